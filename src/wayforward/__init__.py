@@ -1,0 +1,80 @@
+"""The cheapest realistic way from a model's no to its yes.
+
+Names load on first use, so that a command starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from wayforward._version import __version__
+
+if TYPE_CHECKING:
+    from wayforward import datasets
+    from wayforward.causal.model import CausalModel
+    from wayforward.errors import (
+        DataError,
+        GraphError,
+        ModelError,
+        RuleError,
+        SavedFileError,
+        WayforwardError,
+        WayforwardWarning,
+    )
+    from wayforward.explainer import Explainer, load
+    from wayforward.methods.ciar.method import CIAR
+    from wayforward.models.target import AtLeast, AtMost
+    from wayforward.result import Result
+    from wayforward.rules.spec import Implies, Rules
+
+_HOMES = {
+    "AtLeast": "models.target",
+    "AtMost": "models.target",
+    "CIAR": "methods.ciar.method",
+    "CausalModel": "causal.model",
+    "DataError": "errors",
+    "Explainer": "explainer",
+    "GraphError": "errors",
+    "Implies": "rules.spec",
+    "ModelError": "errors",
+    "Result": "result",
+    "RuleError": "errors",
+    "Rules": "rules.spec",
+    "SavedFileError": "errors",
+    "WayforwardError": "errors",
+    "WayforwardWarning": "errors",
+    "load": "explainer",
+}
+_SUBMODULES = {"datasets"}
+
+__all__ = [
+    "CIAR",
+    "AtLeast",
+    "AtMost",
+    "CausalModel",
+    "DataError",
+    "Explainer",
+    "GraphError",
+    "Implies",
+    "ModelError",
+    "Result",
+    "RuleError",
+    "Rules",
+    "SavedFileError",
+    "WayforwardError",
+    "WayforwardWarning",
+    "__version__",
+    "datasets",
+    "load",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"wayforward.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"wayforward.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'wayforward' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

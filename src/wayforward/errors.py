@@ -1,0 +1,68 @@
+"""Exceptions and warnings, and the phrases that their messages share."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+from inspect import currentframe
+from pathlib import Path
+
+_MOST_NAMES = 5
+_LONGEST_VALUE = 80
+
+
+class WayforwardError(ValueError):
+    """Bad input or a mistake in set-up. The message names the cause."""
+
+
+class DataError(WayforwardError):
+    """A table or a data file cannot be used."""
+
+
+class RuleError(WayforwardError):
+    """A rule is malformed, contradicts another, or does not fit the table."""
+
+
+class GraphError(WayforwardError):
+    """A causal graph or one of its equations cannot be used."""
+
+
+class ModelError(WayforwardError):
+    """The model or the target cannot be used."""
+
+
+class SavedFileError(WayforwardError):
+    """A saved file is damaged, foreign or from a later release."""
+
+
+class WayforwardWarning(UserWarning):
+    """Something is legal but probably not what was meant."""
+
+
+def warn(message: str) -> None:
+    """Warn, pointing at the caller's own code instead of ours."""
+    package = str(Path(__file__).parent)
+    frame, level = currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, WayforwardWarning, stacklevel=level)
+
+
+def quoted(value: object) -> str:
+    """A value for a message: quoted, escaped and cut short."""
+    plain = value.item() if hasattr(value, "item") and getattr(value, "ndim", 1) == 0 else value
+    text = repr(plain)
+    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "..."
+
+
+def listing(values: Iterable[object]) -> str:
+    """The first few values, and how many more there are."""
+    items = list(values)
+    shown = ", ".join(quoted(item) for item in items[:_MOST_NAMES])
+    return shown if len(items) <= _MOST_NAMES else f"{shown} and {len(items) - _MOST_NAMES} more"
+
+
+def suggestion(wrong: object, choices: Iterable[object]) -> str:
+    """A sentence that offers the nearest choice, or else lists the choices."""
+    by_text = {str(choice).casefold(): choice for choice in choices}
+    near = difflib.get_close_matches(str(wrong).casefold(), by_text, n=1)
+    return f"Did you mean {quoted(by_text[near[0]])}?" if near else f"Choose from {listing(by_text.values())}."

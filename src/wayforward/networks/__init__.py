@@ -1,0 +1,1 @@
+"""Small networks, held as plain arrays."""

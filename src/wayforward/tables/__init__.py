@@ -1,0 +1,1 @@
+"""Schemas, and tables on their way in and out."""

@@ -1,0 +1,82 @@
+"""What fitting learned about each column of the training table.
+
+An encoded table is a float64 matrix with one column per feature: a number in its own units, the
+position of a level in `Feature.levels`, or NaN for a cell that is missing, special, unseen or opaque.
+"""
+
+from enum import StrEnum
+from functools import cached_property
+
+from pydantic import BaseModel, ConfigDict
+
+Level = bool | int | float | str
+
+
+class Kind(StrEnum):
+    NUMBER = "number"
+    ORDINAL = "ordinal"
+    CATEGORY = "category"
+    OPAQUE = "opaque"
+    """Free text, dates and identifiers: passed to the model, never read or changed."""
+
+
+class Column(BaseModel):
+    """A column as the model saw it in training."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: int | str
+    dtype: str
+    categories: tuple[Level, ...] | None = None
+    """The whole category list of a pandas categorical, unused entries included."""
+    ordered: bool = False
+
+
+class Feature(BaseModel):
+    """One thing about a person: a column, or a group of dummy columns.
+
+    For an ordinal, `low`, `high`, `mean` and `sd` describe ranks. A category has sd 1.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    kind: Kind
+    columns: tuple[int, ...]
+    """Positions in `Schema.columns`."""
+    levels: tuple[Level, ...] = ()
+    """Lowest first for an ordinal. For dummies, the column names, then the dropped level if there is one."""
+    one_hot: bool = False
+    low: float = 0.0
+    high: float = 0.0
+    mean: float = 0.0
+    sd: float = 1.0
+    """Always positive: a constant column has sd 1."""
+    increment: float = 1.0
+    whole: bool = True
+    special: tuple[float, ...] = ()
+
+    @property
+    def has_levels(self) -> bool:
+        return self.kind in (Kind.ORDINAL, Kind.CATEGORY)
+
+
+class Schema(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    columns: tuple[Column, ...]
+    features: tuple[Feature, ...]
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """The position of each feature by name. A dummy column's name stands for its group."""
+        by_column = {
+            str(self.columns[column].name): position
+            for position, feature in enumerate(self.features)
+            for column in feature.columns
+        }
+        return {feature.name: position for position, feature in enumerate(self.features)} | by_column
+
+    @property
+    def column_names(self) -> list[int | str]:
+        return [column.name for column in self.columns]

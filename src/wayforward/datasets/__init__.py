@@ -1,0 +1,22 @@
+"""Simulated loan applicants, and loaders for public data sets.
+
+The loaders read the folder named by the environment variable `WAYFORWARD_DATA` if it is set. Otherwise
+they download from the publisher into a cache. Either way, each file must match its checksum.
+"""
+
+from wayforward.datasets.dataset import Dataset
+from wayforward.datasets.german import load_german
+from wayforward.datasets.loans import make_loans
+from wayforward.datasets.networks import load_sachs, load_sangiovese
+from wayforward.datasets.people import load_adult, load_pima, load_taiwan
+
+__all__ = [
+    "Dataset",
+    "load_adult",
+    "load_german",
+    "load_pima",
+    "load_sachs",
+    "load_sangiovese",
+    "load_taiwan",
+    "make_loans",
+]

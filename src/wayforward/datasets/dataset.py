@@ -1,0 +1,37 @@
+"""What every loader and generator returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+
+# The generated == would ask a DataFrame for its truth value, and the generated repr would print it.
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """A table, with its labels and its causal model where they are known.
+
+    Attributes:
+        X: The features, indexed from 0.
+        y: The labels, with the same index, or None.
+        target: The favourable label, or None.
+        edges: The known graph as (cause, effect) pairs, or None.
+        equations: Known linear equations, as
+            `{child: {"intercept": ..., "coefficients": {parent: ...}, "sd": ...}}`, or None.
+        note: Why a part that this data set can have is None, and how to get it.
+    """
+
+    X: pd.DataFrame
+    y: pd.Series | None = None
+    target: str | None = None
+    edges: list[tuple[str, str]] | None = None
+    equations: dict[str, dict[str, Any]] | None = None
+    note: str | None = None
+
+    def __repr__(self) -> str:
+        parts = [f"{len(self.X):,} rows", f"{self.X.shape[1]} features"]
+        if self.target is not None:
+            parts.append(f"target {self.target!r}")
+        if self.edges is not None:
+            parts.append(f"{len(self.edges)} edges")
+        return f"<Dataset: {', '.join(parts)}{f'. {self.note}' if self.note else ''}>"

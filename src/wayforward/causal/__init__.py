@@ -1,0 +1,1 @@
+"""The causal graph, and how each child follows its parents."""

@@ -1,0 +1,173 @@
+"""Fitted means, spreads and level probabilities, as plain arrays."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from wayforward.arrays import Floats
+from wayforward.networks.dense import Dense
+from wayforward.tables.schema import Feature, Kind
+
+_BLOCK_ROWS = 4096
+"""Rows evaluated at once, so that indicator columns and hidden layers stay in the cache."""
+_LINEAR_REACH = 3.0
+"""Compression is mild within this many median deviations, and logarithmic beyond."""
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Turns parents into inputs of order one: scaled numbers and ranks, and indicators for categories."""
+
+    widths: tuple[int, ...]
+    """For each parent, its number of indicator columns, or 0 for a number or a rank."""
+    compress: bool
+    center: Floats
+    scale: Floats
+
+    @classmethod
+    def fit(cls, features: Sequence[Feature], parents: Floats, *, compress: bool) -> Self:
+        """With `compress`, tails are pulled in so that a few huge values cannot flatten all the others."""
+        widths = tuple(len(f.levels) if f.kind is Kind.CATEGORY else 0 for f in features)
+        if compress:
+            center = np.median(parents, axis=0)
+            scale = _LINEAR_REACH * np.array([_typical_size(column) for column in (parents - center).T])
+        else:
+            center = parents.mean(axis=0)
+            scale = np.where(np.ptp(parents, axis=0) > 0, parents.std(axis=0), 1.0)
+        return cls(widths, compress, center, scale)
+
+    @property
+    def n_inputs(self) -> int:
+        return sum(width or 1 for width in self.widths)
+
+    def __call__(self, parents: Floats) -> Floats:
+        scaled = (parents - self.center) / self.scale
+        if self.compress:
+            scaled = 2.0 * np.arcsinh(scaled)
+        if not any(self.widths):
+            return scaled
+        inputs, start = np.zeros((len(parents), self.n_inputs)), 0
+        for parent, width in enumerate(self.widths):
+            if width:
+                inputs[np.arange(len(parents)), start + parents[:, parent].astype(np.int64)] = 1.0
+            else:
+                inputs[:, start] = scaled[:, parent]
+            start += width or 1
+        return inputs
+
+    def state(self) -> dict[str, Any]:
+        return vars(self) | {"widths": list(self.widths)}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        return cls(tuple(state["widths"]), state["compress"], state["center"], state["scale"])
+
+
+def _typical_size(deviations: Floats) -> float:
+    # Zeros are left out, or a column that is mostly zero would have no scale.
+    sizes = np.abs(deviations[deviations != 0])
+    return float(np.median(sizes)) if sizes.size else 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """A sum of terms: a linear one, and perhaps a tanh network.
+
+    The network is bounded, so far from the data the sum follows the linear trend.
+    """
+
+    terms: tuple[tuple[Encoder, Dense], ...]
+
+    def __call__(self, parents: Floats) -> Floats:
+        outputs = np.zeros((len(parents), len(self.terms[0][1].biases[-1])))
+        for start in range(0, len(parents), _BLOCK_ROWS):
+            block = slice(start, start + _BLOCK_ROWS)
+            for encoder, dense in self.terms:
+                outputs[block] += dense(encoder(parents[block]))
+        return outputs
+
+    def state(self) -> list[dict[str, Any]]:
+        return [{"encoder": encoder.state(), "dense": dense.state()} for encoder, dense in self.terms]
+
+    @classmethod
+    def from_state(cls, state: Sequence[Mapping[str, Any]]) -> Self:
+        return cls(tuple((Encoder.from_state(t["encoder"]), Dense.from_state(t["dense"])) for t in state))
+
+
+@dataclass(frozen=True, eq=False)
+class Constant:
+    value: float
+
+    def __call__(self, parents: Floats) -> Floats:
+        return np.full(len(parents), self.value)
+
+    def state(self) -> dict[str, Any]:
+        return {"type": "constant", "value": self.value}
+
+
+@dataclass(frozen=True, eq=False)
+class FittedMean:
+    predictor: Predictor
+    center: float
+    scale: float
+
+    def __call__(self, parents: Floats) -> Floats:
+        return self.center + self.scale * self.predictor(parents)[:, 0]
+
+    def state(self) -> dict[str, Any]:
+        return vars(self) | {"type": "mean", "predictor": self.predictor.state()}
+
+
+@dataclass(frozen=True, eq=False)
+class FittedSpread:
+    """The predictor gives log(sd / scale), held to what it gave on the training rows."""
+
+    predictor: Predictor
+    scale: float
+    lowest: float
+    highest: float
+
+    def __call__(self, parents: Floats) -> Floats:
+        return self.scale * np.exp(np.clip(self.predictor(parents)[:, 0], self.lowest, self.highest))
+
+    def state(self) -> dict[str, Any]:
+        return vars(self) | {"type": "spread", "predictor": self.predictor.state()}
+
+
+@dataclass(frozen=True, eq=False)
+class FittedProbabilities:
+    """A softmax over the levels seen in training or, with `cuts`, an ordered logit. Others get 0."""
+
+    predictor: Predictor
+    cuts: Floats | None
+    seen: list[int]
+    n_levels: int
+
+    def __call__(self, parents: Floats) -> Floats:
+        outputs = self.predictor(parents)
+        among_seen = softmax(outputs) if self.cuts is None else ordered_logit(outputs, self.cuts)
+        if len(self.seen) == self.n_levels:
+            return among_seen
+        probabilities = np.zeros((len(parents), self.n_levels))
+        probabilities[:, self.seen] = among_seen
+        return probabilities
+
+    def state(self) -> dict[str, Any]:
+        return vars(self) | {"type": "probabilities", "predictor": self.predictor.state()}
+
+
+def sigmoid(x: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(0.5 * x)
+
+
+def softmax(logits: Floats) -> Floats:
+    weights: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
+
+
+def ordered_logit(scores: Floats, cuts: Floats) -> Floats:
+    """P(level ≤ j) = sigmoid(cutⱼ − score), so a higher score can only move a row up."""
+    return np.diff(sigmoid(cuts - scores), axis=1, prepend=0.0, append=1.0)

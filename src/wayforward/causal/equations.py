@@ -1,0 +1,204 @@
+"""Known equations: as the user writes them, and as curves over encoded parents."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wayforward.arrays import Floats
+from wayforward.errors import GraphError, listing, quoted, suggestion
+from wayforward.tables.schema import Feature, Kind, Schema
+
+_LINEAR_KEYS = ("intercept", "coefficients", "sd")
+_SUM_TOLERANCE = 1e-3
+
+Function = Callable[[pd.DataFrame], Any]
+
+
+@dataclass(frozen=True)
+class LinearEquation:
+    """An intercept or a spread of None is left to be fitted."""
+
+    coefficients: dict[str, float]
+    intercept: float | None = None
+    sd: float | None = None
+
+
+Equation = LinearEquation | Function
+
+
+def parse_equation(child: str, written: object) -> Equation:
+    if isinstance(written, LinearEquation) or callable(written):
+        return written
+    if not isinstance(written, Mapping):
+        raise GraphError(
+            f"The equation for {quoted(child)} must be a dict of coefficients or a function, "
+            f"not {quoted(written)}."
+        )
+    parts = written if isinstance(written.get("coefficients"), Mapping) else {"coefficients": written}
+    for key in parts:
+        if key not in _LINEAR_KEYS:
+            raise GraphError(
+                f"The equation for {quoted(child)} has an unknown key {quoted(key)}. "
+                + suggestion(key, _LINEAR_KEYS)
+            )
+    intercept, sd = (
+        None if parts.get(k) is None else _finite(child, k, parts[k]) for k in ("intercept", "sd")
+    )
+    if sd is not None and sd < 0:
+        raise GraphError(f"The equation for {quoted(child)} has a negative sd, {sd}.")
+    coefficients = {str(name): _finite(child, name, value) for name, value in parts["coefficients"].items()}
+    return LinearEquation(coefficients, intercept, sd)
+
+
+def _finite(child: str, key: object, value: object) -> float:
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise GraphError(
+            f"In the equation for {quoted(child)}, {quoted(key)} must be a finite number, not {quoted(value)}."
+        )
+    return float(value)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearMean:
+    intercept: float
+    terms: list[Floats]
+    """For each parent, one slope; or, where `by_level` says so, what each of its levels adds."""
+    by_level: list[bool]
+
+    def __call__(self, parents: Floats) -> Floats:
+        mean = np.full(len(parents), self.intercept)
+        for column, term, by_level in zip(parents.T, self.terms, self.by_level, strict=True):
+            mean += term[column.astype(np.int64)] if by_level else term * column
+        return mean
+
+    def state(self) -> dict[str, Any]:
+        return vars(self) | {"type": "linear_equation"}
+
+
+def linear_mean(equation: LinearEquation, schema: Schema, child: int, parents: Sequence[int]) -> LinearMean:
+    """Check a linear equation against the table, and restate it over encoded parents."""
+    name, features = schema.features[child].name, [schema.features[parent] for parent in parents]
+    if schema.features[child].has_levels:
+        raise GraphError(
+            f"{quoted(name)} has levels, so it cannot have a linear equation. "
+            "Give a function that returns the probability of each level."
+        )
+    terms = [np.zeros(len(feature.levels) if feature.has_levels else 1) for feature in features]
+    for cause, coefficient in equation.coefficients.items():
+        if schema.positions.get(cause) not in parents:
+            raise GraphError(_not_a_parent(name, cause, features))
+        index = parents.index(schema.positions[cause])
+        terms[index] += coefficient * _multiplicands(name, cause, features[index])
+    return LinearMean(equation.intercept or 0.0, terms, [feature.has_levels for feature in features])
+
+
+def _not_a_parent(child: str, cause: str, parents: Sequence[Feature]) -> str:
+    if cause in _LINEAR_KEYS:
+        advice = 'Write it as {"intercept": ..., "coefficients": {...}, "sd": ...}.'
+    else:
+        advice = suggestion(cause, [parent.name for parent in parents])
+    return (
+        f"The equation for {quoted(child)} names {quoted(cause)}, which is not one of its parents. {advice}"
+    )
+
+
+def _multiplicands(child: str, cause: str, parent: Feature) -> Floats:
+    """What a coefficient on `cause` multiplies at each level of the parent; 1 for a number's slope."""
+    if not parent.has_levels:
+        return np.ones(1)
+    dummies = [str(level) for level in parent.levels[: len(parent.columns)]] if parent.one_hot else []
+    if cause in dummies:
+        return (np.arange(len(parent.levels)) == dummies.index(cause)).astype(np.float64)
+    if not dummies and not any(isinstance(level, str) for level in parent.levels):
+        return np.array(parent.levels, dtype=np.float64)
+    if parent.kind is Kind.ORDINAL:
+        return np.arange(len(parent.levels), dtype=np.float64)
+    raise GraphError(
+        f"The equation for {quoted(child)} multiplies {quoted(cause)}, which is a category. "
+        "Give a function instead."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionCurve:
+    """The user's own function, called with their names and levels, and checked on every call."""
+
+    function: Function
+    schema: Schema
+    child: int
+    parents: tuple[int, ...]
+
+    def __call__(self, parents: Floats) -> Floats:
+        feature = self.schema.features[self.child]
+        shape = (len(parents), len(feature.levels)) if feature.has_levels else (len(parents),)
+        if len(parents) == 0:
+            return np.zeros(shape)
+        frame = self._frame(parents)
+        try:
+            answer = self.function(frame)
+        except Exception as error:
+            raise self._error(
+                f"failed on the columns {listing(frame.columns)}: {type(error).__name__}: {error}"
+            ) from error
+        if feature.has_levels and isinstance(answer, pd.DataFrame):
+            answer = self._in_level_order(answer)
+        values = self._numbers(answer, shape, parents)
+        return self._probabilities(values) if feature.has_levels else values
+
+    def state(self) -> dict[str, Any]:
+        return {"type": "function"}
+
+    def _frame(self, parents: Floats) -> pd.DataFrame:
+        columns: dict[int | str, Any] = {}
+        for position, values in zip(self.parents, parents.T, strict=True):
+            feature = self.schema.features[position]
+            names = [self.schema.columns[column].name for column in feature.columns]
+            if feature.one_hot:
+                columns |= {name: (values == level).astype(np.int64) for level, name in enumerate(names)}
+            elif feature.has_levels:
+                columns[names[0]] = pd.Index(feature.levels).take(values.astype(np.int64))
+            else:
+                columns[names[0]] = values
+        return pd.DataFrame(columns, copy=True)
+
+    def _in_level_order(self, answer: pd.DataFrame) -> pd.DataFrame:
+        levels = self.schema.features[self.child].levels
+        # Labels are compared as values first, so that a column 1 stands for the level 1.0.
+        places = {str(label): i for i, label in enumerate(answer)} | {
+            label: i for i, label in enumerate(answer)
+        }
+        order = [places.get(level, places.get(str(level))) for level in levels]
+        if None in order or answer.shape[1] != len(levels):
+            raise self._error(
+                f"returned the columns {listing(answer.columns)}, not one for each of {listing(levels)}."
+            )
+        return answer.iloc[:, order]
+
+    def _numbers(self, answer: Any, shape: tuple[int, ...], parents: Floats) -> Floats:
+        try:
+            values = np.array(answer, dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise self._error(f"must return numbers: {error}") from error
+        if values.shape not in (shape, (*shape, 1)):
+            raise self._error(f"returned shape {values.shape} for {shape[0]} rows, instead of {shape}.")
+        if not np.isfinite(values).all():
+            row = np.argwhere(~np.isfinite(values))[0, 0]
+            example = self._frame(parents[[row]]).to_dict("records")[0]
+            raise self._error(f"returned NaN or infinity for {quoted(example)}.")
+        return values.reshape(shape)
+
+    def _probabilities(self, values: Floats) -> Floats:
+        totals: Floats = values.sum(axis=1, keepdims=True)
+        wrong = (values.min(axis=1) < -1e-12) | (np.abs(totals[:, 0] - 1.0) > _SUM_TOLERANCE)
+        if wrong.any():
+            example = quoted(values[wrong][0].tolist())
+            raise self._error(f"must return probabilities that sum to 1 in each row, not {example}.")
+        return np.maximum(values, 0.0) / totals
+
+    def _error(self, problem: str) -> GraphError:
+        return GraphError(f"The function for {quoted(self.schema.features[self.child].name)} {problem}")

@@ -1,0 +1,246 @@
+"""Chooses and fits one child's mechanism.
+
+Candidates are trained on four fifths of the rows and compared on the rest, simplest first. The winner
+is then trained further on all of them.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wayforward.arrays import Floats
+from wayforward.causal.curves import Constant, FittedMean, FittedProbabilities, FittedSpread
+from wayforward.causal.equations import FunctionCurve, LinearEquation, linear_mean
+from wayforward.causal.likelihoods import (
+    SD_FLOOR,
+    Loss,
+    cuts_from_gaps,
+    mean_loss,
+    ordered_loss,
+    softmax_loss,
+    spread_loss,
+)
+from wayforward.causal.mechanisms import (
+    PROBABILITY_FLOOR,
+    Choice,
+    Curve,
+    LevelMechanism,
+    Mechanism,
+    NumberMechanism,
+)
+from wayforward.causal.sample import Sample
+from wayforward.causal.training import Parameters, flat_predictor, least_squares, train, with_network
+from wayforward.tables.schema import Kind
+
+_FEWEST_ROWS_TO_COMPARE = 100
+_MEAN_UNITS, _SPREAD_UNITS, _LEVEL_UNITS = 12, 4, 12
+_ITERATIONS, _FINAL_ITERATIONS = 100, 50
+
+_STANDARD_ERRORS = 2.0
+_LEAST_GAIN = 0.005
+"""In nats a row: about 1% of the residual variance."""
+_LEAST_GAIN_TO_IGNORE_ORDER = 0.03
+"""More than a wrong link function costs, so an ordinal with a monotone truth keeps a monotone model."""
+_LARGEST_ROW_GAIN = 3.0
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    curve: Curve
+    form: str
+    log_likelihoods: dict[str, float]
+
+
+def fit_mechanism(sample: Sample) -> Mechanism:
+    if sample.feature.has_levels:
+        levels = _fit_probabilities(sample)
+        choice = Choice(levels.form, len(sample), None, levels.log_likelihoods)
+        ordinal = sample.feature.kind is Kind.ORDINAL
+        return LevelMechanism(sample.child, sample.parents, choice, levels.curve, ordinal)
+    mean = _fit_mean(sample) if sample.equation is None else _known_mean(sample)
+    spread = _fit_spread(sample, mean.curve)
+    choice = Choice(mean.form, len(sample), spread.form, mean.log_likelihoods | spread.log_likelihoods)
+    return NumberMechanism(sample.child, sample.parents, choice, mean.curve, spread.curve)
+
+
+def _known_mean(sample: Sample) -> _Fitted:
+    if not isinstance(sample.equation, LinearEquation):
+        return _known_function(sample)
+    curve = linear_mean(sample.equation, sample.schema, sample.child, sample.parents)
+    if sample.equation.intercept is None:
+        curve = replace(curve, intercept=float(np.mean(sample.child_values - curve(sample.parent_values))))
+    return _Fitted(curve, "known linear", {})
+
+
+def _known_function(sample: Sample) -> _Fitted:
+    assert callable(sample.equation)
+    curve = FunctionCurve(sample.equation, sample.schema, sample.child, sample.parents)
+    return _Fitted(curve, "known function", {})
+
+
+def _fit_mean(sample: Sample) -> _Fitted:
+    parents, values = sample.parent_values, sample.child_values
+    center, scale = float(values.mean()), float(values.std()) if np.ptp(values) > 0 else sample.feature.sd
+    targets, encoder = (values - center) / scale, sample.encoder(compress=False)
+    line = FittedMean(least_squares(encoder, parents, targets), center, scale)
+    if len(sample) < _FEWEST_ROWS_TO_COMPARE:
+        return _Fitted(line, "linear", {})
+    contest = _Contest(sample, targets)
+
+    def log_likelihoods(parameters: Parameters) -> Floats:
+        residuals = scale * (targets - parameters.predictor(parents)[:, 0])
+        sd = max(_root_mean_square(residuals[contest.training]), SD_FLOOR * scale)
+        return _gaussian_log_density(residuals, np.full(len(sample), sd))
+
+    linear = Parameters(least_squares(encoder, parents[contest.training], targets[contest.training]))
+    contest.enter("linear", linear, log_likelihoods)
+    contest.enter("network", contest.train_network(linear, mean_loss, _MEAN_UNITS), log_likelihoods)
+    curve = (
+        line if contest.winner == "linear" else FittedMean(contest.finish(mean_loss).predictor, center, scale)
+    )
+    return _Fitted(curve, contest.winner, contest.scores)
+
+
+def _fit_spread(sample: Sample, mean: Curve) -> _Fitted:
+    floor = SD_FLOOR * sample.feature.sd
+    if isinstance(sample.equation, LinearEquation) and sample.equation.sd is not None:
+        return _Fitted(Constant(sample.equation.sd or floor), "known", {})
+    parents = sample.parent_values
+    residuals = (sample.child_values - mean(parents)) * _optimism(sample)
+    sd = max(_root_mean_square(residuals), floor)
+    if len(sample) < _FEWEST_ROWS_TO_COMPARE or sd == floor:
+        return _Fitted(Constant(sd), "constant", {})
+    contest = _Contest(sample, np.maximum(residuals**2, floor**2) / sd**2)
+
+    def curve(parameters: Parameters, rows: slice) -> FittedSpread:
+        log_sds = np.maximum(parameters.predictor(parents[rows]), np.log(floor / sd))
+        return FittedSpread(parameters.predictor, sd, float(log_sds.min()), float(log_sds.max()))
+
+    def log_likelihoods(parameters: Parameters) -> Floats:
+        return _gaussian_log_density(residuals, curve(parameters, contest.training)(parents))
+
+    log_sd = 0.5 * np.log(contest.targets[contest.training].mean(keepdims=True))
+    constant = Parameters(flat_predictor(sample.encoder(compress=True), log_sd))
+    linear = contest.train(constant, spread_loss)
+    contest.enter("constant", constant, log_likelihoods)
+    contest.enter("log-linear", linear, log_likelihoods)
+    contest.enter("network", contest.train_network(linear, spread_loss, _SPREAD_UNITS), log_likelihoods)
+    scores = {f"{form.replace('-', ' ')} spread": score for form, score in contest.scores.items()}
+    if contest.winner == "constant":
+        return _Fitted(Constant(sd), "constant", scores)
+    return _Fitted(curve(contest.finish(spread_loss), slice(None)), contest.winner, scores)
+
+
+def _optimism(sample: Sample) -> float:
+    """How much smaller residuals are on the rows that a mean was fitted to than on new rows."""
+    if sample.equation is not None:
+        return 1.0
+    features = [sample.schema.features[parent] for parent in sample.parents]
+    n_slopes = sum(
+        len(np.unique(column)) - 1 if feature.kind is Kind.CATEGORY else 1
+        for feature, column in zip(features, sample.parent_values.T, strict=True)
+    )
+    return float(np.sqrt(len(sample) / max(len(sample) - n_slopes - 1, 1)))
+
+
+def _fit_probabilities(sample: Sample) -> _Fitted:
+    if sample.equation is not None:
+        return _known_function(sample)
+    seen, targets, counts = np.unique(sample.child_values, return_inverse=True, return_counts=True)
+    losses = {"linear": softmax_loss}
+    if sample.feature.kind is Kind.ORDINAL and len(seen) > 1:
+        losses = {"ordered linear": ordered_loss} | losses
+    contest = _Contest(sample, targets.astype(np.float64))
+
+    def curve(parameters: Parameters) -> FittedProbabilities:
+        ordered = len(parameters.predictor.terms[0][1].biases[0]) < len(seen)
+        cuts = cuts_from_gaps(parameters.shared) if ordered else None
+        levels = [int(level) for level in seen]
+        return FittedProbabilities(parameters.predictor, cuts, levels, len(sample.feature.levels))
+
+    def log_likelihoods(parameters: Parameters) -> Floats:
+        observed = np.arange(len(sample)), sample.child_values.astype(np.int64)
+        return np.log(np.maximum(curve(parameters)(sample.parent_values)[observed], PROBABILITY_FLOOR))
+
+    for form, loss in losses.items():
+        start = _marginal_parameters(sample, counts / len(sample), ordered=loss is ordered_loss)
+        if len(sample) < _FEWEST_ROWS_TO_COMPARE or len(seen) == 1:
+            fitted = train(start, loss, sample.parent_values, contest.targets, iterations=_ITERATIONS)
+            return _Fitted(curve(fitted), form, {})
+        linear = contest.train(start, loss)
+        contest.enter(form, linear, log_likelihoods)
+        network = contest.train_network(linear, loss, _LEVEL_UNITS)
+        contest.enter(form.replace("linear", "network"), network, log_likelihoods)
+    final = contest.finish(ordered_loss if _is_ordered(contest.winner) else softmax_loss)
+    return _Fitted(curve(final), contest.winner, contest.scores)
+
+
+def _marginal_parameters(sample: Sample, shares: Floats, *, ordered: bool) -> Parameters:
+    """Parameters that give every row the levels' overall shares."""
+    encoder = sample.encoder(compress=False)
+    if not ordered:
+        return Parameters(flat_predictor(encoder, np.log(shares)))
+    below = shares.cumsum()[:-1]
+    cuts = np.log(below / (1.0 - below))
+    return Parameters(flat_predictor(encoder, -cuts[:1]), np.log(np.diff(cuts)))
+
+
+def _is_ordered(form: str) -> bool:
+    return form.startswith("ordered")
+
+
+class _Contest:
+    """Candidates for one curve, entered simplest first. Each must clearly beat the best so far."""
+
+    def __init__(self, sample: Sample, targets: Floats) -> None:
+        self.sample, self.targets = sample, targets
+        self.held_out, self.training = slice(len(sample) // 5), slice(len(sample) // 5, None)
+        self.winner = ""
+        self.scores: dict[str, float] = {}
+        self._entries: dict[str, tuple[Parameters, Floats]] = {}
+
+    def train(self, start: Parameters, loss: Loss) -> Parameters:
+        parents, targets = self.sample.parent_values[self.training], self.targets[self.training]
+        return train(start, loss, parents, targets, iterations=_ITERATIONS)
+
+    def train_network(self, linear: Parameters, loss: Loss, units: int) -> Parameters:
+        return self.train(
+            with_network(linear, self.sample.encoder(compress=True), units, self.sample.rng), loss
+        )
+
+    def enter(
+        self, form: str, parameters: Parameters, log_likelihoods: Callable[[Parameters], Floats]
+    ) -> None:
+        by_row = log_likelihoods(parameters)[self.held_out]
+        if not np.isfinite(by_row).all() and self.winner:
+            return
+        ignores_order = _is_ordered(self.winner) and not _is_ordered(form)
+        least_gain = _LEAST_GAIN_TO_IGNORE_ORDER if ignores_order else _LEAST_GAIN
+        if not self.winner or _beats_noise(by_row - self._entries[self.winner][1], least_gain):
+            self.winner = form
+        self._entries[form], self.scores[form] = (parameters, by_row), float(by_row.mean())
+
+    def finish(self, loss: Loss) -> Parameters:
+        """The winner, trained further on every row."""
+        start = self._entries[self.winner][0]
+        return train(start, loss, self.sample.parent_values, self.targets, iterations=_FINAL_ITERATIONS)
+
+
+def _beats_noise(gains: Floats, least_gain: float) -> bool:
+    # With heavy tails a few huge wins inflate the standard error and hide a real gain. Capping wins
+    # can only understate the mean, so a capped gain that is still clear counts too.
+    return any(
+        tried.mean() > max(least_gain, _STANDARD_ERRORS * tried.std() / np.sqrt(len(tried)))
+        for tried in (gains, np.minimum(gains, _LARGEST_ROW_GAIN))
+    )
+
+
+def _root_mean_square(values: Floats) -> float:
+    return float(np.sqrt(np.mean(values**2)))
+
+
+def _gaussian_log_density(residuals: Floats, sds: Floats) -> Floats:
+    """Minus CIAR eq. 6, with its constant."""
+    log_density: Floats = -0.5 * (residuals / sds) ** 2 - np.log(sds) - 0.5 * np.log(2 * np.pi)
+    return log_density

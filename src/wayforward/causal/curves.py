@@ -14,6 +14,8 @@ _BLOCK_ROWS = 4096
 """Rows evaluated at once, so that indicator columns and hidden layers stay in the cache."""
 _LINEAR_REACH = 3.0
 """Compression is mild within this many median deviations, and logarithmic beyond."""
+_OVERHANG = 0.1
+"""How far past the training range a flexible curve is followed, as a share of that range."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,8 @@ class Encoder:
     compress: bool
     center: Floats
     scale: Floats
+    low: Floats
+    high: Floats
 
     @classmethod
     def fit(cls, features: Sequence[Feature], parents: Floats, *, compress: bool) -> Self:
@@ -36,11 +40,23 @@ class Encoder:
         else:
             center = parents.mean(axis=0)
             scale = np.where(np.ptp(parents, axis=0) > 0, parents.std(axis=0), 1.0)
-        return cls(widths, compress, center, scale)
+        # A category has no outside: its range takes in levels that these rows lack.
+        low = np.where(widths, 0.0, parents.min(axis=0))
+        high = np.where(widths, widths, parents.max(axis=0))
+        return cls(widths, compress, center, scale, low, high)
 
     @property
     def n_inputs(self) -> int:
         return sum(width or 1 for width in self.widths)
+
+    def near_range(self, parents: Floats) -> Floats:
+        """Values in the training range as they are; others drawn smoothly to just outside it."""
+        inside = np.clip(parents, self.low, self.high)
+        if np.array_equal(inside, parents):
+            return parents
+        overhang = np.maximum(_OVERHANG * (self.high - self.low), 1e-12)
+        drawn_in: Floats = inside + overhang * np.tanh((parents - inside) / overhang)
+        return drawn_in
 
     def __call__(self, parents: Floats) -> Floats:
         scaled = (parents - self.center) / self.scale
@@ -62,7 +78,7 @@ class Encoder:
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
-        return cls(tuple(state["widths"]), state["compress"], state["center"], state["scale"])
+        return cls(**{**state, "widths": tuple(state["widths"])})
 
 
 def _typical_size(deviations: Floats) -> float:
@@ -75,13 +91,21 @@ def _typical_size(deviations: Floats) -> float:
 class Predictor:
     """A sum of terms: a linear one, and perhaps a tanh network.
 
-    The network is bounded, so far from the data the sum follows the linear trend.
+    Only a straight line is trusted far from the data. Anything more flexible levels off past the
+    training range, where its terms no longer balance each other.
     """
 
     terms: tuple[tuple[Encoder, Dense], ...]
 
+    @property
+    def n_outputs(self) -> int:
+        return len(self.terms[0][1].biases[-1])
+
     def __call__(self, parents: Floats) -> Floats:
-        outputs = np.zeros((len(parents), len(self.terms[0][1].biases[-1])))
+        last_encoder = self.terms[-1][0]
+        if last_encoder.compress:
+            parents = last_encoder.near_range(parents)
+        outputs = np.zeros((len(parents), self.n_outputs))
         for start in range(0, len(parents), _BLOCK_ROWS):
             block = slice(start, start + _BLOCK_ROWS)
             for encoder, dense in self.terms:

@@ -58,7 +58,8 @@ def parse_equation(child: str, written: object) -> Equation:
 def _finite(child: str, key: object, value: object) -> float:
     if not isinstance(value, Real) or not math.isfinite(value):
         raise GraphError(
-            f"In the equation for {quoted(child)}, {quoted(key)} must be a finite number, not {quoted(value)}."
+            f"In the equation for {quoted(child)}, {quoted(key)} must be a finite number, "
+            f"not {quoted(value)}."
         )
     return float(value)
 
@@ -113,7 +114,7 @@ def _multiplicands(child: str, cause: str, parent: Feature) -> Floats:
         return np.ones(1)
     dummies = [str(level) for level in parent.levels[: len(parent.columns)]] if parent.one_hot else []
     if cause in dummies:
-        return (np.arange(len(parent.levels)) == dummies.index(cause)).astype(np.float64)
+        return np.array([str(level) == cause for level in parent.levels], dtype=np.float64)
     if not dummies and not any(isinstance(level, str) for level in parent.levels):
         return np.array(parent.levels, dtype=np.float64)
     if parent.kind is Kind.ORDINAL:

@@ -34,7 +34,7 @@ from wayforward.causal.training import Parameters, flat_predictor, least_squares
 from wayforward.tables.schema import Kind
 
 _FEWEST_ROWS_TO_COMPARE = 100
-_MEAN_UNITS, _SPREAD_UNITS, _LEVEL_UNITS = 12, 4, 12
+_MEAN_UNITS, _SPREAD_UNITS, _LEVEL_UNITS = 12, 8, 12
 _ITERATIONS, _FINAL_ITERATIONS = 100, 50
 
 _STANDARD_ERRORS = 2.0
@@ -154,7 +154,7 @@ def _fit_probabilities(sample: Sample) -> _Fitted:
     contest = _Contest(sample, targets.astype(np.float64))
 
     def curve(parameters: Parameters) -> FittedProbabilities:
-        ordered = len(parameters.predictor.terms[0][1].biases[0]) < len(seen)
+        ordered = parameters.predictor.n_outputs < len(seen)
         cuts = cuts_from_gaps(parameters.shared) if ordered else None
         levels = [int(level) for level in seen]
         return FittedProbabilities(parameters.predictor, cuts, levels, len(sample.feature.levels))

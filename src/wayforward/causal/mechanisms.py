@@ -100,7 +100,8 @@ def level_under_gumbel_max(levels: Ints, before: Floats, now: Floats) -> Ints:
     """The level that gained most, where it is more likely than not; otherwise the row's own.
 
     Under Gumbel-max noise, level i stays with probability 1 / (pᵢ Σⱼ max(pⱼ/pᵢ, qⱼ/qᵢ)). The rest is
-    shared among the other levels in proportion to their gains, max(qⱼ − pⱼ, 0).
+    shared among the other levels in proportion to their gains, max(qⱼ − pⱼ, 0). The first is
+    exact; the second is exact if one level gains, and otherwise an approximation.
     """
     before, now = np.maximum(before, PROBABILITY_FLOOR), np.maximum(now, PROBABILITY_FLOOR)
     rows = np.arange(len(levels))

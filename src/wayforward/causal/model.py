@@ -23,7 +23,8 @@ class ChildReport:
 
     def __str__(self) -> str:
         spread = f" mean, {self.choice.spread} spread" if self.choice.spread else ""
-        return f"{self.child} <- {', '.join(self.parents)}: {self.choice.form}{spread} ({self.choice.rows:,} rows)"
+        family = f"{self.child} <- {', '.join(self.parents)}"
+        return f"{family}: {self.choice.form}{spread} ({self.choice.rows:,} rows)"
 
 
 class CausalModel:

@@ -8,7 +8,7 @@ from wayforward.errors import GraphError, quoted
 
 def topological_order(n_nodes: int, edges: Iterable[tuple[int, int]], names: Sequence[object]) -> list[int]:
     """Every node, causes before their effects. The order in which edges are listed does not matter."""
-    sorter: TopologicalSorter[int] = TopologicalSorter({node: () for node in range(n_nodes)})
+    sorter: TopologicalSorter[int] = TopologicalSorter(dict.fromkeys(range(n_nodes), ()))
     for cause, effect in sorted(set(edges)):
         sorter.add(effect, cause)
     try:

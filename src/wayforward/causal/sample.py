@@ -51,7 +51,8 @@ def draw_sample(
     if complete.size == 0 and _needs_rows(equation, schema.features[child]):
         raise GraphError(
             f"No training row has a value for both {quoted(schema.features[child].name)} and its parents "
-            f"({listing(schema.features[parent].name for parent in parents)}), so its mechanism cannot be fitted."
+            f"({listing(schema.features[parent].name for parent in parents)}), "
+            "so its mechanism cannot be fitted."
         )
     rows = family[rng.choice(complete, size=min(complete.size, MOST_ROWS), replace=False)]
     if callable(equation):

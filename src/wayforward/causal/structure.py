@@ -96,7 +96,8 @@ def restore_mechanisms(
         if not callable(function):
             raise GraphError(
                 f"The equation for {quoted(schema.features[child].name)} is a Python function, which a saved "
-                "file cannot hold. Pass it again: wf.load(path, model, graph=wf.CausalModel(edges, equations=...))."
+                "file cannot hold. Pass it again: "
+                "wf.load(path, model, graph=wf.CausalModel(edges, equations=...))."
             )
         return FunctionCurve(function, schema, child, parents)
 

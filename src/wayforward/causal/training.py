@@ -28,7 +28,7 @@ def flat_predictor(encoder: Encoder, intercepts: Floats) -> Predictor:
 
 def with_network(linear: Parameters, encoder: Encoder, units: int, rng: np.random.Generator) -> Parameters:
     """Add a network that starts near zero, so that training sets out from the linear fit."""
-    n_outputs = len(linear.predictor.terms[0][1].biases[-1])
+    n_outputs = linear.predictor.n_outputs
     hidden = rng.normal(0.0, 1.0 / np.sqrt(len(encoder.widths)), (encoder.n_inputs, units))
     output = rng.normal(0.0, 0.01, (units, n_outputs))
     network = Dense([hidden, output], [rng.normal(0.0, 1.0, units), np.zeros(n_outputs)], "tanh")

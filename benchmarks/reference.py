@@ -20,7 +20,8 @@ import wayforward as wf  # Its names load on first use.
 TARGET = ">50K"
 MODELS = ("mlp", "trees")
 NUMERIC = ["age", "education_num", "hours_per_week"]
-CATEGORICAL = ["workclass", "occupation", "marital_status", "relationship", "race", "sex", "native_country"]
+# In the order of the file. The MLP depends on it: after any change to a model, delete benchmarks/.cache.
+CATEGORICAL = ["workclass", "marital_status", "occupation", "relationship", "race", "sex", "native_country"]
 IMMUTABLE = ["race", "sex", "native_country", "marital_status", "relationship"]
 
 # An assumption, not a finding.

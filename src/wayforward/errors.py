@@ -65,4 +65,6 @@ def suggestion(wrong: object, choices: Iterable[object]) -> str:
     """A sentence that offers the nearest choice, or else lists the choices."""
     by_text = {str(choice).casefold(): choice for choice in choices}
     near = difflib.get_close_matches(str(wrong).casefold(), by_text, n=1)
-    return f"Did you mean {quoted(by_text[near[0]])}?" if near else f"Choose from {listing(by_text.values())}."
+    return (
+        f"Did you mean {quoted(by_text[near[0]])}?" if near else f"Choose from {listing(by_text.values())}."
+    )

@@ -30,6 +30,8 @@ class Column(BaseModel):
     categories: tuple[Level, ...] | None = None
     """The whole category list of a pandas categorical, unused entries included."""
     ordered: bool = False
+    intervals: bool = False
+    """Whether the categories are the text of `pandas.Interval` objects, as `pandas.cut` makes them."""
 
 
 class Feature(BaseModel):
@@ -54,7 +56,11 @@ class Feature(BaseModel):
     """Always positive: a constant column has sd 1."""
     increment: float = 1.0
     whole: bool = True
-    special: tuple[float, ...] = ()
+    special: tuple[Level, ...] = ()
+    has_gaps: bool = False
+    """Whether any training cell was missing or special."""
+    unseen: tuple[int, ...] = ()
+    """Positions of declared levels that no training row has. They count as ranks, but no plan leads there."""
 
     @property
     def has_levels(self) -> bool:

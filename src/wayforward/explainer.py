@@ -1,0 +1,188 @@
+"""The way in from Python: fit once, then explain any rows."""
+
+import os
+import secrets
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wayforward import storage
+from wayforward.causal.model import CausalModel
+from wayforward.errors import RuleError, WayforwardError, quoted, suggestion
+from wayforward.fitting import Fitted, prepare, train
+from wayforward.methods.pipeline import solve
+from wayforward.methods.registry import fresh_method
+from wayforward.plans.improvement import EFFORTS
+from wayforward.plans.world import World
+from wayforward.progress import progress_bar, say
+from wayforward.report.tables import join, tabulate, wording_for
+from wayforward.report.text import Wording
+from wayforward.result import Result
+from wayforward.rules.spec import Rules
+from wayforward.rules.tightening import tighten
+from wayforward.tables.frames import as_pandas
+from wayforward.tables.table import Table
+
+_CELLS_A_CHUNK = 80_000
+_INDEPENDENT = "No causal graph was given, so features were treated as independent."
+
+
+class NotFittedError(WayforwardError, AttributeError):
+    """Also an AttributeError, so that `hasattr(explainer, "method_")` is simply false before fitting."""
+
+
+class Explainer:
+    """Finds the cheapest realistic way from a model's no to its yes.
+
+    Args:
+        model: A fitted model, or a function from a DataFrame to one score a row.
+        target: The class label that counts as a yes, or a cutoff: `AtLeast(...)` or `AtMost(...)`.
+        rules: What may change, how far, and at what cost.
+        graph: (cause, effect) pairs, a `networkx.DiGraph` or a `CausalModel`. With none, features are independent.
+        method: A method's name, or a configured method, which fitting copies.
+        random_state: The seed. With None, one is drawn at each fit.
+        verbose: Whether fitting says what it understood, and shows a progress bar, on standard error.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        target: Any,
+        rules: Rules | None = None,
+        graph: Any = None,
+        method: Any = "ciar",
+        random_state: int | None = 0,
+        verbose: bool = True,
+    ) -> None:
+        self.model = model
+        self.target = target
+        self.rules = rules
+        self.graph = graph
+        self.method = method
+        self.random_state = random_state
+        self.verbose = verbose
+        self._fit: Fitted | None = None
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from rows like those that the model was trained on. `y` is ignored: no labels are needed."""
+        rules = _checked_rules(self.rules) or Rules()
+        method, seed = fresh_method(self.method), _seed(self.random_state)
+        set_up: dict[str, Any] = {
+            "target": self.target,
+            "rules": rules,
+            "graph": _causal_model(self.graph),
+            "seed": seed,
+        }
+        prepared = prepare(self.model, as_pandas(X), **set_up)
+        if self.verbose:
+            say(prepared.understood)
+        with progress_bar("Fitting", shown=self.verbose) as progress:
+            self._fit = train(prepared, method, progress=progress, **set_up)
+        return self
+
+    @property
+    def _fitted(self) -> Fitted:
+        if self._fit is None:
+            raise NotFittedError("This explainer is not fitted. Call fit first.")
+        return self._fit
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        return np.array(self._fitted.world.schema.column_names, dtype=object)
+
+    @property
+    def causal_model_(self) -> CausalModel | None:
+        """The graph with what was fitted for each child, or None without a graph."""
+        return self._fitted.causal_model
+
+    @property
+    def method_(self) -> Any:
+        """The fitted copy of the method."""
+        return self._fitted.method
+
+    def explain(
+        self, X: Any, *, effort: str = "balanced", n_plans: int = 1, rules: Rules | None = None
+    ) -> Result:
+        """A verified plan, or the reason why there is none, for each row.
+
+        Args:
+            X: Rows with the training table's columns, in any order. Other columns come back untouched.
+            effort: "fast" for one greedy pass, or "balanced" to search on for cheaper plans.
+            n_plans: How many plans to give each row.
+            rules: Limits for these rows alone. They can tighten the fitted rules and change costs.
+        """
+        fitted, frame = self._fitted, as_pandas(X)
+        if effort not in EFFORTS:
+            raise WayforwardError(f"There is no effort {quoted(effort)}. {suggestion(effort, EFFORTS)}")
+        if n_plans != 1:
+            raise WayforwardError(
+                f"n_plans must be 1, not {quoted(n_plans)}: each row gets its cheapest plan."
+            )
+        world, wording = self._world(rules), self._wording()
+        size = max(256, _CELLS_A_CHUNK // len(world.schema.features))
+        chunks = []
+        for start in range(0, max(len(frame), 1), size):
+            table = Table(world.schema, frame.iloc[start : start + size])
+            outcome = solve(fitted.method, world, fitted.judge, table, effort=effort, seed=fitted.seed)
+            chunks.append(tabulate(outcome, wording, start))
+        return Result(join(chunks), wording)
+
+    def _world(self, rules: Rules | None) -> World:
+        fitted = self._fitted
+        if (rules := _checked_rules(rules)) is None:
+            return fitted.world
+        limits = fitted.world.limits
+        return World(limits, fitted.world.mechanisms, tightened=tighten(limits, fitted.rules, rules))
+
+    def _wording(self) -> Wording:
+        fitted = self._fitted
+        caveat = "" if fitted.causal_model is not None and fitted.causal_model.edges else _INDEPENDENT
+        return wording_for(fitted.world, fitted.judge.reader.score_name, fitted.judge.boundary, caveat)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write everything but the model to one file, which `load` opens."""
+        storage.write(self._fitted, path)
+
+    def __repr__(self) -> str:
+        state = "not fitted" if self._fit is None else f"fitted; plans {self._fit.judge.reader.goal}"
+        return f"<Explainer for a {type(self.model).__name__}, {state}>"
+
+
+def load(path: str | os.PathLike[str], model: Any, *, graph: Any = None) -> Explainer:
+    """Open a saved explainer. `graph` is needed only to pass again equations that are Python functions."""
+    fitted = storage.read(path, model, _causal_model(graph))
+    explainer = Explainer(
+        model,
+        target=fitted.target,
+        rules=fitted.rules,
+        graph=fitted.causal_model,
+        method=fresh_method(fitted.method),
+        random_state=fitted.seed,
+    )
+    explainer._fit = fitted
+    return explainer
+
+
+def _causal_model(graph: Any) -> CausalModel | None:
+    return graph if graph is None or isinstance(graph, CausalModel) else CausalModel(graph)
+
+
+def _checked_rules(rules: object) -> Rules | None:
+    if rules is not None and not isinstance(rules, Rules):
+        raise RuleError(
+            f"Rules are given as wf.Rules(...) or wf.Rules.from_toml(path), not as a {type(rules).__name__}."
+        )
+    return rules
+
+
+def _seed(random_state: object) -> int:
+    if random_state is None:
+        return secrets.randbits(32)
+    if not isinstance(random_state, Integral) or not 0 <= int(random_state) < 2**63:
+        raise WayforwardError(
+            f"random_state is a whole number from 0 up, or None, not {quoted(random_state)}."
+        )
+    return int(random_state)

@@ -1,0 +1,108 @@
+"""From a model, a table and rules to everything that explaining needs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wayforward.causal.model import CausalModel
+from wayforward.causal.structure import fit_mechanisms, fitted_copy, resolve_edges
+from wayforward.errors import ModelError, listing, warn
+from wayforward.methods.protocol import Method, Progress, Task
+from wayforward.models.adapters import adapt
+from wayforward.models.fingerprint import Fingerprint, take_fingerprint
+from wayforward.models.judge import Judge
+from wayforward.models.reading import Scores
+from wayforward.plans.world import World
+from wayforward.rules.binding import bind
+from wayforward.rules.limits import Limits
+from wayforward.rules.spec import Rules
+from wayforward.tables.inference import infer_schema
+from wayforward.tables.schema import Schema
+from wayforward.tables.table import Table
+
+# Ranges, scales and levels come from every row; the rest of fitting gains nothing from more than this.
+_MOST_ROWS = 40_000
+
+
+@dataclass(frozen=True)
+class Fitted:
+    rules: Rules
+    target: Any
+    seed: int
+    world: World
+    judge: Judge
+    method: Method
+    causal_model: CausalModel | None
+    fingerprint: Fingerprint
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The set-up, checked, before any training."""
+
+    limits: Limits
+    judge: Judge
+    table: Table
+    scores: Scores
+
+    @property
+    def understood(self) -> str:
+        rejected = 1 - self.scores.accepted.mean()
+        share = f"{rejected:.0%}" if 0.01 <= rejected <= 0.99 or rejected == 1 else f"{rejected:.2%}"
+        return f"{share} of these rows are rejected; plans {self.judge.reader.goal}."
+
+
+def prepare(
+    model: Any, frame: pd.DataFrame, *, target: Any, rules: Rules, graph: CausalModel | None, seed: int
+) -> Prepared:
+    schema = infer_schema(frame, rules)
+    limits = bind(rules, schema)
+    edges = [] if graph is None else resolve_edges(graph, schema)
+    judge = Judge(adapt(model, schema), target)
+    if len(frame) > _MOST_ROWS:
+        frame = frame.take(np.sort(np.random.default_rng(seed).choice(len(frame), _MOST_ROWS, replace=False)))
+    table = Table(schema, frame)
+    scores = judge.calibrate(lambda rows: table.for_model(rows, table.values[rows]), len(table))
+    if np.isnan(scores.score).any():
+        answered = np.flatnonzero(~np.isnan(scores.score))
+        table, scores = Table(schema, frame.take(answered)), scores.take(answered)
+    if scores.accepted.all():
+        raise ModelError(
+            f"The model accepts every training row, so there is nothing to learn from. Plans would "
+            f"{judge.reader.goal}: check the target, and fit on rows that include rejected ones."
+        )
+    _warn_of_idle_rules(rules, schema, edges)
+    return Prepared(limits, judge, table, scores)
+
+
+def _warn_of_idle_rules(rules: Rules, schema: Schema, edges: list[tuple[int, int]]) -> None:
+    children = {child for _, child in edges}
+    if orphans := [name for name in rules.indirect if schema.positions[name] not in children]:
+        warn(
+            f"These columns are indirect but have no causes in the graph, so they never change: {listing(orphans)}."
+        )
+
+
+def train(
+    prepared: Prepared,
+    method: Method,
+    *,
+    target: Any,
+    rules: Rules,
+    graph: CausalModel | None,
+    seed: int,
+    progress: Progress,
+) -> Fitted:
+    limits, judge, table = prepared.limits, prepared.judge, prepared.table
+    frozen = np.flatnonzero(~limits.mutable).tolist()
+    mechanisms = (
+        {} if graph is None else fit_mechanisms(graph, table.schema, table.values, seed=seed, skip=frozen)
+    )
+    world = World(limits, mechanisms)
+    method.fit(Task(world, judge, table, prepared.scores, seed, progress))
+    causal_model = None if graph is None else fitted_copy(graph, table.schema, mechanisms)
+    return Fitted(
+        rules, target, seed, world, judge, method, causal_model, take_fingerprint(judge, table.schema)
+    )

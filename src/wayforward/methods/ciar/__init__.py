@@ -1,0 +1,1 @@
+"""CIAR, from "Fast Conditional Intervention in Algorithmic Recourse with Reinforcement Learning"."""

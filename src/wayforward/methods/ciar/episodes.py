@@ -1,0 +1,130 @@
+"""Running the policy in the world: many episodes at once, one model call a step."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from wayforward.arrays import Bools, Floats, Ints, Keys
+from wayforward.methods.ciar.policy import Decisions, Policy
+from wayforward.plans.keys import combine
+from wayforward.plans.oracle import Oracle
+from wayforward.plans.search import TIE
+from wayforward.plans.state import State
+from wayforward.plans.world import Options, World
+
+
+@dataclass
+class Episodes:
+    state: State
+    margin: Floats
+    """The model's margin where each episode now stands."""
+    keys: Keys
+    heat: Floats
+    budget: Floats
+    """An episode that would cost this much is given up."""
+
+    def __post_init__(self) -> None:
+        self.accepted: Bools = np.zeros(len(self.state), dtype=bool)
+        self.won: Bools = np.zeros(len(self.state), dtype=bool)
+        """Accepted, with every rule kept."""
+        self.broke_rule: Bools = np.zeros(len(self.state), dtype=bool)
+        """Whether the last step was refused. Only the printed method can take such a step."""
+
+
+Watcher = Callable[[Ints, Decisions], None]
+
+
+def advance(
+    policy: Policy,
+    world: World,
+    oracle: Oracle,
+    episodes: Episodes,
+    at: Ints,
+    turn: int,
+    watch: Watcher | None = None,
+) -> Ints:
+    """Take one step in each of those episodes, and return the ones that go on. A step is at most one query."""
+    state = episodes.state
+    features, values = world.owed(state, at)
+    # What `implies` asks for is settled once the model says yes, or when it is the last chance.
+    settling = ~np.isnan(values) & (episodes.accepted[at] | (state.n_steps[at] == world.most_actions - 1))
+    choosing = at[~settling]
+    options = (
+        _unrestricted(world, state, choosing)
+        if policy.settings.as_printed
+        else world.options(state, choosing)
+    )
+    can = options.open.any(axis=1)
+    choosing, options = choosing[can], options.take(can)
+    chosen, wanted = _choose(policy, world, episodes, choosing, options, turn, watch)
+    at = np.concatenate([at[settling], choosing])
+    features, values = (
+        np.concatenate([features[settling], chosen]),
+        np.concatenate([values[settling], wanted]),
+    )
+    moves = ~np.isnan(values)
+    world.forgo(state, at[~moves], features[~moves])
+    world.step(state, at[moves], features[moves], values[moves])
+    affordable = state.cost[at] < episodes.budget[at] - TIE
+    moved = at[moves & affordable]
+    scores = oracle.score(state.rows[moved], state.values[moved])
+    episodes.margin[moved], episodes.accepted[moved] = scores.margin, scores.accepted
+    hopeful = moved[scores.accepted]
+    episodes.won[hopeful] = world.acceptable(state, hopeful)
+    return at[affordable & ~episodes.won[at] & (state.n_steps[at] < world.most_actions)]
+
+
+def run(policy: Policy, world: World, oracle: Oracle, episodes: Episodes) -> None:
+    at, turn = np.arange(len(episodes.state)), 0
+    while len(at):
+        at, turn = advance(policy, world, oracle, episodes, at, turn), turn + 1
+
+
+def _unrestricted(world: World, state: State, at: Ints) -> Options:
+    """The paper masks only the features that are used or immutable, and punishes any other broken rule."""
+    options = world.options(state, at)
+    is_free = world.free(state, at[:, None], world.actionable[None, :])
+    return Options(
+        is_free,
+        options.first,
+        options.last,
+        {key: np.ones_like(mask) for key, mask in options.levels.items()},
+    )
+
+
+def _choose(
+    policy: Policy,
+    world: World,
+    episodes: Episodes,
+    at: Ints,
+    options: Options,
+    turn: int,
+    watch: Watcher | None,
+) -> tuple[Ints, Floats]:
+    """Each episode's feature and value. The value is NaN where the step changes nothing."""
+    if not len(at):
+        return at, np.empty(0)
+    state = episodes.state
+    observed = policy.observer(world, state, at, options, episodes.margin[at], policy.weights["input"].dtype)
+    decisions = policy.decide(world, observed, options, combine(episodes.keys[at], turn), episodes.heat[at])
+    if watch is not None:
+        watch(at, decisions)
+    features = world.actionable[decisions.choice]
+    present, levelled = state.values[at, features], world.has_levels[features]
+    distance = policy.distance(decisions.drawn) * world.sd[features]
+    indices = np.rint(world.grid.position(features, present + distance))
+    if policy.settings.as_printed:
+        values = np.where(levelled, decisions.drawn, world.grid.value(features, indices))
+        permitted = world.permits(state, at, features, values, banded=False)
+        episodes.broke_rule[at] = ~permitted & (values != present)
+        return features, np.where(permitted, values, np.nan)
+    each = np.arange(len(at)), decisions.choice
+    affordable = world.within_budget(features, present, episodes.budget[at] - state.cost[at] - 2 * TIE)
+    first, last = options.first[each], options.last[each]
+    indices = np.clip(np.clip(indices, *affordable), first, last)
+    # A draw too small to count becomes the least real move, its own way if there is room.
+    stays = world.grid.value(features, indices) == present
+    upward = np.where(distance > 0, indices < last, indices == first)
+    indices += stays * np.where(upward, 1, -1)
+    return features, np.where(levelled, decisions.drawn, world.grid.value(features, indices))

@@ -1,0 +1,86 @@
+"""CIAR as a method."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from wayforward.arrays import Ints
+from wayforward.methods.ciar.episodes import Episodes, run
+from wayforward.methods.ciar.policy import Policy
+from wayforward.methods.ciar.settings import Settings
+from wayforward.methods.protocol import Method, Task
+from wayforward.plans.keys import combine
+from wayforward.plans.search import Search
+from wayforward.plans.state import Plans
+from wayforward.plans.world import World
+
+# Later draws stray further from the policy, since the earlier ones have covered what it likes.
+_HEAT_PER_DRAW = 0.1
+_HOTTEST = 4.0
+
+
+@dataclass(kw_only=True)
+class CIAR(Settings, Method):
+    """A reinforcement-learned policy that picks a feature and then its value, acting through the causal graph.
+
+    The defaults need no tuning; docs/ciar.md lists the settings. A fitted one has `learning_curve_`.
+    """
+
+    name: ClassVar[str] = "ciar"
+
+    @classmethod
+    def paper(
+        cls, *, eta: float = 0.1, effects: bool = True, gumbel_softmax: bool = False, **settings: Any
+    ) -> Self:
+        """The method as printed: a 0/1 reward less the distance, -5 for a broken rule, and a learned baseline.
+
+        Nothing is clipped, the policy never sees the model's score, and only the intervention cost keeps
+        actions inside their bands.
+        """
+        printed = {"as_printed": True, "learning_rate": 3e-3, "entropy": 0.03, **settings}
+        return cls(eta=eta, effects=effects, gumbel_softmax=gumbel_softmax, **printed)
+
+    def _own_world(self, world: World) -> World:
+        return (
+            world
+            if self.effects
+            else World(world.fitted_limits, world.mechanisms, tightened=world.limits, effects=False)
+        )
+
+    def fit(self, task: Task) -> None:
+        from wayforward.methods.ciar.training import train  # Only fitting needs PyTorch.
+
+        self._policy = Policy(task.world, self)
+        self._curve = train(self._policy, self._own_world(task.world), task)
+
+    @property
+    def learning_curve_(self) -> pd.DataFrame:
+        """At each check during training: the update, the queries so far, the share found and their mean cost."""
+        return pd.DataFrame(self._curve, columns=["update", "queries", "found", "cost"])
+
+    def propose(self, search: Search, rows: Ints, draws: Ints) -> Plans:
+        world = self._own_world(search.world)
+        episodes = Episodes(
+            state=world.start(search.people, rows),
+            margin=search.before.margin[rows],
+            keys=combine(search.keys[rows], draws),
+            heat=np.where(draws == 0, 0.0, np.minimum(1.5 + _HEAT_PER_DRAW * draws, _HOTTEST)),
+            budget=search.best.cost[rows],
+        )
+        run(self._policy, world, search.oracle, episodes)
+        return episodes.state.plans
+
+    def state(self) -> dict[str, Any]:
+        # Training was in float32, so nothing is lost.
+        weights = {name: weight.astype(np.float32) for name, weight in self._policy.weights.items()}
+        return {"weights": weights, "curve": self._curve}
+
+    def restore(self, state: dict[str, Any], world: World) -> None:
+        self._policy = Policy(world, self)
+        shapes = self._policy.shapes()
+        self._policy.weights = {
+            name: state["weights"][name].astype(np.float64).reshape(shapes[name]) for name in shapes
+        }
+        self._curve = state["curve"]

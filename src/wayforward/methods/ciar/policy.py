@@ -1,0 +1,144 @@
+"""The policy network of section 3.2.3: a feature head, then a value head.
+
+The layers use only operators that NumPy and PyTorch share, so training and running cannot drift apart.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wayforward.arrays import Bools, Floats, Ints, Keys
+from wayforward.methods.ciar.observation import Observer
+from wayforward.methods.ciar.settings import Settings
+from wayforward.plans.keys import combine, normals, uniforms
+from wayforward.plans.world import Options, World
+
+Weights = dict[str, Any]
+
+CLOSED = -1e9
+"""The logit of something that cannot be chosen."""
+LOG_SD_RANGE = (-4.5, 0.7)
+GUMBEL_TEMPERATURE = 0.5
+_FIRST_LOG_SD = -0.3
+_FURTHEST = 12.0
+
+
+def trunk(weights: Weights, observed: Any) -> Any:
+    hidden = (observed @ weights["input"] + weights["input_bias"]).clip(min=0)
+    return (hidden @ weights["trunk"] + weights["trunk_bias"]).clip(min=0)
+
+
+def feature_logits(weights: Weights, hidden: Any) -> Any:
+    return hidden @ weights["feature"] + weights["feature_bias"]
+
+
+def value_parameters(weights: Weights, hidden: Any, probabilities: Any, choice: Any) -> Any:
+    """ψ_v for every feature, from the state, ψ_w and the chosen feature."""
+    given = hidden @ weights["value"] + probabilities @ weights["probabilities"] + choice @ weights["choice"]
+    return (given + weights["value_bias"]).clip(min=0) @ weights["output"] + weights["output_bias"]
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """What the policy saw and drew at some steps: all that training needs to score them again."""
+
+    observed: Any
+    open: Bools
+    gumbel: Floats
+    choice: Ints
+    """A column of `World.actionable`."""
+    open_levels: Bools
+    drawn: Floats
+    """A level, or a number's move before `Policy.distance` and before any clipping."""
+
+
+class Policy:
+    def __init__(self, world: World, settings: Settings, weights: Weights | None = None) -> None:
+        self.settings = settings
+        self.observer = Observer(world, informed=not settings.as_printed)
+        self.has_levels = world.has_levels[world.actionable]
+        n_levels = np.array([len(world.schema.features[feature].levels) for feature in world.actionable], int)
+        widths = np.where(self.has_levels, n_levels, 3 * settings.components)
+        self.width = max(int(widths.max(initial=0)), 3 * settings.components)
+        self.n_outputs = int(widths.sum())
+        self.slots: Ints = np.minimum(
+            (np.cumsum(widths) - widths)[:, None] + np.arange(self.width), self.n_outputs - 1
+        )
+        """For each feature, where its ψ_v lies in the output: level logits, or the mixture's logits, means and log sds."""
+        self.weights = weights or {}
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        size, n_features = self.settings.hidden, len(self.slots)
+        layers = {
+            "input": (self.observer.size, size),
+            "trunk": (size, size),
+            "feature": (size, n_features),
+            "value": (size, size),
+            "output": (size, self.n_outputs),
+        }
+        biases = {f"{name}_bias": shape[1:] for name, shape in layers.items()}
+        return {**layers, **biases, "probabilities": (n_features, size), "choice": (n_features, size)}
+
+    def initial_weights(self, generator: np.random.Generator) -> Weights:
+        """Every feature and level starts equally likely, and the mixture's components point both ways."""
+        weights = {name: np.zeros(shape, dtype=np.float32) for name, shape in self.shapes().items()}
+        for name, gain in (
+            ("input", 1.0),
+            ("trunk", 1.4),
+            ("value", 1.0),
+            ("feature", 0.01),
+            ("output", 0.01),
+        ):
+            weights[name][:] = generator.normal(0, gain / np.sqrt(len(weights[name])), weights[name].shape)
+        weights["choice"][:] = generator.normal(0, 0.3, weights["choice"].shape)
+        count = self.settings.components
+        start = np.concatenate(
+            [np.zeros(count), np.linspace(-1, 1, count) * (count > 1), np.full(count, _FIRST_LOG_SD)]
+        )
+        weights["output_bias"][self.slots[~self.has_levels, : 3 * count]] = start
+        return weights
+
+    def distance(self, drawn: Any, sinh: Any = np.sinh) -> Any:
+        """A drawn move in standard deviations. The warp gives fine control nearby and still reaches far."""
+        return drawn if self.settings.as_printed else 0.5 * sinh(drawn.clip(min=-_FURTHEST, max=_FURTHEST))
+
+    def decide(self, world: World, observed: Any, options: Options, keys: Keys, heat: Floats) -> Decisions:
+        """Draw a feature (eq. 14) and then its value. Heat 0 takes the likeliest, and heat 1 is a true sample."""
+        hidden = trunk(self.weights, observed)
+        logits = np.where(options.open, feature_logits(self.weights, hidden), CLOSED)
+        gumbel = _gumbel(combine(keys, 0), logits.shape[1], heat)
+        choice = (logits + gumbel).argmax(axis=1)
+        if self.settings.gumbel_softmax:
+            told = _softmax((logits + gumbel) / GUMBEL_TEMPERATURE).astype(observed.dtype)
+        else:
+            told = np.eye(logits.shape[1], dtype=observed.dtype)[choice]
+        outputs = value_parameters(self.weights, hidden, _softmax(logits), told)
+        parameters = np.take_along_axis(outputs, self.slots[choice], axis=1)
+        open_levels = np.zeros(parameters.shape, dtype=bool)
+        for feature, levels in options.levels.items():
+            own = world.actionable[choice] == feature
+            open_levels[own, : levels.shape[1]] = levels[own]
+        drawn, at = np.empty(len(choice)), self.has_levels[choice]
+        level_logits = np.where(open_levels[at], parameters[at], CLOSED)
+        drawn[at] = (level_logits + _gumbel(combine(keys[at], 1), self.width, heat[at])).argmax(axis=1)
+        drawn[~at] = self._draw_number(parameters[~at], keys[~at], heat[~at])
+        return Decisions(observed, options.open, gumbel, choice, open_levels, drawn)
+
+    def _draw_number(self, parameters: Any, keys: Keys, heat: Floats) -> Any:
+        count = self.settings.components
+        component = (parameters[:, :count] + _gumbel(combine(keys, 1), count, heat)).argmax(axis=1)
+        each = np.arange(len(keys))
+        sd = np.exp(parameters[each, 2 * count + component].clip(*LOG_SD_RANGE))
+        return parameters[each, count + component] + heat * sd * normals(combine(keys, 2), 1)[:, 0]
+
+
+def _gumbel(keys: Keys, count: int, heat: Floats) -> Floats:
+    if not heat.any():
+        return np.zeros((len(keys), count))
+    return -heat[:, None] * np.log(-np.log(uniforms(keys, count)))
+
+
+def _softmax(logits: Any) -> Any:
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)

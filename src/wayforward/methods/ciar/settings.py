@@ -1,0 +1,48 @@
+"""CIAR's settings."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from wayforward.errors import WayforwardError, quoted
+
+
+@dataclass(kw_only=True)
+class Settings:
+    """
+    Attributes:
+        max_queries: The most rows that training may ask the model to score.
+        max_updates: The most gradient steps. Training stops sooner once it stops improving.
+        hidden: Units in each hidden layer.
+        learning_rate: Adam's peak rate.
+        entropy: β, the weight of the entropy bonus at the start. It fades to nothing.
+        eta: η, the weight of the intervention cost (eq. 16).
+        effects: Whether actions reach descendants during training and proposing (eq. 11).
+            Plans are always verified with their effects.
+        gumbel_softmax: Give the value head a Gumbel-softmax sample instead of the feature that was drawn.
+        components: Gaussians in the mixture for a number.
+        as_printed: Use the paper's state, reward and baseline; see `CIAR.paper`.
+        distance_weight: λ in eq. 12. Only with `as_printed`.
+        discount: γ. Only with `as_printed`.
+    """
+
+    max_queries: int = 1_900_000
+    max_updates: int = 800
+    hidden: int = 128
+    learning_rate: float = 5e-3
+    entropy: float = 0.1
+    eta: float = 0.0
+    effects: bool = True
+    gumbel_softmax: bool = False
+    components: int = 2
+    as_printed: bool = False
+    distance_weight: float = 0.05
+    discount: float = 0.95
+
+    def __post_init__(self) -> None:
+        for name in ("max_queries", "max_updates", "hidden", "components"):
+            if not isinstance(value := getattr(self, name), Integral) or value < 1:
+                raise WayforwardError(f"CIAR's {name} is a whole number from 1 up, not {quoted(value)}.")
+        for name in ("learning_rate", "entropy", "eta", "distance_weight", "discount"):
+            if not isinstance(value := getattr(self, name), Real) or not 0 <= float(value) < math.inf:
+                raise WayforwardError(f"CIAR's {name} is a number from 0 up, not {quoted(value)}.")

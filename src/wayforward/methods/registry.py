@@ -1,0 +1,28 @@
+"""Methods by name."""
+
+import dataclasses
+from importlib import import_module
+from typing import Any
+
+from wayforward.errors import WayforwardError, quoted, suggestion
+from wayforward.methods.protocol import Method
+
+_METHODS = {"ciar": ("wayforward.methods.ciar.method", "CIAR")}
+
+
+def method_class(name: Any) -> type[Method]:
+    if not isinstance(name, str) or name not in _METHODS:
+        raise WayforwardError(f"There is no method {quoted(name)}. {suggestion(name, _METHODS)}")
+    module, attribute = _METHODS[name]
+    found: type[Method] = getattr(import_module(module), attribute)
+    return found
+
+
+def settings_of(method: Method) -> dict[str, Any]:
+    assert dataclasses.is_dataclass(method)
+    return {field.name: getattr(method, field.name) for field in dataclasses.fields(method)}
+
+
+def fresh_method(method: Any) -> Method:
+    """An unfitted method from a name or a configured one, which is left as it is."""
+    return type(method)(**settings_of(method)) if isinstance(method, Method) else method_class(method)()

@@ -1,0 +1,64 @@
+"""A model's answers on a few made-up rows, to notice when a saved explainer meets another model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from wayforward.models.judge import Judge
+from wayforward.tables.columns import cells_of, training_dtype
+from wayforward.tables.schema import Column, Feature, Kind, Schema
+from wayforward.tables.table import Table
+
+Fingerprint = list[float | None]
+
+_ROWS = 16
+_TOLERANCE = 1e-5
+
+
+def take_fingerprint(judge: Judge, schema: Schema) -> Fingerprint:
+    """The rows come from the schema alone, so no training row is kept or revealed."""
+    cells = {
+        schema.columns[index].name: _made_up(feature, schema.columns[index], level, _shares(position))
+        for position, feature in enumerate(schema.features)
+        for level, index in enumerate(feature.columns)
+    }
+    table = Table(schema, pd.DataFrame(cells))
+    scores, _ = judge.score(lambda rows: table.for_model(rows, table.values[rows]), _ROWS)
+    return [None if np.isnan(score) else score for score in scores.score.tolist()]
+
+
+def same_fingerprint(first: Fingerprint, second: Fingerprint) -> bool:
+    one, other = np.array(first, dtype=float), np.array(second, dtype=float)
+    return bool(np.allclose(one, other, rtol=_TOLERANCE, atol=_TOLERANCE / 10, equal_nan=True))
+
+
+def _shares(position: int) -> list[float]:
+    """Well spread between 0 and 1, by whole-number arithmetic that no library version can change."""
+    return [
+        (row * (389 + 202 * position) + 577 * position * position + 31 * row * row) % 1009 / 1009
+        for row in range(_ROWS)
+    ]
+
+
+def _made_up(feature: Feature, column: Column, level: int, shares: Sequence[float]) -> pd.Series:
+    if feature.kind is Kind.OPAQUE:
+        return _placeholder(column)
+    if feature.kind is Kind.NUMBER:
+        values = np.clip(feature.mean + (4 * np.array(shares) - 2) * feature.sd, feature.low, feature.high)
+        return pd.Series(np.rint(values) if feature.whole else values)
+    seen = [code for code in range(len(feature.levels)) if code not in feature.unseen]
+    codes = [seen[int(share * len(seen))] for share in shares]
+    if feature.one_hot:
+        return pd.Series([int(code == level) for code in codes])
+    return pd.Series(cells_of(column, [feature.levels[code] for code in codes]), dtype=object)
+
+
+def _placeholder(column: Column) -> pd.Series:
+    dtype = training_dtype(column)
+    for filler in (column.categories or ())[:1] or (0 if dtype.kind in "iufmM" else "0", None):
+        try:
+            return pd.Series([filler] * _ROWS, dtype=dtype)
+        except (TypeError, ValueError, NotImplementedError):
+            continue
+    return pd.Series([None] * _ROWS, dtype=object)

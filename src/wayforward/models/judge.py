@@ -1,0 +1,141 @@
+"""The user's model as a yes or a no, with a score that says how near the yes is."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from wayforward.arrays import Bools, Ints
+from wayforward.errors import ModelError, listing, quoted, warn
+from wayforward.models.adapters import Adapter, Output
+from wayforward.models.reading import Reader, Scores, one_a_row
+
+Frames = Callable[[Ints], pd.DataFrame]
+"""Builds the model's input for some positions of a batch."""
+
+_PROBED_ROWS = 32
+_REPEAT_TOLERANCE = 1e-5
+_FAR = 1e300
+
+
+class Calibration(BaseModel):
+    """How the scores relate to the model's own decisions, measured on training rows."""
+
+    centre: float = 0.0
+    scale: float = 1.0
+    """A typical rejected row's distance from the boundary, so that margins mean the same for any model."""
+    unsure: tuple[float, float] | None = None
+    """Where `predict` is not simply the highest score: the margins between which it has to be asked."""
+
+
+class Judge:
+    def __init__(self, adapter: Adapter, target: Any, calibration: Calibration | None = None) -> None:
+        self.adapter = adapter
+        self.reader = Reader(adapter, target)
+        self.calibration = calibration or Calibration()
+
+    @property
+    def has_own_decision(self) -> bool:
+        return self.adapter.decides and self.reader.cutoff is None
+
+    @property
+    def boundary(self) -> float | None:
+        """The score at which the answer changes, where that is one known number."""
+        if self.reader.cutoff is not None:
+            return float(self.reader.cutoff.value)
+        if self.calibration.unsure or len(self.adapter.classes or (0, 1)) > 2:
+            return None
+        return 0.0 if self.adapter.output is Output.DECISIONS else 0.5
+
+    def score(self, frames: Frames, n_rows: int, *, ask: bool = False) -> tuple[Scores, dict[int, str]]:
+        """Score a batch, and say why any row raised. With `ask`, the model's own `predict` decides every row."""
+        scores = Scores.unanswered(n_rows)
+        failures: dict[int, str] = {}
+        pending = [np.arange(n_rows)] if n_rows else []
+        while pending:
+            rows = pending.pop()
+            try:
+                scores.put(rows, self._score(frames, rows, ask))
+            except _ModelRaisedError as error:
+                # Halving finds the rows at fault, so that they cost only themselves.
+                if len(rows) == 1:
+                    failures[int(rows[0])] = str(error)
+                else:
+                    pending += np.array_split(rows, 2)
+        margin = (scores.margin - self.calibration.centre) / self.calibration.scale
+        return Scores(scores.score, margin, scores.accepted), failures
+
+    def _score(self, frames: Frames, rows: Ints, ask: bool) -> Scores:
+        scores = self.reader.read(_call(self.adapter.scores, frames(rows)), len(rows))
+        if not self.has_own_decision or not (ask or self.calibration.unsure):
+            return scores
+        low, high = (-_FAR, _FAR) if ask or not self.calibration.unsure else self.calibration.unsure
+        scores.accepted[:] = scores.margin > high
+        if (unsure := (scores.margin >= low) & (scores.margin <= high)).any():
+            scores.accepted[unsure] = self._decide(frames(rows[unsure]))
+        return scores
+
+    def _decide(self, frame: pd.DataFrame) -> Bools:
+        return self.reader.matches(_call(self.adapter.labels, frame), len(frame))
+
+    def calibrate(self, frames: Frames, n_rows: int) -> Scores:
+        """Check that the model works on the training rows, measure its boundary, and score them."""
+        self._probe(frames, n_rows)
+        self.calibration = Calibration()
+        by_score, failures = self.score(frames, n_rows)
+        scores = self.score(frames, n_rows, ask=True)[0] if self.has_own_decision else by_score
+        answered = ~np.isnan(scores.score)
+        if not answered.any():
+            raise ModelError("The model returned NaN for every training row.")
+        if not answered.all():
+            cause = f"raised {next(iter(failures.values()))}" if failures else "returned NaN"
+            warn(
+                f"The model {cause} on {(~answered).sum()} of {n_rows} training rows. Fitting leaves them out."
+            )
+        yes, no = scores.margin[scores.accepted], scores.margin[answered & ~scores.accepted]
+        centre, unsure = 0.0, None
+        if len(no) and (scores.accepted != by_score.accepted)[answered].any():
+            low, high = sorted((float(no.max()), float(yes.min(initial=_FAR))))
+            centre, unsure = (low + high) / 2 if len(yes) else low + 1.0, (low, high)
+        distances = np.abs(no - centre)
+        scale = float(np.median(distances[distances > 0])) if (distances > 0).any() else 1.0
+        self.calibration = Calibration(centre=centre, scale=scale, unsure=unsure)
+        return Scores(scores.score, (scores.margin - centre) / scale, scores.accepted)
+
+    def _probe(self, frames: Frames, n_rows: int) -> None:
+        """Find a model that cannot work at all on a few rows, before every row is tried one by one."""
+        rows = np.unique(np.linspace(0, n_rows - 1, _PROBED_ROWS).astype(np.int64))
+        first, failures = self.score(lambda at: frames(rows[at]), len(rows))
+        if len(failures) == len(rows):
+            raise ModelError(f"The model cannot score the training table. It raised {failures[0]}")
+        second, _ = self.score(lambda at: frames(rows[at]), len(rows))
+        if not np.allclose(first.score, second.score, rtol=_REPEAT_TOLERANCE, atol=1e-7, equal_nan=True):
+            raise ModelError(
+                "The model answers differently when asked twice about the same rows, so no plan could be "
+                "verified. Turn off its randomness, such as dropout or sampling."
+            )
+        if self.reader.reads_labels and self.adapter.classes is None and not failures:
+            self._check_labels(one_a_row(self.adapter.scores(frames(rows)), len(rows)))
+
+    def _check_labels(self, answers: Any) -> None:
+        if answers.dtype.kind == "f" and (np.nan_to_num(answers) % 1 != 0).any():
+            raise ModelError(
+                f"The target {quoted(self.reader.label)} is a class label, but the model returns scores such as "
+                f"{listing(answers[:2].round(4))}. Use a cutoff: wf.AtLeast(...) or wf.AtMost(...)."
+            )
+
+
+class _ModelRaisedError(Exception):
+    pass
+
+
+def _call(function: Callable[[pd.DataFrame], Any], frame: pd.DataFrame) -> Any:
+    try:
+        return function(frame)
+    except MemoryError:
+        raise
+    except Exception as error:
+        first_line = next(iter(str(error).strip().splitlines()), "")
+        raise _ModelRaisedError(f"{type(error).__name__}: {first_line[:300]}") from error

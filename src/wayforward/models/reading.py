@@ -1,0 +1,179 @@
+"""Reading a model's output in the light of the target."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wayforward.arrays import Bools, Floats
+from wayforward.errors import ModelError, listing, quoted, suggestion
+from wayforward.models.adapters import Adapter, Output
+from wayforward.models.target import Cutoff
+from wayforward.tables.cells import LevelFinder, level_text
+
+# Keeps the log-odds finite where a forest answers exactly 0 or 1.
+_SMOOTHING = 1e-5
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One entry a row. `score` and `margin` are NaN where the model gave no answer."""
+
+    score: Floats
+    """What the user is shown."""
+    margin: Floats
+    """How far past the boundary the row is; negative before it. Only a guide for the search."""
+    accepted: Bools
+
+    @classmethod
+    def unanswered(cls, n_rows: int) -> "Scores":
+        return cls(np.full(n_rows, np.nan), np.full(n_rows, np.nan), np.zeros(n_rows, dtype=bool))
+
+    def take(self, rows: Any) -> "Scores":
+        return Scores(self.score[rows], self.margin[rows], self.accepted[rows])
+
+    def put(self, rows: Any, scores: "Scores") -> None:
+        self.score[rows], self.margin[rows], self.accepted[rows] = (
+            scores.score,
+            scores.margin,
+            scores.accepted,
+        )
+
+
+def _log(probability: Any) -> Any:
+    return np.log(np.clip(probability, 0, 1) + _SMOOTHING)
+
+
+class Reader:
+    """Knows which score matters and which side of it is a yes."""
+
+    def __init__(self, adapter: Adapter, target: Any) -> None:
+        self.output = adapter.output
+        self.cutoff = target if isinstance(target, Cutoff) else None
+        self.label = target if self.cutoff is None else self.cutoff.of
+        self._n_classes = len(adapter.classes or ())
+        self._column = 0
+        if self.cutoff is not None:
+            self._check_cutoff(self.cutoff, adapter)
+        elif not np.isscalar(target):
+            raise ModelError(
+                f"The target is a class label, wf.AtLeast(...) or wf.AtMost(...), not {quoted(target)}."
+            )
+        if self.label is not None and (adapter.classes is not None or self.output is not Output.PLAIN):
+            classes = adapter.classes if adapter.classes is not None else [0, 1]
+            self._n_classes, self._column = len(classes), LevelFinder(classes)(self.label)
+            if self._column < 0:
+                hint = suggestion(self.label, classes)
+                raise ModelError(f"The model has no class {quoted(self.label)}. {hint}")
+            self.label = classes[self._column]
+
+    def _check_cutoff(self, cutoff: Cutoff, adapter: Adapter) -> None:
+        if self.output is Output.PLAIN:
+            if adapter.classes is not None:
+                raise ModelError("The model gives labels but no scores, so the target must be a class label.")
+            if cutoff.of is not None:
+                raise ModelError(
+                    f"The model gives one plain score a row, so leave out of={quoted(cutoff.of)}."
+                )
+        elif cutoff.of is None:
+            classes = listing(adapter.classes or (0, 1))
+            raise ModelError(f"Say which class the cutoff is for, with of= (--of): one of {classes}.")
+        elif self.output is Output.PROBABILITIES and not 0 <= cutoff.value <= 1:
+            raise ModelError(f"The cutoff {cutoff.value:g} is on a probability, so it must be from 0 to 1.")
+
+    @property
+    def reads_labels(self) -> bool:
+        return self.cutoff is None and self.output is Output.PLAIN
+
+    @property
+    def score_name(self) -> str:
+        if self.output is Output.PROBABILITIES:
+            return f"P({level_text(self.label)})"
+        return "the score" if self.label is None else f"the score for {level_text(self.label)}"
+
+    @property
+    def goal(self) -> str:
+        """What plans do, as the end of a sentence that begins with "plans"."""
+        if self.cutoff is None:
+            return f"make the model answer {quoted(self.label)}"
+        verb, side = ("raise", "least") if self.cutoff.sign > 0 else ("lower", "most")
+        return f"{verb} {self.score_name} to at {side} {self.cutoff.value:.12g}"
+
+    def matches(self, labels: Any, n_rows: int) -> Bools:
+        """Which of the model's labels are the target."""
+        labels = one_a_row(labels, n_rows)
+        if isinstance(self.label, str) == (labels.dtype.kind in "biuf"):
+            distinct, codes = np.unique(
+                labels.astype(str) if labels.dtype.kind == "O" else labels, return_inverse=True
+            )
+            find = LevelFinder([self.label])
+            return np.array([find(label) == 0 for label in distinct], dtype=bool)[codes]
+        return np.asarray(labels == self.label, dtype=bool)
+
+    def read(self, output: Any, n_rows: int) -> Scores:
+        if self.reads_labels:
+            accepted = self.matches(output, n_rows)
+            labels = one_a_row(output, n_rows)
+            score = np.where(labels != labels, np.nan, accepted.astype(float))
+            return Scores(score, 2 * score - 1, accepted)
+        scores = (
+            self._read_plain(output, n_rows)
+            if self.output is Output.PLAIN
+            else self._read_classes(output, n_rows)
+        )
+        scores.put(~np.isfinite(scores.score) | ~np.isfinite(scores.margin), Scores.unanswered(1))
+        return scores
+
+    def _against_cutoff(self, given: Any, margin: Floats) -> Scores:
+        assert self.cutoff is not None
+        score = given.astype(np.float64)
+        # A float32 score must clear the cutoff both as it is and as the float64 that is reported.
+        ours, theirs = score - self.cutoff.value, given - given.dtype.type(self.cutoff.value)
+        accepted = (self.cutoff.sign * ours >= 0) & (self.cutoff.sign * theirs >= 0)
+        return Scores(score, self.cutoff.sign * margin, accepted)
+
+    def _read_plain(self, output: Any, n_rows: int) -> Scores:
+        assert self.cutoff is not None
+        given = _numbers(one_a_row(output, n_rows))
+        return self._against_cutoff(given, given.astype(np.float64) - self.cutoff.value)
+
+    def _read_classes(self, output: Any, n_rows: int) -> Scores:
+        table = _numbers(np.asarray(output))
+        probabilities = self.output is Output.PROBABILITIES
+        if self._n_classes == 2 and table.shape in ((n_rows,), (n_rows, 1)):
+            second = table.reshape(n_rows)
+            table = np.column_stack([1 - second if probabilities else -second, second])
+        if table.shape != (n_rows, self._n_classes):
+            raise WrongShapeError(table.shape, n_rows, f"one score for each of its {self._n_classes} classes")
+        given = table[:, self._column]
+        score = given.astype(np.float64)
+        if self.cutoff is not None:
+            cut = self.cutoff.value
+            margin = (
+                _log(score) - _log(1 - score) - _log(cut) + _log(1 - cut) if probabilities else score - cut
+            )
+            return self._against_cutoff(given, margin)
+        rival = np.delete(table, self._column, axis=1).max(axis=1, initial=-np.inf).astype(np.float64)
+        margin = _log(score) - _log(rival) if probabilities else score - rival
+        return Scores(score, margin, table.argmax(axis=1) == self._column)
+
+
+class WrongShapeError(ModelError):
+    def __init__(self, shape: tuple[int, ...], n_rows: int, expected: str) -> None:
+        super().__init__(f"The model returned shape {shape} for {n_rows} rows; expected {expected}.")
+
+
+def one_a_row(output: Any, n_rows: int) -> Any:
+    array = np.asarray(output)
+    if array.shape not in ((n_rows,), (n_rows, 1)):
+        raise WrongShapeError(array.shape, n_rows, "one value a row")
+    return array.reshape(n_rows)
+
+
+def _numbers(array: Any) -> Any:
+    try:
+        return array if array.dtype.kind == "f" else array.astype(np.float64)
+    except (TypeError, ValueError):
+        raise ModelError(
+            f"The model returned {quoted(array.flat[0])}, which is no score. For labels, make one of them the target."
+        ) from None

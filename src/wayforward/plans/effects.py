@@ -1,0 +1,59 @@
+"""Knock-on effects: how an action reaches the descendants of its feature."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from wayforward.arrays import Floats, Ints
+from wayforward.causal.mechanisms import Mechanism
+from wayforward.causal.order import topological_order
+from wayforward.plans.state import State
+from wayforward.tables.schema import Schema
+
+
+class Effects:
+    """Eq. 11 of CIAR, always taken from a feature's anchor, so that rounding and clipping never add up."""
+
+    def __init__(self, schema: Schema, mechanisms: Mapping[int, Mechanism]) -> None:
+        self._features = schema.features
+        self._mechanisms = mechanisms
+        n_features = len(schema.features)
+        edges = [(parent, child) for child, mechanism in mechanisms.items() for parent in mechanism.parents]
+        self.order = topological_order(n_features, edges, [feature.name for feature in schema.features])
+        self.reaches = np.zeros((n_features, n_features), dtype=bool)
+        """Whether an action on the row's feature can move the column's."""
+        self._slots: dict[int, slice] = {}
+        self._anchored: list[int] = []
+        for child in (node for node in self.order if node in mechanisms):
+            parents = list(mechanisms[child].parents)
+            self.reaches[:, child] = self.reaches[:, parents].any(axis=1)
+            self.reaches[parents, child] = True
+            self._slots[child] = slice(len(self._anchored), len(self._anchored) + 1 + len(parents))
+            self._anchored += [child, *parents]
+
+    def anchors(self, values: Floats) -> Floats:
+        return values[:, self._anchored]
+
+    def apply(self, state: State, at: Ints, features: Ints) -> None:
+        """Anchor the features that were just set, and recompute their descendants."""
+        for child, slot in self._slots.items():
+            if len(acted := at[features == child]):
+                state.anchors[acted, slot] = state.values[np.ix_(acted, self._anchored[slot])]
+            if len(reached := at[self.reaches[features, child]]):
+                self._recompute(state, reached, child)
+
+    def _recompute(self, state: State, at: Ints, child: int) -> None:
+        mechanism, feature = self._mechanisms[child], self._features[child]
+        anchors = state.anchors[at, self._slots[child]]
+        parents = state.values[np.ix_(at, mechanism.parents)]
+        values = anchors[:, 0].copy()
+        moved = (parents != anchors[:, 1:]).any(axis=1) & ~np.isnan(anchors).any(axis=1)
+        if moved.any():
+            new = mechanism.counterfactual(values[moved], anchors[moved, 1:], parents[moved])
+            low, high = (bound[state.rows[at[moved]], child] for bound in state.people.possible)
+            new = np.clip(np.rint(new), np.ceil(low), np.floor(high)) if feature.whole else new
+            new = np.clip(new, low, high) + 0.0
+            values[moved] = (
+                np.where(np.isin(new, feature.unseen), values[moved], new) if feature.unseen else new
+            )
+        state.values[at, child] = values

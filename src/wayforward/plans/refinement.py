@@ -1,0 +1,127 @@
+"""Making a plan that works cheaper: dropping actions, shrinking them, and trading one against another."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wayforward.arrays import Floats, Ints
+from wayforward.plans.search import TIE, Search
+from wayforward.plans.state import NO_ACTION, Plans
+
+_MOST_ROUNDS = 60
+
+
+@dataclass(frozen=True)
+class Actions:
+    """The actions of some rows' best plans, flattened."""
+
+    rows: Ints
+    steps: Ints
+    features: Ints
+    before: Floats
+    after: Floats
+
+    def take(self, at: Ints) -> "Actions":
+        return Actions(self.rows[at], self.steps[at], self.features[at], self.before[at], self.after[at])
+
+
+def best_actions(search: Search, rows: Ints) -> Actions:
+    plans = search.best.plans.take(rows)
+    at, steps = np.nonzero(plans.taken)
+    return Actions(
+        rows[at], steps, plans.features[at, steps], plans.before[at, steps], plans.values[at, steps]
+    )
+
+
+def _with_values(search: Search, actions: Actions, values: Floats) -> Plans:
+    """For each action, its row's best plan with that action set to another value, or dropped for NaN."""
+    plans, each = search.best.plans.take(actions.rows), np.arange(len(values))
+    plans.values[each, actions.steps] = values
+    plans.features[each, actions.steps] = np.where(np.isnan(values), NO_ACTION, actions.features)
+    return plans
+
+
+def shrink(search: Search, rows: Ints) -> None:
+    """Drop or shrink actions until none can lose one more increment.
+
+    Each action keeps a bracket: its present amount works, and a smaller one is known to fail. A round
+    probes every bracket where the margins say that the boundary lies, which is exact for a smooth model,
+    and in the middle, which finds a tree's step.
+    """
+    world, grid = search.world, search.world.grid
+    shape = search.people.origin.shape
+    failed, failed_margin = np.full(shape, np.nan), np.full(shape, np.nan)
+    for _ in range(_MOST_ROUNDS):
+        actions = best_actions(search, rows)
+        cell = actions.rows, actions.features
+        sign = np.sign(actions.after - actions.before)
+        high = np.rint(grid.position(actions.features, actions.after)) * sign
+        floor = np.where(
+            sign > 0,
+            grid.floor(actions.features, actions.before),
+            -grid.ceiling(actions.features, actions.before),
+        )
+        floor = np.where(world.is_category[actions.features], high - 1, floor)
+        fresh = np.isnan(failed[cell])
+        low = np.where(fresh, floor, np.clip(failed[cell] * sign, floor, high - 1))
+        share = np.nan_to_num(
+            failed_margin[cell] / np.minimum(failed_margin[cell] - search.best.margin[actions.rows], -TIE),
+            nan=0.5,
+        )
+        guess = np.clip(np.ceil(low + share.clip(0, 1) * (high - low)), low + 1, high - 1)
+        middle = np.floor((low + high) / 2)
+        probes = np.where(
+            fresh,
+            [floor, high - 1, np.nan * low],
+            [guess, guess - 1, np.where(high - low > 4, middle, np.nan)],
+        )
+        useful = (probes < high) & (probes > low)
+        useful[0] |= fresh
+        kind, at = np.nonzero(useful)
+        if not len(at):
+            return
+        probed, indices = actions.take(at), probes[kind, at]
+        values = np.where(indices <= floor[at], np.nan, grid.value(probed.features, indices * sign[at]))
+        _, scores = search.attempt(probed.rows, _with_values(search, probed, values))
+        # Of an action's failures, the one nearest to its present amount is written last.
+        order = np.argsort(indices, kind="stable")
+        order = order[~scores.accepted[order]]
+        failed[probed.rows[order], probed.features[order]] = (indices * sign[at])[order]
+        failed_margin[probed.rows[order], probed.features[order]] = scores.margin[order]
+        rows = np.unique(probed.rows)
+
+
+def trade(search: Search, rows: Ints, shares: tuple[float, ...]) -> None:
+    """Take a share off one action, and spend a little less than that saves on another in the same plan."""
+    world, grid = search.world, search.world.grid
+    plans = search.best.plans.take(rows)
+    growable = plans.taken & ~world.is_category[plans.features]
+    at, giver, taker = np.nonzero(
+        plans.taken[:, :, None] & growable[:, None, :] & ~np.eye(plans.n_steps, dtype=bool)
+    )
+    share = np.tile(shares, len(at))
+    at, giver, taker = (np.repeat(part, len(shares)) for part in (at, giver, taker))
+    each, traded = np.arange(len(at)), plans.take(at)
+    features, before, after = (
+        traded.features[each, giver],
+        traded.before[each, giver],
+        traded.values[each, giver],
+    )
+    sign = np.sign(after - before)
+    wanted = after - share * (after - before)
+    less = grid.value(
+        features, np.where(sign > 0, grid.floor(features, wanted), grid.ceiling(features, wanted))
+    )
+    dropped = world.is_category[features] | ((less - before) * sign <= 0)
+    saving = world.price(features, np.where(dropped, before, less), after)
+    traded.values[each, giver] = less
+    traded.features[each[dropped], giver[dropped]] = NO_ACTION
+    features, before, after = (
+        traded.features[each, taker],
+        traded.before[each, taker],
+        traded.values[each, taker],
+    )
+    first, last = world.within_budget(features, after, saving - 2 * TIE)
+    traded.values[each, taker] = more = grid.value(features, np.where(after > before, last, first))
+    grown = np.flatnonzero(more != after)
+    search.attempt(rows[at[grown]], traded.take(grown))

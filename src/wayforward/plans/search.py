@@ -1,0 +1,102 @@
+"""The best that has been found so far for each row of a table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wayforward.arrays import Bools, Floats, Ints, Keys
+from wayforward.models.reading import Scores
+from wayforward.plans.keys import combine, hash_rows
+from wayforward.plans.oracle import Oracle
+from wayforward.plans.state import Plans, State
+from wayforward.plans.world import World
+
+# Costs and margins nearer than this are equal, so that rounding never picks between two plans.
+TIE = 1e-9
+
+
+@dataclass
+class Record:
+    """One plan for each row. Where there is none yet, the cost is infinite."""
+
+    plans: Plans
+    cost: Floats
+    margin: Floats
+    score: Floats
+
+    def update(self, state: State, at: Ints, scores: Scores) -> None:
+        rows = state.rows[at]
+        self.plans = self.plans.with_rows(rows, state.plans.take(at))
+        self.cost[rows], self.margin[rows], self.score[rows] = (
+            state.cost[at],
+            scores.margin[at],
+            scores.score[at],
+        )
+
+
+class Search:
+    """Every candidate from every method and refinement goes through `offer`, so only legal plans are kept."""
+
+    def __init__(self, world: World, oracle: Oracle, before: Scores, seed: int) -> None:
+        self.world = world
+        self.oracle = oracle
+        self.before = before
+        self.people = world.people(oracle.table.values)
+        self.keys: Keys = combine(hash_rows(self.people.origin), seed)
+        """The source of each row's randomness: the seed and its own values."""
+        n_rows = len(oracle.table)
+        self.best = Record(Plans.empty(n_rows), np.full(n_rows, np.inf), *np.full((2, n_rows), np.nan))
+        """The cheapest plan that the model accepts."""
+        self.closest = Record(
+            Plans.empty(n_rows), np.zeros(n_rows), before.margin.copy(), before.score.copy()
+        )
+        """Of the plans that keep every rule and are not enough, the one that scores best."""
+        self.exhausted: Bools = np.zeros(n_rows, dtype=bool)
+        """Rows for which every cheaper plan has been scored or ruled out."""
+
+    def solved(self, rows: Ints) -> Bools:
+        return np.isfinite(self.best.cost[rows])
+
+    def restart(self, rows: Ints) -> None:
+        """Forget what was found for some rows, and let the model's own `predict` decide from now on."""
+        self.best.cost[rows], self.exhausted[rows] = np.inf, False
+        self.closest.plans = self.closest.plans.with_rows(rows, Plans.empty(len(rows)))
+        self.closest.cost[rows] = 0.0
+        self.closest.margin[rows], self.closest.score[rows] = (
+            self.before.margin[rows],
+            self.before.score[rows],
+        )
+        self.oracle.ask = True
+        self.oracle.forget()
+
+    def start(self, rows: Ints) -> State:
+        return self.world.start(self.people, rows)
+
+    def attempt(self, rows: Ints, plans: Plans) -> tuple[State, Scores]:
+        """Play the plans and offer where they end."""
+        state = self.world.play(self.people, rows, plans)
+        return state, self.offer(state)
+
+    def offer(self, state: State, ceilings: Floats | None = None) -> Scores:
+        """Score the end states that are legal and cheap enough, and keep the best. The others get NaN.
+
+        Cheap enough is under the row's entry in `ceilings`, by default the cost of its best plan.
+        """
+        at = np.flatnonzero(state.cost < (self.best.cost if ceilings is None else ceilings)[state.rows] - TIE)
+        at = at[self.world.acceptable(state, at)]
+        scores = Scores.unanswered(len(state))
+        scores.put(at, self.oracle.score(state.rows[at], state.values[at]))
+        accepted = np.flatnonzero(scores.accepted & (state.cost < self.best.cost[state.rows] - TIE))
+        self.best.update(state, least(state.rows, state.cost, accepted), scores)
+        nearer = np.flatnonzero(
+            ~self.solved(state.rows) & (scores.margin > self.closest.margin[state.rows] + TIE)
+        )
+        self.closest.update(state, least(state.rows, -scores.margin, nearer, state.cost), scores)
+        return scores
+
+
+def least(rows: Ints, measure: Floats, among: Ints, tie_break: Floats | None = None) -> Ints:
+    """For each row, the candidate with the least measure; of equal ones, the first."""
+    keys = [np.rint(key[among] / TIE) for key in (tie_break, measure) if key is not None]
+    ranked = among[np.lexsort([*keys, rows[among]])]
+    return ranked[np.diff(rows[ranked], prepend=-1) != 0]

@@ -1,0 +1,116 @@
+"""Batches of plans, and of people part of the way through one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from wayforward.arrays import Bools, Floats, Ints
+
+NO_ACTION = -1
+
+
+@dataclass(frozen=True)
+class Plans:
+    """One plan a row, one step a column. `NO_ACTION` may stand at any step."""
+
+    features: Ints
+    values: Floats
+    """What each action sets its feature to, encoded."""
+    before: Floats
+    """The feature's value just before. `World` fills it in; a proposal need not."""
+
+    @classmethod
+    def of(cls, features: Ints, values: Floats) -> "Plans":
+        return cls(features, values, np.full(values.shape, np.nan))
+
+    @classmethod
+    def empty(cls, n_plans: int, n_steps: int = 0) -> "Plans":
+        return cls.of(np.full((n_plans, n_steps), NO_ACTION), np.full((n_plans, n_steps), np.nan))
+
+    @classmethod
+    def stack(cls, batches: Sequence["Plans"]) -> "Plans":
+        n_steps = max(batch.n_steps for batch in batches)
+        return cls(
+            *map(np.concatenate, zip(*(batch.widened(n_steps).parts for batch in batches), strict=True))
+        )
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    @property
+    def parts(self) -> tuple[Any, Any, Any]:
+        return self.features, self.values, self.before
+
+    @property
+    def n_steps(self) -> int:
+        return int(self.features.shape[1])
+
+    @property
+    def taken(self) -> Bools:
+        return np.asarray(self.features != NO_ACTION)
+
+    def take(self, at: Any) -> "Plans":
+        return Plans(*(part[at] for part in self.parts))
+
+    def widened(self, n_steps: int) -> "Plans":
+        if n_steps <= self.n_steps:
+            return self
+        wide = Plans.empty(len(self), n_steps)
+        for new, old in zip(wide.parts, self.parts, strict=True):
+            new[:, : self.n_steps] = old
+        return wide
+
+    def with_rows(self, at: Ints, plans: "Plans") -> "Plans":
+        """These plans with some replaced. The arrays are reused unless they have to grow."""
+        wide = self.widened(plans.n_steps)
+        for whole, part in zip(wide.parts, plans.widened(self.n_steps).parts, strict=True):
+            whole[at] = part
+        return wide
+
+
+@dataclass(frozen=True)
+class People:
+    """What never changes about the rows that plans start from. Every array is rows by features."""
+
+    origin: Floats
+    acceptable: tuple[Floats, Floats]
+    """The bounds that an end state must keep."""
+    possible: tuple[Floats, Floats]
+    """The bounds that effects are clipped to."""
+    first: Floats
+    last: Floats
+    """`acceptable`, as grid indices."""
+
+
+@dataclass
+class State:
+    """A batch of plans under way. Many may belong to one person. Only `World` changes it."""
+
+    people: People
+    rows: Ints
+    """Whose plan each is."""
+    values: Floats
+    used: Bools
+    anchors: Floats
+    """Each child's value and its parents' values, at the start or just after it was acted on."""
+    cost: Floats
+    n_steps: Ints
+    plans: Plans
+    """The steps so far, with no gaps."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def origin(self) -> Floats:
+        return self.people.origin[self.rows]
+
+    def take(self, at: Ints) -> "State":
+        """A copy of some of the plans."""
+        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays: dict[str, Any] = {
+            name: part[at] for name, part in parts.items() if isinstance(part, np.ndarray)
+        }
+        return State(people=self.people, plans=self.plans.take(at), **arrays)

@@ -1,0 +1,107 @@
+"""The last word on a proposal. Nothing is a plan until it has passed here."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from wayforward.arrays import Bools, Floats, Ints
+from wayforward.models.judge import Judge
+from wayforward.plans.state import NO_ACTION, Plans
+from wayforward.plans.world import World
+from wayforward.tables.table import Table
+
+# How far a column's own dtype may move a value: float32 rounding, with room to spare.
+_STORAGE_ERROR = 1e-6
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Plans followed to the letter from their original rows."""
+
+    rows: Ints
+    plans: Plans
+    path: Floats
+    """Shape (plans, steps + 1, features): the row at the start and after each step."""
+    costs: Floats
+    """Shape (plans, steps)."""
+    implied: Bools
+    """Which steps are the very action that `implies` asked for at that point."""
+    legal: Bools
+    """Whether every step was open when it was taken."""
+
+    @property
+    def ends(self) -> Floats:
+        return self.path[:, -1]
+
+    def take(self, at: Ints) -> "Replay":
+        return Replay(
+            self.rows[at],
+            self.plans.take(at),
+            self.path[at],
+            self.costs[at],
+            self.implied[at],
+            self.legal[at],
+        )
+
+    def joined(self, other: "Replay") -> "Replay":
+        plans = Plans.stack([self.plans, other.plans])
+
+        def both(name: str, mode: Literal["edge", "constant"]) -> Any:
+            parts = [(getattr(one, name), plans.n_steps - one.plans.n_steps) for one in (self, other)]
+            widths = [[(0, extra * (axis == 1)) for axis in range(part.ndim)] for part, extra in parts]
+            return np.concatenate(
+                [np.pad(part, width, mode) for (part, _), width in zip(parts, widths, strict=True)]
+            )
+
+        rows, legal = np.append(self.rows, other.rows), np.append(self.legal, other.legal)
+        return Replay(
+            rows, plans, both("path", "edge"), both("costs", "constant"), both("implied", "constant"), legal
+        )
+
+
+def replay(world: World, table: Table, rows: Ints, plans: Plans) -> Replay:
+    state = world.start(world.people(table.values[rows]), np.arange(len(rows)))
+    path, costs = [state.values.copy()], np.zeros(plans.features.shape)
+    implied, legal = np.zeros(plans.features.shape, dtype=bool), np.ones(len(rows), dtype=bool)
+    for step in range(plans.n_steps):
+        at = np.flatnonzero(plans.features[:, step] != NO_ACTION)
+        features, values = plans.features[at, step], plans.values[at, step]
+        permitted = world.permits(state, at, features, values)
+        legal[at[~permitted]] = False
+        at, features, values = at[permitted], features[permitted], values[permitted]
+        owed_features, owed_values = world.owed(state, at)
+        implied[at, step] = (owed_features == features) & (owed_values == values)
+        costs[at, step] = world.price(features, state.values[at, features], values)
+        world.step(state, at, features, values)
+        path.append(state.values.copy())
+    return Replay(rows, plans, np.stack(path, axis=1), costs, implied, legal)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    keeps_rules: Bools
+    accepted: Bools
+    score: Floats
+
+    @property
+    def passed(self) -> Bools:
+        return self.keeps_rules & self.accepted
+
+
+def final_rows(world: World, table: Table, replayed: Replay) -> tuple[Table, Bools]:
+    """The end states in the user's own columns and dtypes, read afresh, and which of them keep every rule."""
+    final = Table(table.schema, table.for_user(replayed.rows, replayed.ends))
+    faithful = np.isclose(final.values, replayed.ends, rtol=_STORAGE_ERROR, atol=0, equal_nan=True).all(
+        axis=1
+    )
+    keeps_rules = replayed.legal & faithful & world.limits.kept(table.values[replayed.rows], final.values)
+    keeps_rules[list(final.problems)] = False
+    return final, keeps_rules
+
+
+def verify(world: World, judge: Judge, table: Table, replayed: Replay) -> Verdict:
+    """Check every rule on the row that the user will get, and ask the user's own model about that row."""
+    final, keeps_rules = final_rows(world, table, replayed)
+    scores, _ = judge.score(lambda at: final.for_model(at, final.values[at]), len(final), ask=True)
+    return Verdict(keeps_rules, scores.accepted, scores.score)

@@ -1,0 +1,296 @@
+"""The one place that knows what an action does, what it costs, and when it is open."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from wayforward.arrays import Bools, Floats, Ints
+from wayforward.causal.mechanisms import LevelMechanism, Mechanism, NumberMechanism
+from wayforward.plans.effects import Effects
+from wayforward.plans.state import NO_ACTION, People, Plans, State
+from wayforward.rules.grid import Grid
+from wayforward.rules.limits import Implication, Limits
+from wayforward.tables.schema import Kind
+
+_MOST_FEEDBACK_ROUNDS = 20
+
+
+@dataclass(frozen=True)
+class Options:
+    """What is open in each of some states. Columns follow `World.actionable`."""
+
+    open: Bools
+    first: Floats
+    last: Floats
+    """The lowest and highest grid index."""
+    levels: dict[int, Bools]
+    """For each actionable feature with levels, by position: which of them are open."""
+
+    def take(self, at: Bools) -> "Options":
+        levels = {feature: mask[at] for feature, mask in self.levels.items()}
+        return Options(self.open[at], self.first[at], self.last[at], levels)
+
+
+class World:
+    """Methods take a `State` and `at`, the positions in it that they concern.
+
+    Args:
+        limits: The fitted rules.
+        mechanisms: One for each child that can change.
+        tightened: One request's own rules. They close actions and refuse end states, but never alter effects.
+        effects: Whether actions reach descendants. Off only for the papers' ablations.
+    """
+
+    def __init__(
+        self,
+        limits: Limits,
+        mechanisms: Mapping[int, Mechanism],
+        *,
+        tightened: Limits | None = None,
+        effects: bool = True,
+    ) -> None:
+        self.schema = limits.schema
+        self.fitted_limits = limits
+        self.limits = tightened or limits
+        self.mechanisms = mechanisms
+        self.grid = Grid(self.limits)
+        self.effects = Effects(self.schema, mechanisms if effects else {})
+        self.actionable: Ints = np.flatnonzero(limits.actionable)
+        """The features that the fitted rules let plans act on."""
+        self.most_actions = min(len(self.actionable), self.limits.max_actions or len(self.actionable))
+        features = self.schema.features
+        self.sd: Floats = np.array([feature.sd for feature in features])
+        self.is_category: Bools = np.array([feature.kind is Kind.CATEGORY for feature in features])
+        self.has_levels: Bools = np.array([feature.has_levels for feature in features])
+        self._levelled = [feature for feature in self.actionable.tolist() if self.has_levels[feature]]
+        self._implications = self._settling_order()
+
+    def people(self, origin: Floats) -> People:
+        low, high = self.limits.acceptable(origin)
+        features = np.broadcast_to(np.arange(origin.shape[1]), origin.shape)
+        first, last = self.grid.ceiling(features, low), self.grid.floor(features, high)
+        return People(origin, (low, high), self.fitted_limits.possible(origin), first, last)
+
+    def start(self, people: People, rows: Ints) -> State:
+        values = people.origin[rows]
+        return State(
+            people=people,
+            rows=rows,
+            values=values,
+            used=np.zeros(values.shape, dtype=bool),
+            anchors=self.effects.anchors(values),
+            cost=np.zeros(len(rows)),
+            n_steps=np.zeros(len(rows), dtype=np.int64),
+            plans=Plans.empty(len(rows)),
+        )
+
+    def free(self, state: State, at: Ints, features: Ints) -> Bools:
+        """Whether each feature can still be acted on, whatever the value."""
+        known = ~np.isnan(state.values[at, features])
+        unused = ~state.used[at, features] & (state.n_steps[at] < self.most_actions)
+        return np.asarray(self.limits.actionable[features] & known & unused)
+
+    def causes(self, state: State, at: Ints, child: int) -> tuple[Floats, Bools]:
+        """A child's parents in the states where all of them are known, and which states those are."""
+        parents = state.values[np.ix_(at, self.mechanisms[child].parents)]
+        known = ~np.isnan(parents).any(axis=1)
+        return parents[known], known
+
+    def span(self, state: State, at: Ints, features: Ints, *, banded: bool = True) -> tuple[Floats, Floats]:
+        """The first and last open grid index. A number's band is eq. 7, widened to its present value."""
+        rows = state.rows[at]
+        first, last = state.people.first[rows, features], state.people.last[rows, features]
+        for child, mechanism in self.mechanisms.items() if banded else ():
+            if isinstance(mechanism, NumberMechanism) and len(own := np.flatnonzero(features == child)):
+                parents, known = self.causes(state, at[own], child)
+                if len(own := own[known]):
+                    mean, reach = mechanism.mean(parents), self.limits.band * mechanism.sd(parents)
+                    present = state.values[at[own], child]
+                    low, high = np.minimum(mean - reach, present), np.maximum(mean + reach, present)
+                    first[own] = np.maximum(first[own], self.grid.ceiling(features[own], low))
+                    last[own] = np.minimum(last[own], self.grid.floor(features[own], high))
+        return first, last
+
+    def levels(self, state: State, at: Ints, feature: int, *, banded: bool = True) -> Bools:
+        """Which levels an action could set, other than the present one."""
+        rows = state.rows[at]
+        start = np.nan_to_num(state.people.origin[rows, feature]).astype(np.int64)
+        codes = np.arange(len(self.schema.features[feature].levels))
+        first, last = state.people.first[rows, feature, None], state.people.last[rows, feature, None]
+        levels: Bools = self.limits.moves[feature][start] & (codes >= first) & (codes <= last)
+        levels &= codes != state.values[at, feature, None]
+        if banded and isinstance(mechanism := self.mechanisms.get(feature), LevelMechanism):
+            parents, known = self.causes(state, at, feature)
+            if known.any():
+                levels[known] &= mechanism.probabilities(parents) >= self.limits.min_probability
+        return levels
+
+    def options(self, state: State, at: Ints) -> Options:
+        shape = (len(at), len(self.actionable))
+        each, features = np.repeat(at, shape[1]), np.tile(self.actionable, shape[0])
+        first, last = self.span(state, each, features)
+        elsewhere = (first < last) | (
+            (first == last) & (self.grid.value(features, first) != state.values[each, features])
+        )
+        is_open = (self.free(state, each, features) & elsewhere).reshape(shape)
+        levels = {feature: self.levels(state, at, feature) for feature in self._levelled}
+        for feature, open_levels in levels.items():
+            is_open[:, np.searchsorted(self.actionable, feature)] &= open_levels.any(axis=1)
+        return Options(is_open, first.reshape(shape), last.reshape(shape), levels)
+
+    def nearest(
+        self, state: State, at: Ints, features: Ints, values: Floats, *, banded: bool = True
+    ) -> Floats:
+        """The open value nearest to each wanted one. NaN if there is none, or if staying put is nearer."""
+        present = state.values[at, features]
+        first, last = self.span(state, at, features, banded=banded)
+        chosen = self.grid.value(
+            features, np.clip(np.rint(self.grid.position(features, values)), first, last)
+        )
+        for feature in self._levelled:
+            if len(own := np.flatnonzero((features == feature) & ~np.isnan(values))):
+                levels = self.levels(state, at[own], feature, banded=banded)
+                chosen[own] = _nearest_level(levels, values[own], present[own], not self.is_category[feature])
+        is_open = self.free(state, at, features) & (first <= last) & (chosen != present) & (values != present)
+        return np.where(is_open, chosen, np.nan)
+
+    def permits(
+        self, state: State, at: Ints, features: Ints, values: Floats, *, banded: bool = True
+    ) -> Bools:
+        """Whether each action is legal exactly as it stands."""
+        return np.asarray(self.nearest(state, at, features, values, banded=banded) == values)
+
+    def price(self, features: Ints, before: Floats, after: Floats) -> Floats:
+        distance = np.where(
+            self.is_category[features], after != before, np.abs(after - before) / self.sd[features]
+        )
+        return np.asarray(self.limits.weights[features] * distance)
+
+    def within_budget(self, features: Ints, present: Floats, budget: Floats) -> tuple[Floats, Floats]:
+        """The first and last grid index that an action costing at most `budget` reaches. Categories have no such span."""
+        reach = np.where(
+            self.is_category[features], np.inf, budget * self.sd[features] / self.limits.weights[features]
+        )
+        return self.grid.ceiling(features, present - reach), self.grid.floor(features, present + reach)
+
+    def step(self, state: State, at: Ints, features: Ints, values: Floats) -> None:
+        """Take one action in each state, without asking whether it is open."""
+        if not len(at):
+            return
+        steps = state.n_steps[at]
+        state.plans = state.plans.widened(int(steps.max()) + 1)
+        state.plans.features[at, steps], state.plans.values[at, steps] = features, values
+        state.plans.before[at, steps] = before = state.values[at, features]
+        state.cost[at] += self.price(features, before, values)
+        state.values[at, features] = values
+        state.used[at, features] = True
+        state.n_steps[at] += 1
+        self.effects.apply(state, at, features)
+
+    def forgo(self, state: State, at: Ints, features: Ints) -> None:
+        """Close features without changing them."""
+        state.used[at, features] = True
+
+    def owed(self, state: State, at: Ints) -> tuple[Ints, Floats]:
+        """The next action that `implies` asks for: `NO_ACTION` if none, and a NaN value if it is not open."""
+        features, values = np.full(len(at), NO_ACTION), np.full(len(at), np.nan)
+        if not self.limits.implications:
+            return features, values
+        origin, present = state.people.origin[state.rows[at]], state.values[at]
+        for rule in self._implications:
+            own = np.flatnonzero((features == NO_ACTION) & rule.unmet(origin, present))
+            if len(own):
+                features[own] = rule.then
+                values[own] = self._least_enough(state, at[own], rule.then, rule.then_sign)
+        return features, values
+
+    def _settling_order(self) -> list[Implication]:
+        """A feature is settled after those whose own settling could ask more of it."""
+        waiting, order = list(self.limits.implications), []
+        while waiting:
+            ready = (
+                rule
+                for rule in waiting
+                if not any(
+                    other.then != rule.then
+                    and rival.then == rule.then
+                    and self._stirs(other.then, rival.when)
+                    for other in waiting
+                    for rival in self.limits.implications
+                )
+            )
+            order.append(next(ready, waiting[0]))
+            waiting.remove(order[-1])
+        return order
+
+    def _stirs(self, acted: int, feature: int) -> bool:
+        return acted == feature or bool(self.effects.reaches[acted, feature])
+
+    def _least_enough(self, state: State, at: Ints, feature: int, sign: int) -> Floats:
+        rules = [rule for rule in self.limits.implications if (rule.then, rule.then_sign) == (feature, sign)]
+        features, origin = np.full(len(at), feature), state.people.origin[state.rows[at]]
+        snap = self.grid.ceiling if sign > 0 else self.grid.floor
+        feeds_back = any(rule.per_unit and self.effects.reaches[feature, rule.when] for rule in rules)
+        values, after = state.values[at, feature], state.values[at]
+        # The action's own effects may move the `when` feature further, and so ask for more.
+        for _ in range(_MOST_FEEDBACK_ROUNDS if feeds_back else 1):
+            goal = sign * np.fmax.reduce(
+                [sign * values, *(sign * rule.goal(origin, after) for rule in rules)]
+            )
+            values, previous = self.grid.value(features, snap(features, goal)), values
+            if not feeds_back or np.array_equal(values, previous, equal_nan=True):
+                break
+            trial, finite = state.take(at), np.flatnonzero(np.isfinite(values))
+            self.step(trial, finite, features[finite], values[finite])
+            after = trial.values
+        if self.has_levels[feature]:
+            levels = self.levels(state, at, feature)
+            levels &= sign * np.arange(levels.shape[1]) >= sign * values[:, None]
+            values = _nearest_level(
+                levels, np.nan_to_num(values, posinf=0, neginf=0), np.full(len(at), np.inf), True
+            )
+        return np.where(self.permits(state, at, features, values), values, np.nan)
+
+    def settle(self, state: State) -> None:
+        """Meet each shortfall under `implies` with one last action, where that action is open."""
+        at = np.arange(len(state))
+        while len(at) and self.limits.implications:
+            features, values = self.owed(state, at)
+            can = ~np.isnan(values)
+            at = at[can]
+            self.step(state, at, features[can], values[can])
+
+    def acceptable(self, state: State, at: Ints) -> Bools:
+        """Which states keep every rule on the end state."""
+        rows, (low, high) = state.rows[at], state.people.acceptable
+        return self.limits.kept(state.people.origin[rows], state.values[at], (low[rows], high[rows]))
+
+    def play(self, people: People, rows: Ints, plans: Plans) -> State:
+        """Follow each plan as closely as the rules let it, and settle what it owes."""
+        state = self.start(people, rows)
+        for features, wanted in zip(plans.features.T, plans.values.T, strict=True):
+            at = np.flatnonzero(features != NO_ACTION)
+            if len(at):
+                values = self.nearest(state, at, features[at], wanted[at])
+                can = ~np.isnan(values)
+                self.step(state, at[can], features[at[can]], values[can])
+        self.settle(state)
+        return state
+
+    def actions_towards(self, people: People, rows: Ints, ends: Floats) -> Plans:
+        """An end state as actions in topological order. `play` skips those that effects make needless."""
+        order = np.array(
+            [node for node in self.effects.order if self.limits.actionable[node]], dtype=np.int64
+        )
+        wanted = ends[:, order]
+        return Plans.of(
+            np.where(np.isnan(people.origin[np.ix_(rows, order)] + wanted), NO_ACTION, order), wanted
+        )
+
+
+def _nearest_level(levels: Bools, wanted: Floats, present: Floats, ordered: bool) -> Floats:
+    distance = np.where(levels, np.abs(np.arange(levels.shape[1]) - wanted[:, None]), np.inf)
+    least = distance.min(axis=1)
+    near_enough = np.isfinite(least) & (least <= np.abs(present - wanted)) if ordered else least == 0
+    return np.where(near_enough, distance.argmin(axis=1), np.nan)

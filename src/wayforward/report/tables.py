@@ -1,0 +1,161 @@
+"""What the pipeline found, as the plain tables that a `Result` holds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from wayforward.arrays import Floats, Ints
+from wayforward.methods.pipeline import Outcome
+from wayforward.plans.world import World
+from wayforward.report.text import Wording
+from wayforward.tables.cells import level_text
+from wayforward.tables.schema import Kind, Schema
+
+
+@dataclass(frozen=True)
+class Tables:
+    summary: pd.DataFrame
+    steps: pd.DataFrame
+    """The public columns, and `because`: the rule that required an action, or nothing."""
+    counterfactuals: pd.DataFrame
+    notes: dict[int, list[str]]
+
+
+def wording_for(world: World, score_name: str, boundary: float | None, caveat: str) -> Wording:
+    features = world.schema.features
+    return Wording(
+        score_name=score_name,
+        boundary=boundary,
+        increments={one.name: one.increment for one in features if one.kind is Kind.NUMBER},
+        ordinals={
+            one.name: list(map(level_text, one.levels)) for one in features if one.kind is Kind.ORDINAL
+        },
+        caveat=caveat,
+    )
+
+
+def tabulate(outcome: Outcome, wording: Wording, offset: int) -> Tables:
+    """`offset` is the position of the chunk's first row in the whole table."""
+    table, verified = outcome.search.oracle.table, outcome.verified
+    return Tables(
+        summary=_summary(outcome, wording),
+        steps=_steps(outcome, offset),
+        counterfactuals=table.for_user(verified.rows, verified.ends),
+        notes={row + offset: notes for row, notes in _notes(outcome).items()},
+    )
+
+
+def join(chunks: list[Tables]) -> Tables:
+    if len(chunks) == 1:
+        return chunks[0]
+    with_plans = [chunk for chunk in chunks if len(chunk.steps)] or chunks[:1]
+    return Tables(
+        summary=pd.concat([chunk.summary for chunk in chunks]),
+        steps=pd.concat([chunk.steps for chunk in with_plans], ignore_index=True),
+        counterfactuals=pd.concat([chunk.counterfactuals for chunk in with_plans]),
+        notes={row: notes for chunk in chunks for row, notes in chunk.notes.items()},
+    )
+
+
+def _summary(outcome: Outcome, wording: Wording) -> pd.DataFrame:
+    search, verified = outcome.search, outcome.verified
+    before, n_rows = search.before, len(search.before.score)
+    status, reason = np.full(n_rows, "not_found", dtype=object), np.full(n_rows, "", dtype=object)
+    status[search.exhausted & ~np.isfinite(search.best.cost)] = "impossible"
+    status[before.accepted], reason[before.accepted] = "accepted", "The row already meets the target."
+    status[verified.rows], reason[verified.rows] = "found", "The model accepts the row after this plan."
+    status[outcome.stuck], reason[outcome.stuck] = (
+        "impossible",
+        "The rules leave no action open, so no plan exists.",
+    )
+    for row, problem in outcome.problems.items():
+        status[row], reason[row] = "invalid_input", problem
+    for row in np.flatnonzero(reason == "").tolist():
+        reason[row] = _why_not(outcome, row, status[row], wording)
+    cost, after = np.where(before.accepted, 0.0, np.nan), np.where(before.accepted, before.score, np.nan)
+    n_actions = np.zeros(n_rows, dtype=np.int64)
+    cost[verified.rows], n_actions[verified.rows] = (
+        verified.costs.sum(axis=1),
+        verified.plans.taken.sum(axis=1),
+    )
+    after[verified.rows] = outcome.step_scores[:, -1] if len(verified.rows) else []
+    columns = {
+        "status": status,
+        "reason": reason,
+        "cost": cost,
+        "n_actions": n_actions,
+        "score_before": before.score,
+        "score_after": after,
+        "queries": search.oracle.queries,
+    }
+    return pd.DataFrame(columns, index=search.oracle.table.frame.index)
+
+
+def _why_not(outcome: Outcome, row: int, status: str, wording: Wording) -> str:
+    search = outcome.search
+    best = f"{wording.score_name} {wording.score(search.closest.score[row])}"
+    if status == "impossible":
+        return f"No plan exists: every legal sequence of actions was tried, and the best reaches {best}."
+    if np.isfinite(search.best.cost[row]):
+        reached = f"{wording.score_name} {wording.score(search.best.score[row])}"
+        return f"No plan was found: the best attempt reached {reached}, but did not pass the final check."
+    return f"No plan was found within the search budget; the best attempt reached {best}."
+
+
+def _steps(outcome: Outcome, offset: int) -> pd.DataFrame:
+    world, verified = outcome.search.world, outcome.verified
+    before, after = verified.path[:, :-1], verified.path[:, 1:]
+    plan, step, feature = np.nonzero((before != after) & ~np.isnan(before))
+    is_action = verified.plans.features[plan, step] == feature
+    order = np.lexsort([np.argsort(world.effects.order)[feature], ~is_action, step, plan])
+    plan, step, feature, is_action = plan[order], step[order], feature[order], is_action[order]
+    old, new, levelled = before[plan, step, feature], after[plan, step, feature], world.has_levels[feature]
+    because = np.full(len(world.sd), "", dtype=object)
+    for rule in world.limits.implications:
+        because[rule.then] = "; ".join(filter(None, [because[rule.then], rule.text]))
+    columns = {
+        "row": verified.rows[plan] + offset,
+        "plan": np.zeros(len(plan), dtype=np.int64),
+        "step": step,
+        "feature": np.array([one.name for one in world.schema.features], dtype=object)[feature],
+        "kind": np.array(["effect", "action"], dtype=object)[is_action.astype(int)],
+        "before": np.where(levelled, np.nan, old),
+        "after": np.where(levelled, np.nan, new),
+        "before_level": _level_names(world.schema, feature, old, levelled),
+        "after_level": _level_names(world.schema, feature, new, levelled),
+        "cost": np.where(is_action, verified.costs[plan, step], 0.0),
+        "score": outcome.step_scores[plan, step],
+        "because": np.where(is_action & verified.implied[plan, step], because[feature], ""),
+    }
+    return pd.DataFrame(columns)
+
+
+def _level_names(
+    schema: Schema, features: Ints, codes: Floats, levelled: np.ndarray
+) -> pd.api.extensions.ExtensionArray:
+    names = [level_text(level) for feature in schema.features for level in feature.levels]
+    offsets = np.cumsum([0, *(len(feature.levels) for feature in schema.features)])
+    slots = np.where(levelled, offsets[features] + np.where(levelled, codes, 0), -1).astype(np.int64)
+    # The default dtype for text, whichever pandas this is, even where no step has a level.
+    return pd.Series([*names, ""]).array.take(slots, allow_fill=True)
+
+
+def _notes(outcome: Outcome) -> dict[int, list[str]]:
+    """Where a plan touches a feature whose causes are not all known, say what was left out."""
+    world, verified = outcome.search.world, outcome.verified
+    names = [feature.name for feature in world.schema.features]
+    origin = verified.path[:, 0]
+    changed = (verified.ends != origin) & ~np.isnan(origin)
+    notes: dict[int, list[str]] = {}
+    for child, mechanism in world.mechanisms.items():
+        parents = list(mechanism.parents)
+        unknown = np.isnan(origin[:, parents])
+        touched = changed[:, [child, *parents]].any(axis=1) & ~np.isnan(origin[:, child])
+        for at in np.flatnonzero(unknown.any(axis=1) & touched).tolist():
+            missing = " and ".join(names[parent] for parent in np.array(parents)[unknown[at]])
+            notes.setdefault(int(verified.rows[at]), []).append(
+                f"With {missing} missing or unknown, no effects on {names[child]} were worked out, "
+                "and no check was made that its value is usual."
+            )
+    return notes

@@ -1,0 +1,200 @@
+"""Attaching rules to a schema: every name and value is checked, and turned into `Limits`."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from wayforward.arrays import Bools, Floats
+from wayforward.errors import RuleError, quoted, suggestion
+from wayforward.rules.limits import Implication, Limits
+from wayforward.rules.spec import Implies, Rules, parse_amount
+from wayforward.tables.cells import LevelFinder, numpy_dtype
+from wayforward.tables.columns import holds, training_dtype
+from wayforward.tables.schema import Feature, Kind, Level, Schema
+
+T = TypeVar("T")
+
+_ORDERED = (Kind.NUMBER, Kind.ORDINAL)
+_LEVELLED = (Kind.ORDINAL, Kind.CATEGORY)
+_READABLE = (Kind.NUMBER, *_LEVELLED)
+_SIGNS = {"up": 1, "down": -1}
+_KIND_NAMES = {
+    Kind.NUMBER: "a number; list it under categorical or ordinal if it is really a label",
+    Kind.ORDINAL: "an ordinal",
+    Kind.CATEGORY: "a category with no order; give it one under ordinal",
+    Kind.OPAQUE: "free text, a date or an identifier, which no plan changes",
+}
+
+
+def locate(schema: Schema, key: str, name: str, kinds: Iterable[Kind] = Kind) -> int:
+    """The position of the feature that a rule names."""
+    if name not in schema.positions:
+        hint = suggestion(name, schema.positions)
+        raise RuleError(f"The rule {key} names {quoted(name)}, which is no column. {hint}")
+    position = schema.positions[name]
+    if (kind := schema.features[position].kind) not in kinds:
+        raise RuleError(f"The rule {key} does not apply to {quoted(name)}, which is {_KIND_NAMES[kind]}.")
+    return position
+
+
+def encode_value(feature: Feature, key: str, value: Level) -> float:
+    """A number or a level from a rule, as the encoded table has it."""
+    if feature.kind is Kind.NUMBER:
+        if isinstance(value, str):
+            raise RuleError(f"The rule {key} for {quoted(feature.name)} has {quoted(value)}, not a number.")
+        return float(value)
+    position = LevelFinder(feature.levels)(value)
+    if position < 0:
+        raise RuleError(
+            f"The rule {key} for {quoted(feature.name)} has {quoted(value)}, which is not one of its levels. "
+            + suggestion(value, feature.levels)
+        )
+    return float(position)
+
+
+def _flags(schema: Schema, key: str, names: Iterable[str], kinds: Iterable[Kind] = Kind) -> Bools:
+    flags = np.zeros(len(schema.features), dtype=bool)
+    flags[[locate(schema, key, name, kinds) for name in names]] = True
+    return flags
+
+
+def _entries(
+    schema: Schema, key: str, rule: Mapping[str, T], kinds: Iterable[Kind]
+) -> Iterator[tuple[int, Feature, T]]:
+    for name, value in rule.items():
+        position = locate(schema, key, name, kinds)
+        yield position, schema.features[position], value
+
+
+def bind(rules: Rules, schema: Schema, *, base: Limits | None = None) -> Limits:
+    """Check the rules against the schema. What they leave unsaid comes from `base`, or else the defaults."""
+    opaque = np.array([feature.kind is Kind.OPAQUE for feature in schema.features])
+    frozen = _flags(schema, "immutable", rules.immutable) | opaque
+    actionable = ~frozen & ~_flags(schema, "indirect", rules.indirect)
+    if rules.actionable is not None:
+        actionable &= _flags(schema, "actionable", rules.actionable, _READABLE)
+    listed = _listed(rules, schema)
+    low, high = _ranges(rules, schema, listed, base)
+    most_change, most_share = _changes(rules, schema)
+    weights = np.ones(len(schema.features)) if base is None else base.weights.copy()
+    for position, _, weight in _entries(schema, "costs", rules.costs, _READABLE):
+        weights[position] = weight
+    return Limits(
+        schema=schema,
+        actionable=actionable,
+        may_rise=~frozen & ~_flags(schema, "decrease_only", rules.decrease_only, _ORDERED),
+        may_fall=~frozen & ~_flags(schema, "increase_only", rules.increase_only, _ORDERED),
+        low=low,
+        high=high,
+        most_change=most_change,
+        most_share=most_share,
+        moves=_moves(rules, schema),
+        listed=listed,
+        implications=tuple(_implication(rule, schema) for rule in rules.implies),
+        weights=weights,
+        max_actions=rules.max_actions,
+        band=rules.band,
+        min_probability=rules.min_probability,
+    )
+
+
+def _ranges(
+    rules: Rules, schema: Schema, listed: dict[int, Floats], base: Limits | None
+) -> tuple[Floats, Floats]:
+    if base is None:
+        low = np.array([feature.low for feature in schema.features])
+        high = np.array([feature.high for feature in schema.features])
+        for position, values in listed.items():
+            low[position], high[position] = min(low[position], values[0]), max(high[position], values[-1])
+    else:
+        low, high = base.low.copy(), base.high.copy()
+    for position, feature, (start, end) in _entries(schema, "ranges", rules.ranges, _ORDERED):
+        if start is not None:
+            low[position] = encode_value(feature, "ranges", start)
+        if end is not None:
+            high[position] = encode_value(feature, "ranges", end)
+        if low[position] > high[position]:
+            raise RuleError(
+                f"The range ({quoted(start)}, {quoted(end)}) for {quoted(feature.name)} holds no value: the lower "
+                "end comes first, and an open end means the end of the training range."
+            )
+        holder = numpy_dtype(training_dtype(schema.columns[feature.columns[0]]))
+        if feature.kind is Kind.NUMBER and holder.kind in "iu":
+            low[position] = max(low[position], np.iinfo(holder).min)
+            high[position] = min(high[position], np.iinfo(holder).max)
+        if (
+            position in listed
+            and not ((listed[position] >= low[position]) & (listed[position] <= high[position])).any()
+        ):
+            raise RuleError(
+                f"The rules contradict each other: no allowed {quoted(feature.name)} is in its range."
+            )
+    return low, high
+
+
+def _changes(rules: Rules, schema: Schema) -> tuple[Floats, Floats]:
+    most_change, most_share = np.full((2, 2, len(schema.features)), np.inf)
+    for position, feature, sides in _entries(schema, "max_change", rules.max_change, _ORDERED):
+        for side, amount in enumerate(sides):
+            if amount is None:
+                continue
+            size, relative = parse_amount(amount)
+            if relative and feature.kind is Kind.ORDINAL:
+                raise RuleError(
+                    f"The rule max_change for {quoted(feature.name)} counts ranks, not {quoted(amount)}."
+                )
+            (most_share if relative else most_change)[side, position] = abs(size)
+    return most_change, most_share
+
+
+def _listed(rules: Rules, schema: Schema) -> dict[int, Floats]:
+    listed = {}
+    for position, feature, values in _entries(schema, "allowed", rules.allowed, _READABLE):
+        if feature.kind is Kind.NUMBER:
+            numbers = np.unique([encode_value(feature, "allowed", value) for value in values])
+            dtype = training_dtype(schema.columns[feature.columns[0]])
+            fits = np.isfinite(numbers) & (holds(dtype, numbers) if numpy_dtype(dtype).kind in "iu" else True)
+            if not fits.all():
+                raise RuleError(
+                    f"The rule allowed for {quoted(feature.name)} has {numbers[~fits][0]:g}, "
+                    f"which a column of {dtype} cannot hold."
+                )
+            listed[position] = numbers
+    return listed
+
+
+def _level_flags(feature: Feature, key: str, values: Iterable[Level]) -> Bools:
+    flags = np.zeros(len(feature.levels), dtype=bool)
+    flags[[int(encode_value(feature, key, value)) for value in values]] = True
+    return flags
+
+
+def _moves(rules: Rules, schema: Schema) -> dict[int, Bools]:
+    moves = {}
+    for position, feature in enumerate(schema.features):
+        if feature.has_levels:
+            moves[position] = np.ones((len(feature.levels),) * 2, dtype=bool)
+            moves[position][:, list(feature.unseen)] = False
+    for position, feature, values in _entries(schema, "allowed", rules.allowed, _READABLE):
+        if feature.has_levels:
+            moves[position] &= _level_flags(feature, "allowed", values)
+    for position, feature, table in _entries(schema, "transitions", rules.transitions, _LEVELLED):
+        for start, ends in table.items():
+            moves[position][int(encode_value(feature, "transitions", start))] &= _level_flags(
+                feature, "transitions", ends
+            )
+    for allowed in moves.values():
+        np.fill_diagonal(allowed, True)
+    return moves
+
+
+def _implication(rule: Implies, schema: Schema) -> Implication:
+    return Implication(
+        when=locate(schema, "implies", rule.when[0], _ORDERED),
+        when_sign=_SIGNS[rule.when[1]],
+        then=locate(schema, "implies", rule.then[0], _ORDERED),
+        then_sign=_SIGNS[rule.then[1]],
+        per_unit=rule.per_unit,
+        text=str(rule),
+    )

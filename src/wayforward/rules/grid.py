@@ -1,0 +1,51 @@
+"""The values that an action may set, numbered in rising order."""
+
+from decimal import Decimal
+
+import numpy as np
+
+from wayforward.arrays import Floats, Ints
+from wayforward.rules.limits import Limits
+
+
+class Grid:
+    """A number's grid is the multiples of its increment, or its list of allowed values; a level is its own index.
+
+    Indices are whole floats. Every method takes one feature position for each value.
+    """
+
+    def __init__(self, limits: Limits) -> None:
+        increments = [Decimal(repr(feature.increment)) for feature in limits.schema.features]
+        ratios = np.array([increment.as_integer_ratio() for increment in increments], dtype=np.float64)
+        # An exact whole number divided once gives the decimal that people write: 0.51, not 0.5100000000000001.
+        self._numerator, self._denominator = ratios.T
+        self._listed = limits.listed
+
+    def position(self, features: Ints, values: Floats) -> Floats:
+        """Where values lie on the grid: between two indices, if they are not on it."""
+        positions: Floats = values * self._denominator[features] / self._numerator[features]
+        for feature, listed in self._listed.items():
+            at = features == feature
+            ends = np.concatenate(
+                [[np.nextafter(listed[0], -np.inf)], listed, [np.nextafter(listed[-1], np.inf)]]
+            )
+            positions[at] = np.interp(values[at], ends, [-0.4, *range(len(listed)), len(listed) - 0.6])
+        return positions
+
+    def value(self, features: Ints, indices: Floats) -> Floats:
+        values: Floats = indices * self._numerator[features] / self._denominator[features] + 0.0
+        for feature, listed in self._listed.items():
+            at = (features == feature) & ~np.isnan(indices)
+            padded = np.concatenate([[-np.inf], listed, [np.inf]])
+            values[at] = padded[np.clip(indices[at] + 1, 0, len(listed) + 1).astype(np.int64)]
+        return values
+
+    def ceiling(self, features: Ints, values: Floats) -> Floats:
+        """The first index whose value is not below."""
+        indices = np.rint(self.position(features, values))
+        return np.asarray(indices + (self.value(features, indices) < values))
+
+    def floor(self, features: Ints, values: Floats) -> Floats:
+        """The last index whose value is not above."""
+        indices = np.rint(self.position(features, values))
+        return np.asarray(indices - (self.value(features, indices) > values))

@@ -1,0 +1,132 @@
+"""Rules as arrays over a schema's features, and the check of an end state against them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from wayforward.arrays import Bools, Floats
+from wayforward.tables.cells import round_significant
+from wayforward.tables.schema import Kind, Schema
+
+# 0.7 + 0.1 is just under 0.8 in binary; a limit that was computed is rounded so that it means 0.8.
+_DIGITS = 13
+
+
+@dataclass(frozen=True)
+class Implication:
+    when: int
+    when_sign: int
+    then: int
+    then_sign: int
+    per_unit: float | None
+    text: str
+
+    def goal(self, origin: Floats, values: Floats) -> Floats:
+        """The nearest value of the `then` feature that is enough; NaN where the rule asks for nothing."""
+        moved = (values[:, self.when] - origin[:, self.when]) * self.when_sign
+        start = origin[:, self.then]
+        if self.per_unit is None:
+            goal = np.nextafter(start, self.then_sign * np.inf)
+        else:
+            goal = round_significant(start + self.then_sign * self.per_unit * moved, _DIGITS)
+        # A missing value cannot move, so nothing is enough.
+        return np.where(moved > 0, np.where(np.isnan(start), self.then_sign * np.inf, goal), np.nan)
+
+    def unmet(self, origin: Floats, values: Floats) -> Bools:
+        goal = self.goal(origin, values)
+        short: Bools = ~np.isnan(goal) & ~((values[:, self.then] - goal) * self.then_sign >= 0)
+        return short
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Arrays have one entry a feature. An ordinal's are in ranks."""
+
+    schema: Schema
+    actionable: Bools
+    may_rise: Bools
+    may_fall: Bools
+    low: Floats
+    high: Floats
+    most_change: Floats
+    """Shape (2, features): the largest fall and the largest rise."""
+    most_share: Floats
+    """The same, as shares of the row's own value."""
+    moves: dict[int, Bools]
+    """For a feature with levels: from the original level (row), where it may end (column)."""
+    listed: dict[int, Floats]
+    """For a number with a list of allowed values: those, sorted."""
+    implications: tuple[Implication, ...]
+    weights: Floats
+    max_actions: int | None
+    band: float
+    min_probability: float
+
+    @property
+    def mutable(self) -> Bools:
+        return self.may_rise | self.may_fall
+
+    def _around(self, origin: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """A range widened to each row's own value, and closed in a direction that is ruled out."""
+        return (
+            np.where(self.may_fall, np.minimum(low, origin), origin),
+            np.where(self.may_rise, np.maximum(high, origin), origin),
+        )
+
+    def possible(self, origin: Floats) -> tuple[Floats, Floats]:
+        """The bounds that describe the world. Effects are clipped to them."""
+        features = self.schema.features
+        low = np.minimum(self.low, [feature.low for feature in features])
+        high = np.maximum(self.high, [feature.high for feature in features])
+        return self._around(origin, low, high)
+
+    def acceptable(self, origin: Floats) -> tuple[Floats, Floats]:
+        """The bounds that an end state must keep. Both are NaN for a cell that is."""
+        low, high = self._around(origin, self.low, self.high)
+        for side, sign, bound in ((0, -1, low), (1, 1, high)):
+            for feature in np.flatnonzero(
+                np.isfinite(self.most_change[side]) | np.isfinite(self.most_share[side])
+            ):
+                start = origin[:, feature]
+                room = np.full(len(start), self.most_change[side, feature])
+                if np.isfinite(share := self.most_share[side, feature]):
+                    room = np.minimum(room, share * np.abs(start))
+                furthest = np.maximum(sign * round_significant(start + sign * room, _DIGITS), sign * start)
+                furthest = np.where(room > 0, furthest, sign * start)
+                bound[:, feature] = sign * np.minimum(sign * bound[:, feature], furthest)
+        return low, high
+
+    def breaches(
+        self, origin: Floats, values: Floats, bounds: tuple[Floats, Floats] | None = None
+    ) -> Iterator[tuple[str, Bools]]:
+        """Each rule on the end state that some row breaks: what is wrong, and in which rows."""
+        low, high = bounds or self.acceptable(origin)
+        changed = (values != origin) & ~(np.isnan(values) & np.isnan(origin))
+        outside = changed & ~((values >= low) & (values <= high))
+        for position in np.flatnonzero(changed.any(axis=0)).tolist():
+            broken = outside[:, position].copy()
+            rows = np.flatnonzero(changed[:, position] & ~broken)
+            if position in self.moves:
+                start, end = origin[rows, position].astype(int), values[rows, position].astype(int)
+                broken[rows] = ~self.moves[position][start, end]
+            elif position in self.listed:
+                broken[rows] = ~np.isin(values[rows, position], self.listed[position])
+            if broken.any():
+                yield self._complaint(position), broken
+        for implication in self.implications:
+            if (broken := implication.unmet(origin, values)).any():
+                yield implication.text, broken
+
+    def _complaint(self, position: int) -> str:
+        feature = self.schema.features[position]
+        if not self.mutable[position]:
+            return f"{feature.name} cannot change"
+        return f"{feature.name} cannot {'take that value' if feature.kind is Kind.NUMBER else 'reach that level'}"
+
+    def kept(self, origin: Floats, values: Floats, bounds: tuple[Floats, Floats] | None = None) -> Bools:
+        """Which end states keep every rule."""
+        sound = np.ones(len(origin), dtype=bool)
+        for _, broken in self.breaches(origin, values, bounds):
+            sound &= ~broken
+        return sound

@@ -1,0 +1,101 @@
+"""One request's own rules, laid over the fitted ones: sets unite, limits intersect and costs override."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from wayforward.arrays import Floats
+from wayforward.errors import RuleError, quoted
+from wayforward.rules.binding import bind, locate
+from wayforward.rules.limits import Limits
+from wayforward.rules.spec import Rules
+
+_SCHEMA_KEYS = ("categorical", "ordinal", "one_hot", "special", "increments")
+
+
+def tighten(fitted: Limits, fitted_rules: Rules, rules: Rules) -> Limits:
+    """The limits that keep both. A limit that only widens a fitted one is an error."""
+    for key in _SCHEMA_KEYS:
+        if getattr(rules, key) and getattr(rules, key) != getattr(fitted_rules, key):
+            raise RuleError(f"The rule {key} changes how the table is read, so it needs a new fit.")
+    extra = bind(rules, fitted.schema, base=fitted)
+    _refuse_looser_features(fitted, extra, rules)
+    _refuse_looser_settings(fitted, rules)
+    given = rules.model_fields_set
+    return replace(
+        extra,
+        actionable=fitted.actionable & extra.actionable,
+        may_rise=fitted.may_rise & extra.may_rise,
+        may_fall=fitted.may_fall & extra.may_fall,
+        low=np.maximum(fitted.low, extra.low),
+        high=np.minimum(fitted.high, extra.high),
+        most_change=np.minimum(fitted.most_change, extra.most_change),
+        most_share=np.minimum(fitted.most_share, extra.most_share),
+        moves={position: allowed & extra.moves[position] for position, allowed in fitted.moves.items()},
+        listed=_shared_lists(fitted, extra),
+        implications=tuple(dict.fromkeys(fitted.implications + extra.implications)),
+        max_actions=rules.max_actions or fitted.max_actions,
+        band=rules.band if "band" in given else fitted.band,
+        min_probability=rules.min_probability if "min_probability" in given else fitted.min_probability,
+    )
+
+
+def _loosening(key: str, name: str | None = None) -> RuleError:
+    subject = key if name is None else f"{key} for {quoted(name)}"
+    return RuleError(
+        f"The rule {subject} is looser than the fitted one. Rules given here can only tighten; fit again to loosen."
+    )
+
+
+def _only_wider(old: Floats, new: Floats) -> bool:
+    return bool((new >= old).all() and (new > old).any())
+
+
+def _refuse_looser_features(fitted: Limits, extra: Limits, rules: Rules) -> None:
+    schema = fitted.schema
+    for name in rules.actionable or ():
+        if not fitted.actionable[locate(schema, "actionable", name)]:
+            raise _loosening("actionable", name)
+    for name in rules.ranges:
+        at = locate(schema, "ranges", name)
+        if _only_wider(
+            np.array([-fitted.low[at], fitted.high[at]]), np.array([-extra.low[at], extra.high[at]])
+        ):
+            raise _loosening("ranges", name)
+        if extra.low[at] > fitted.high[at] or extra.high[at] < fitted.low[at]:
+            raise RuleError(f"The range for {quoted(name)} lies outside the fitted one.")
+    for name in rules.max_change:
+        at = locate(schema, "max_change", name)
+        old, new = (np.append(side.most_change[:, at], side.most_share[:, at]) for side in (fitted, extra))
+        if _only_wider(old[np.isfinite(new)], new[np.isfinite(new)]):
+            raise _loosening("max_change", name)
+    for name in rules.allowed:
+        at = locate(schema, "allowed", name)
+        if at in fitted.listed and set(extra.listed[at]) > set(fitted.listed[at]):
+            raise _loosening("allowed", name)
+    for key in ("allowed", "transitions"):
+        for name in getattr(rules, key):
+            at = locate(schema, key, name)
+            if at in fitted.moves and _only_wider(
+                fitted.moves[at].astype(float), extra.moves[at].astype(float)
+            ):
+                raise _loosening(key, name)
+
+
+def _refuse_looser_settings(fitted: Limits, rules: Rules) -> None:
+    if rules.max_actions and fitted.max_actions and rules.max_actions > fitted.max_actions:
+        raise _loosening("max_actions")
+    if "band" in rules.model_fields_set and rules.band > fitted.band:
+        raise _loosening("band")
+    if "min_probability" in rules.model_fields_set and rules.min_probability < fitted.min_probability:
+        raise _loosening("min_probability")
+
+
+def _shared_lists(fitted: Limits, extra: Limits) -> dict[int, Floats]:
+    lists = fitted.listed | extra.listed
+    for position in fitted.listed.keys() & extra.listed.keys():
+        lists[position] = np.intersect1d(fitted.listed[position], extra.listed[position])
+        if not len(lists[position]):
+            name = fitted.schema.features[position].name
+            raise RuleError(f"The rule allowed for {quoted(name)} shares no value with the fitted one.")
+    return lists

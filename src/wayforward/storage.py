@@ -1,0 +1,173 @@
+"""The saved file: one safetensors file whose metadata holds JSON. See docs/saved-files.md."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from wayforward._version import __version__
+from wayforward.causal import structure
+from wayforward.causal.model import CausalModel
+from wayforward.errors import GraphError, ModelError, SavedFileError, warn
+from wayforward.fitting import Fitted
+from wayforward.methods.registry import method_class, settings_of
+from wayforward.models.adapters import adapt
+from wayforward.models.fingerprint import same_fingerprint, take_fingerprint
+from wayforward.models.judge import Calibration, Judge
+from wayforward.models.target import AtLeast, AtMost, Cutoff
+from wayforward.plans.world import World
+from wayforward.rules.binding import bind
+from wayforward.rules.spec import Rules
+from wayforward.tables.atomic import replacing
+from wayforward.tables.cells import plain
+from wayforward.tables.schema import Schema
+
+FORMAT_VERSION = 1
+_KEY = "wayforward"
+_ARRAY = "$array"
+
+
+def write(fitted: Fitted, path: str | os.PathLike[str]) -> None:
+    rules = fitted.rules.model_dump(exclude_unset=True)
+    if "transitions" in rules:  # JSON would turn a level that is a number into text.
+        rules["transitions"] = {name: list(table.items()) for name, table in rules["transitions"].items()}
+    graph = fitted.causal_model
+    contents = {
+        "schema": fitted.world.schema.model_dump(),
+        "rules": rules,
+        "target": _target_state(fitted.target),
+        "seed": fitted.seed,
+        "calibration": fitted.judge.calibration.model_dump(),
+        "fingerprint": fitted.fingerprint,
+        "graph": None if graph is None else structure.graph_state(graph),
+        "mechanisms": structure.mechanisms_state(fitted.world.mechanisms),
+        "method": {
+            "name": fitted.method.name,
+            "settings": settings_of(fitted.method),
+            "state": fitted.method.state(),
+        },
+    }
+    arrays: dict[str, Any] = {}
+    text = json.dumps(_without_arrays(contents, arrays))
+    header = {
+        "format": FORMAT_VERSION,
+        "written_by": __version__,
+        "sha256": _digest(text, arrays),
+        "contents": text,
+    }
+    with replacing(path) as temporary:
+        temporary.write_bytes(save(arrays, metadata={_KEY: json.dumps(header)}))
+
+
+def read(path: str | os.PathLike[str], model: Any, graph: CausalModel | None) -> Fitted:
+    contents = _open(Path(path))
+    try:
+        fitted = _restore(contents, model, graph)
+    except (GraphError, ModelError):
+        raise
+    except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
+        raise SavedFileError(f"{path} is damaged: its contents do not describe an explainer.") from error
+    if not same_fingerprint(fitted.fingerprint, take_fingerprint(fitted.judge, fitted.world.schema)):
+        warn(
+            f"This model answers differently from the one that {path} was fitted with. Plans are still "
+            "verified against it, but may be fewer or dearer; fit again for the best ones."
+        )
+    return fitted
+
+
+def _open(path: Path) -> Any:
+    if not path.is_file():
+        raise SavedFileError(f"There is no file {path}.")
+    try:
+        with safe_open(path, framework="numpy") as file:
+            header = json.loads((file.metadata() or {})[_KEY])
+            version, text, digest = int(header["format"]), header["contents"], header["sha256"]
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except OSError as error:
+        raise SavedFileError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        with path.open("rb") as raw:
+            ours = f'"{_KEY}"'.encode() in raw.read(64)
+        problem = "is cut short or damaged" if ours else "is not a saved wayforward explainer"
+        raise SavedFileError(f"{path} {problem}.") from error
+    if version > FORMAT_VERSION:
+        raise SavedFileError(
+            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade wayforward."
+        )
+    if not isinstance(text, str) or digest != _digest(text, arrays):
+        raise SavedFileError(f"{path} is damaged: its checksum does not match.")
+    return json.loads(
+        text, object_hook=lambda entry: arrays[entry[_ARRAY]] if _is_reference(entry) else entry
+    )
+
+
+def _restore(contents: Mapping[str, Any], model: Any, given: CausalModel | None) -> Fitted:
+    schema = Schema.model_validate(contents["schema"])
+    keys = dict(contents["rules"])
+    if "transitions" in keys:
+        keys["transitions"] = {name: dict(pairs) for name, pairs in keys["transitions"].items()}
+    rules, target = Rules(**keys), _target(contents["target"])
+    if contents["graph"] is None and given is not None:
+        raise GraphError("This explainer was fitted without a graph. Fit again to use one.")
+    graph = None if contents["graph"] is None else structure.restore_graph(contents["graph"], schema, given)
+    mechanisms = structure.restore_mechanisms(contents["mechanisms"], schema, given)
+    world = World(bind(rules, schema), mechanisms)
+    method = method_class(contents["method"]["name"])(**contents["method"]["settings"])
+    method.restore(contents["method"]["state"], world)
+    return Fitted(
+        rules=rules,
+        target=target,
+        seed=contents["seed"],
+        world=world,
+        judge=Judge(adapt(model, schema), target, Calibration.model_validate(contents["calibration"])),
+        method=method,
+        causal_model=None if graph is None else structure.fitted_copy(graph, schema, mechanisms),
+        fingerprint=contents["fingerprint"],
+    )
+
+
+def _target_state(target: Any) -> dict[str, Any]:
+    if not isinstance(target, Cutoff):
+        return {"label": plain(target)}
+    side = "at_least" if target.sign > 0 else "at_most"
+    return {side: float(target.value), "of": None if target.of is None else plain(target.of)}
+
+
+def _target(state: Mapping[str, Any]) -> Any:
+    if "label" in state:
+        return state["label"]
+    return (
+        AtLeast(state["at_least"], of=state["of"])
+        if "at_least" in state
+        else AtMost(state["at_most"], of=state["of"])
+    )
+
+
+def _without_arrays(value: Any, arrays: dict[str, Any]) -> Any:
+    """The value as plain JSON, with each array moved to `arrays` and a reference left in its place."""
+    if isinstance(value, np.ndarray):
+        arrays[name := str(len(arrays))] = np.array(value, order="C")
+        return {_ARRAY: name, "is_array": None}
+    if isinstance(value, Mapping):
+        return {key: _without_arrays(entry, arrays) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_arrays(entry, arrays) for entry in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _is_reference(entry: dict[str, Any]) -> bool:
+    # No table keyed by column names holds a null, so no column's name can be mistaken for a reference.
+    return entry.keys() == {_ARRAY, "is_array"} and entry["is_array"] is None
+
+
+def _digest(text: str, arrays: Mapping[str, Any]) -> str:
+    digest = hashlib.sha256(text.encode())
+    for name in sorted(arrays):
+        digest.update(arrays[name].tobytes())
+    return digest.hexdigest()

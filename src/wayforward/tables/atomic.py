@@ -1,0 +1,40 @@
+"""Writing a file whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from wayforward.errors import WayforwardError
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Fail now, not after the work is done."""
+    path = Path(path)
+    if path.is_dir():
+        raise WayforwardError(f"Cannot write {path}: it is a folder.")
+    if not path.parent.is_dir():
+        raise WayforwardError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if not os.access(path.parent, os.W_OK):
+        raise WayforwardError(f"Cannot write {path}: the folder {path.parent} is not writable.")
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Give a temporary path that takes the place of `path` only if the block finishes."""
+    check_writable(path)
+    target = Path(path).resolve()
+    temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+    try:
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        if target.exists():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
+    except OSError as error:
+        raise WayforwardError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        temporary.unlink(missing_ok=True)

@@ -1,0 +1,89 @@
+"""Reading one pandas column as numbers or as levels, whatever its dtype."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wayforward.arrays import Bools, Floats, Ints
+from wayforward.tables.schema import Level
+
+_FLOAT32_DIGITS = 7
+
+
+def plain(value: Any) -> Level:
+    """A cell as a JSON scalar."""
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, bool | int | float | str) else str(value)
+
+
+def level_text(level: object) -> str:
+    """A level as people write it, so that 3, 3.0 and "3" agree."""
+    level = plain(level)
+    return str(int(level)) if isinstance(level, float) and level.is_integer() else str(level)
+
+
+class LevelFinder:
+    """Finds a value among levels: by equality, or else by its text."""
+
+    def __init__(self, levels: Sequence[object]) -> None:
+        self._exact = {plain(level): position for position, level in enumerate(levels)}
+        self._by_text = {level_text(level): position for position, level in enumerate(levels)}
+
+    def __call__(self, value: object) -> int:
+        """The level's position, or -1."""
+        position = self._exact.get(plain(value))
+        return self._by_text.get(level_text(value), -1) if position is None else position
+
+
+def read_levels(column: pd.Series, levels: Sequence[Level]) -> Ints:
+    """Each cell's position in `levels`; -1 where it is missing or not among them."""
+    try:
+        codes, distinct = pd.factorize(column)
+    except TypeError:  # A list or a dict in a cell cannot be hashed, and is no level either.
+        codes, distinct = pd.factorize(column.map(str, na_action="ignore"))
+    find = LevelFinder(levels)
+    positions: Ints = np.array([*map(find, distinct.tolist()), -1], dtype=np.int64)[codes]
+    return positions
+
+
+def numpy_dtype(dtype: Any) -> np.dtype[Any]:
+    """The NumPy dtype that holds a pandas dtype's values."""
+    inner = getattr(dtype, "numpy_dtype", None) or getattr(dtype, "subtype", dtype)
+    return inner if isinstance(inner, np.dtype) else np.dtype(object)
+
+
+def read_numbers(column: pd.Series) -> tuple[Floats, Bools]:
+    """The cells as float64, and which of them hold something that is no number."""
+    holder = numpy_dtype(column.dtype)
+    if holder.kind in "biuf":
+        numbers = np.array(column.to_numpy(dtype=np.float64, na_value=np.nan))
+        narrow = holder.kind == "f" and holder.itemsize < 8
+        return _as_written(numbers, holder) if narrow else numbers, np.zeros(len(column), dtype=bool)
+    cells = column.to_numpy(dtype=object)
+    present = ~pd.isna(cells)
+    numbers = np.full(len(cells), np.nan)
+    numbers[present] = [_number(cell) for cell in cells[present]]
+    return numbers, present & np.isnan(numbers)
+
+
+def _number(cell: Any) -> float:
+    try:
+        # Python reads "1_000" as a number, which no table means.
+        return np.nan if isinstance(cell, str) and "_" in cell else float(cell)
+    except (TypeError, ValueError, OverflowError):
+        return np.nan
+
+
+def _as_written(numbers: Floats, holder: np.dtype[Any]) -> Floats:
+    """The short decimals that narrow floats stand for: 0.51, not 0.50999999."""
+    short = round_significant(numbers, _FLOAT32_DIGITS)
+    return np.where(short.astype(holder) == numbers.astype(holder), short, numbers)
+
+
+def round_significant(numbers: Floats, digits: int) -> Floats:
+    """Round to significant digits, but never past the decimal point."""
+    with np.errstate(all="ignore"):
+        scale = 10.0 ** np.clip(digits - 1 - np.floor(np.log10(np.abs(numbers))), 0, 22)
+        return np.where(np.isfinite(numbers), np.rint(numbers * scale) / scale, numbers)

@@ -1,0 +1,129 @@
+"""A user's table, encoded once, and decoded again with any cells changed."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wayforward.arrays import Bools, Floats, Ints
+from wayforward.errors import DataError, listing, quoted
+from wayforward.tables.cells import read_levels, read_numbers
+from wayforward.tables.columns import Cells, LevelCells, NumberCells, OpaqueCells, written_into
+from wayforward.tables.schema import Feature, Kind, Schema
+
+
+class Table:
+    """Columns are matched by name. Extra ones are hidden from the model and come back untouched."""
+
+    def __init__(self, schema: Schema, frame: pd.DataFrame) -> None:
+        self.schema = schema
+        self.frame = frame
+        self.problems: dict[int, str] = {}
+        """Why a row cannot be read, by position."""
+        self._sources = _match_columns(schema, frame)
+        self._cells: dict[int, Cells] = {}
+        self.values: Floats = np.empty((len(frame), len(schema.features)))
+        for position, feature in enumerate(schema.features):
+            self.values[:, position] = self._encode(feature)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def source(self, column: int) -> pd.Series:
+        return self.frame.iloc[:, self._sources[column]]
+
+    def _encode(self, feature: Feature) -> Floats:
+        if feature.one_hot:
+            return self._encode_dummies(feature)
+        (index,) = feature.columns
+        if feature.kind is Kind.NUMBER:
+            return self._encode_number(index, feature)
+        source, column = self.source(index), self.schema.columns[index]
+        if feature.kind is Kind.OPAQUE:
+            self._cells[index] = OpaqueCells(source, column)
+            return np.full(len(source), np.nan)
+        codes = read_levels(source, feature.levels)
+        self._cells[index] = LevelCells(source, column, feature.levels, codes)
+        return np.where(codes < 0, np.nan, codes)
+
+    def _encode_number(self, index: int, feature: Feature) -> Floats:
+        source, column = self.source(index), self.schema.columns[index]
+        numbers, unreadable = read_numbers(source)
+        special = read_levels(source, feature.special) >= 0 if feature.special else np.zeros_like(unreadable)
+        for row in np.flatnonzero(unreadable & ~special).tolist():
+            self.problems.setdefault(
+                row, f"{quoted(column.name)} is {quoted(source.iloc[row])}, not a number."
+            )
+        self._cells[index] = NumberCells(source, column, numbers, whole=feature.whole)
+        return np.where(special | ~np.isfinite(numbers), np.nan, numbers)
+
+    def _encode_dummies(self, feature: Feature) -> Floats:
+        flags = np.column_stack([self._encode_number(index, feature) for index in feature.columns])
+        complete = ~np.isnan(flags).any(axis=1)
+        n_on = flags.sum(axis=1)
+        sound = np.isin(flags, (0, 1)).all(axis=1) & (n_on <= 1)
+        for row in np.flatnonzero(complete & ~sound).tolist():
+            names = listing(feature.levels[: len(feature.columns)])
+            self.problems.setdefault(row, f"At most one of {names} can be 1, and the others must be 0.")
+        codes = np.where(n_on == 0, len(feature.columns), flags.argmax(axis=1))
+        return np.where(sound & (codes < len(feature.levels)), codes, np.nan)
+
+    def _decoded(self, rows: Ints, values: Floats) -> dict[int, tuple[Any, Bools]]:
+        """For each column, its cells in the training dtype and which of them changed."""
+        origin = self.values[rows]
+        changes = (values != origin) & ~np.isnan(origin)
+        decoded = {}
+        for position, feature in enumerate(self.schema.features):
+            changed, new = changes[:, position], values[:, position]
+            for level, index in enumerate(feature.columns):
+                cells = (new == level).astype(float) if feature.one_hot else new
+                decoded[index] = self._cells[index].take(rows, changed, cells), changed
+        return decoded
+
+    def for_model(self, rows: Ints, values: Floats) -> pd.DataFrame:
+        """Those rows with the encoded `values`, in the training table's columns, order and dtypes."""
+        decoded = self._decoded(rows, values)
+        index = pd.RangeIndex(len(rows))
+        columns = {name: _kept(decoded[at][0], index) for at, name in enumerate(self.schema.column_names)}
+        return pd.DataFrame(columns, index=index, copy=False)
+
+    def for_user(self, rows: Ints, values: Floats) -> pd.DataFrame:
+        """Those rows with the encoded `values`, in the index, columns and dtypes that they came in."""
+        frame = self.frame.take(rows)
+        for index, (cells, changed) in self._decoded(rows, values).items():
+            if changed.any():
+                position = self._sources[index]
+                written = written_into(frame.iloc[:, position], changed, cells)
+                frame.isetitem(position, _kept(written, frame.index))
+        return frame
+
+    def odd_cells(self, row: int) -> list[str]:
+        """The row's missing, special and unseen cells, which are what a model most often refuses."""
+        return [
+            f"{quoted(self.schema.columns[index].name)} is {quoted(self.source(index).iloc[row])}"
+            for position, feature in enumerate(self.schema.features)
+            if feature.kind is not Kind.OPAQUE and np.isnan(self.values[row, position])
+            for index in feature.columns
+        ]
+
+
+def _kept(cells: Any, index: pd.Index) -> Any:
+    """pandas 3 would turn a bare object array of strings into its own string dtype."""
+    return (
+        pd.Series(cells, index=index, dtype=object, copy=False) if cells.dtype == np.dtype(object) else cells
+    )
+
+
+def _match_columns(schema: Schema, frame: pd.DataFrame) -> list[int]:
+    present = [str(name) for name in frame.columns]
+    wanted = [str(name) for name in schema.column_names]
+    positions = {name: position for position, name in enumerate(present)}
+    if missing := [name for name in wanted if name not in positions]:
+        unexpected = [name for name in present if name not in wanted]
+        others = f" They have these instead: {listing(unexpected)}." if unexpected else ""
+        raise DataError(
+            f"The rows lack columns that the explainer was fitted on: {listing(missing)}.{others}"
+        )
+    if len(positions) < len(present) and (repeated := [name for name in wanted if present.count(name) > 1]):
+        raise DataError(f"The rows have more than one column called {listing(repeated)}.")
+    return [positions[name] for name in wanted]

@@ -1,0 +1,71 @@
+"""The demo's data, model and explainer, and the commands that repeat them."""
+
+import os
+from pathlib import Path
+
+import joblib
+import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from wayforward.causal.files import read_graph, write_graph
+from wayforward.datasets.loans import loans_rules_text, make_loans
+from wayforward.explainer import Explainer
+from wayforward.result import Result
+from wayforward.rules.spec import Rules
+from wayforward.tables.reading import read_source, rows_to_explain, training_table
+
+FILES = ("train.csv", "applicants.csv", "model.joblib", "rules.toml", "edges.csv", "loans.wf")
+_TRAINING, _APPLICANTS, _MODEL, _RULES, _GRAPH, _EXPLAINER = FILES
+ID = "applicant"
+_LABEL, _TARGET = "decision", "approve"
+_N_TRAINING, _N_APPLICANTS = 5000, 500
+
+
+def write_inputs(folder: Path) -> None:
+    loans = make_loans(_N_TRAINING + _N_APPLICANTS)
+    training = loans.X.assign(**{_LABEL: loans.y}).iloc[:_N_TRAINING]
+    training.to_csv(folder / _TRAINING, index=False)
+    applicants = loans.X.iloc[_N_TRAINING:].set_axis([f"A{n + 1:03}" for n in range(_N_APPLICANTS)])
+    applicants.to_csv(folder / _APPLICANTS, index_label=ID)
+    (folder / _RULES).write_text(loans_rules_text(), encoding="utf-8")
+    write_graph(folder / _GRAPH, loans.edges or [])
+
+
+def fit_and_explain(folder: Path) -> tuple[pd.DataFrame, Result]:
+    """Reads the files back, so that the commands see the same tables and give the same plans."""
+    rules = Rules.from_toml(folder / _RULES)
+    training = training_table(read_source(folder / _TRAINING), rules)
+    labels = training.pop(_LABEL)
+    model = _classifier(training).fit(training, labels)
+    joblib.dump(model, folder / _MODEL)
+    explainer = Explainer(model, target=_TARGET, rules=rules, graph=read_graph(folder / _GRAPH)).fit(training)
+    explainer.save(folder / _EXPLAINER)
+    applicants = rows_to_explain(read_source(folder / _APPLICANTS), explainer._fitted.world.schema)
+    return applicants, explainer.explain(applicants)
+
+
+def _classifier(training: pd.DataFrame) -> Pipeline:
+    categories = list(training.select_dtypes(exclude="number").columns)
+    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    return make_pipeline(
+        make_column_transformer((encoder, categories), remainder="passthrough"),
+        HistGradientBoostingClassifier(max_depth=4, random_state=0),
+    )
+
+
+def commands(folder: Path) -> list[list[str]]:
+    """The arguments of `fit` and of `explain` for the files in that folder."""
+
+    def at(name: str) -> str:
+        path = str(folder / name)
+        return os.path.join(os.curdir, path) if path.startswith("-") else path
+
+    model = ["--model", at(_MODEL), "--allow-pickle"]
+    set_up = ["--label", _LABEL, "--target", _TARGET, "--rules", at(_RULES), "--graph", at(_GRAPH)]
+    return [
+        ["fit", at(_TRAINING), *model, *set_up, "--out", at(_EXPLAINER)],
+        ["explain", at(_EXPLAINER), at(_APPLICANTS), *model, "--id", ID, "--out", at("plans.csv")],
+    ]

@@ -1,0 +1,89 @@
+"""Writing records a chunk at a time, to a file that appears only once it is whole."""
+
+import csv
+import json
+import math
+import re
+from collections.abc import Callable, Iterable
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from wayforward.errors import WayforwardError
+from wayforward.tables.atomic import check_writable, replacing
+
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_PLAIN_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
+
+Writer = Callable[[Path, pa.Schema, Iterable[pa.Table]], None]
+
+
+def check_output(path: Path) -> None:
+    """Fail now, not after the work is done."""
+    check_writable(path)
+    if path.suffix.lower() not in _WRITERS:
+        raise WayforwardError(
+            f"Cannot tell which format {path} is: end its name in .csv, .parquet or .jsonl."
+        )
+
+
+def write_records(path: Path, chunks: Iterable[pa.Table]) -> None:
+    """The extension chooses the format. There must be at least one chunk, which may be empty."""
+    check_output(path)
+    remaining = iter(chunks)
+    first = next(remaining)
+    with replacing(path) as temporary:
+        _WRITERS[path.suffix.lower()](temporary, first.schema, chain([first], remaining))
+
+
+def _write_csv(path: Path, schema: pa.Schema, chunks: Iterable[pa.Table]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_csv_cell, schema.names))
+        for chunk in chunks:
+            writer.writerows(map(_csv_cell, record.values()) for record in chunk.to_pylist())
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        return _json(value)
+    if isinstance(value, str) and _FORMULA.match(value) and not _PLAIN_NUMBER.fullmatch(value):
+        return f"'{value}"  # Spreadsheets show what follows an apostrophe, and never run it.
+    return value
+
+
+def _write_json_lines(path: Path, schema: pa.Schema, chunks: Iterable[pa.Table]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for chunk in chunks:
+            file.writelines(_json(record) + "\n" for record in chunk.to_pylist())
+
+
+def _json(value: Any) -> str:
+    return json.dumps(_finite(value), allow_nan=False, default=str)
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN and no infinity."""
+    if isinstance(value, dict):
+        return {key: _finite(entry) for key, entry in value.items()}
+    if isinstance(value, list):
+        return [_finite(entry) for entry in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _write_parquet(path: Path, schema: pa.Schema, chunks: Iterable[pa.Table]) -> None:
+    with path.open("wb") as file, pq.ParquetWriter(file, schema) as writer:
+        for chunk in chunks:
+            writer.write_table(chunk)
+
+
+_WRITERS: dict[str, Writer] = {
+    ".csv": _write_csv,
+    ".jsonl": _write_json_lines,
+    ".ndjson": _write_json_lines,
+    ".parquet": _write_parquet,
+    ".pq": _write_parquet,
+}

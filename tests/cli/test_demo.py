@@ -1,0 +1,57 @@
+import re
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from wayforward import WayforwardError
+from wayforward.cli import demo_folder, demo_loans, demo_text
+
+
+def test_the_printed_commands_give_the_printed_plans(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(demo_loans, "_N_TRAINING", 600)
+    monkeypatch.setattr(demo_loans, "_N_APPLICANTS", 40)
+    folder = Path("-it's [here]")
+    demo = run(["demo", f"--out={folder}"])
+    assert demo.status == 0
+    assert "Warning" not in demo.err
+    assert "As a result, " in demo.out
+    (folder / "loans.wf").unlink()
+
+    commands = [shlex.split(line) for line in demo.out.splitlines() if "--allow-pickle" in line]
+    fit, explain = (run(command[command.index("wayforward") + 1 :]) for command in commands)
+    assert (fit.status, explain.status) == (0, 0)
+    assert explain.out.startswith("40 rows: ") and explain.out in demo.out
+    plans = pd.read_csv(folder / "plans.csv", index_col="applicant")["plan"]
+    shown = re.findall(r"Applicant (\w+) .*?:\n(.*?)\nThat takes", demo.out, re.DOTALL)
+    assert len(shown) == 3
+    assert [plans[name] for name, _ in shown] == [" ".join(plan.split()) for _, plan in shown]
+
+
+def test_examples_differ_and_the_first_has_an_effect():
+    changes = [(0, "a"), (1, "a"), (2, "b"), (3, "a"), (3, "b"), (4, "c"), (5, "b"), (5, "follows")]
+    steps = pd.DataFrame(changes, columns=["row", "feature"]).assign(kind=["action"] * 7 + ["effect"])
+    assert demo_text.varied_rows(steps) == [5, 0, 3]
+    assert demo_text.varied_rows(steps[:0]) == []
+
+
+def test_the_users_own_file_stops_the_demo_before_any_work(run, tmp_path):
+    (tmp_path / "rules.toml").write_text("mine")
+    ran = run(["demo", "--out", str(tmp_path)])
+    assert (ran.status, ran.err.count("\n")) == (2, 1)
+    assert "'rules.toml'" in ran.err
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"rules.toml": "mine"}
+
+
+def test_a_second_demo_replaces_only_unchanged_files(tmp_path):
+    kept = tmp_path / "new" / "folder"
+    for text in ("first", "second"):
+        (tmp_path / "rules.toml").write_text(text)
+        demo_folder.keep(tmp_path, kept, ["rules.toml"])
+        assert (kept / "rules.toml").read_text() == text
+    (kept / "rules.toml").write_text("edited")
+    with pytest.raises(WayforwardError, match="changed since"):
+        demo_folder.keep(tmp_path, kept, ["rules.toml"])
+    assert (kept / "rules.toml").read_text() == "edited"

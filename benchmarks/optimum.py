@@ -4,6 +4,7 @@ Nothing here uses wayforward's search, rules or costs. The model is asked only t
 `python -m benchmarks.optimum` fills the cache and prints the check figures.
 """
 
+import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -33,7 +34,7 @@ def optimum(
     """The least cost of a plan for each of the first 200 rows; infinity where there is no plan."""
     rows = rows.head(N_QUERIES)
     costs = []
-    with _remembered(cache, "optimum", name) as known:
+    with _remembered(cache / f"optimum-{_identity(name, model, train)}.json") as known:
         for _, row in rows.iterrows():
             key = _key(row[IMMUTABLE + _OPEN])
             if key not in known:
@@ -57,7 +58,7 @@ def has_plan(
     name: str, model: Pipeline, rows: pd.DataFrame, train: pd.DataFrame, *, cache: Path = CACHE
 ) -> pd.Series:
     """Whether the model accepts any legal end state of each row. Meant for rows that a method gave up on."""
-    with _remembered(cache, "exists", name) as known:
+    with _remembered(cache / f"exists-{_identity(name, model, train)}.json") as known:
         answers = [_has_plan(model, row, train, known) for _, row in rows.iterrows()]
     return pd.Series(answers, index=rows.index, name="has_plan", dtype=bool)
 
@@ -132,17 +133,22 @@ def _key(values: Iterable[object]) -> str:
     return "|".join(map(str, values))
 
 
+def _identity(name: str, model: Pipeline, train: pd.DataFrame) -> str:
+    """Includes the model's decisions, so that a different model under the same name gets its own answers."""
+    decisions = hashlib.sha256((model.predict(train.head(5000)) == TARGET).tobytes()).hexdigest()
+    return f"{name}-sklearn-{sklearn.__version__}-{decisions[:8]}"
+
+
 @contextmanager
-def _remembered(cache: Path, kind: str, name: str) -> Iterator[dict[str, Any]]:
+def _remembered(path: Path) -> Iterator[dict[str, Any]]:
     """Answers kept on disk. They are saved after an interruption too, since each one is slow to find."""
-    path = cache / f"{kind}-{name}-sklearn-{sklearn.__version__}.json"
     saved = path.read_text() if path.exists() else "{}"
     known = json.loads(saved)
     try:
         yield known
     finally:
         if json.dumps(known) != saved:
-            cache.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
             draft = path.with_suffix(f".{os.getpid()}.tmp")
             draft.write_text(json.dumps(known))
             draft.replace(path)

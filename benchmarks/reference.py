@@ -20,7 +20,7 @@ import wayforward as wf  # Its names load on first use.
 TARGET = ">50K"
 MODELS = ("mlp", "trees")
 NUMERIC = ["age", "education_num", "hours_per_week"]
-# In the order of the file. The MLP depends on it: after any change to a model, delete benchmarks/.cache.
+# In the order of the file. The MLP's initial weights, and so every figure, depend on it.
 CATEGORICAL = ["workclass", "marital_status", "occupation", "relationship", "race", "sex", "native_country"]
 IMMUTABLE = ["race", "sex", "native_country", "marital_status", "relationship"]
 

@@ -74,14 +74,16 @@ def test_a_plan_exists_where_naive_enumeration_finds_one(rows, naive, tmp_path):
 
 @pytest.mark.parametrize("solve", [optimum, has_plan])
 def test_answers_are_cached_by_row_model_and_version(solve, rows, tmp_path, monkeypatch):
-    def calls(name):
+    def calls(name, *, retrained=False):
         model = Scattered()
+        model.accepted[0, 0, 0] ^= retrained
         answers = solve(name, model, rows.tail(4)[::-1], TRAIN, cache=tmp_path)
         pd.testing.assert_series_equal(answers, first[::-1])
         return model.calls
 
     first = solve("tiny", Scattered(), rows.tail(4), TRAIN, cache=tmp_path)
-    assert calls("tiny") == 0
-    assert calls("other") > 0
+    assert calls("tiny") == 1  # The one that recognises the model.
+    assert calls("tiny", retrained=True) > 1
+    assert calls("other") > 1
     monkeypatch.setattr(sklearn, "__version__", "0.0")
-    assert calls("tiny") > 0
+    assert calls("tiny") > 1

@@ -15,6 +15,9 @@ def check_writable(path: str | os.PathLike[str]) -> None:
     path = Path(path)
     if path.is_dir():
         raise WayforwardError(f"Cannot write {path}: it is a folder.")
+    if path.exists() and not path.is_file():
+        # Renaming over a pipe or a device would destroy it.
+        raise WayforwardError(f"Cannot write {path}: it is not a regular file.")
     if not path.parent.is_dir():
         raise WayforwardError(f"Cannot write {path}: there is no folder {path.parent}.")
     if not os.access(path.parent, os.W_OK):

@@ -64,11 +64,12 @@ def read_numbers(column: pd.Series) -> tuple[Floats, Bools]:
     cells = column.to_numpy(dtype=object)
     present = ~pd.isna(cells)
     numbers = np.full(len(cells), np.nan)
-    numbers[present] = [_number(cell) for cell in cells[present]]
+    numbers[present] = [read_number(cell) for cell in cells[present]]
     return numbers, present & np.isnan(numbers)
 
 
-def _number(cell: Any) -> float:
+def read_number(cell: Any) -> float:
+    """The cell as a number, or NaN."""
     try:
         # Python reads "1_000" as a number, which no table means.
         return np.nan if isinstance(cell, str) and "_" in cell else float(cell)
@@ -82,8 +83,9 @@ def _as_written(numbers: Floats, holder: np.dtype[Any]) -> Floats:
     return np.where(short.astype(holder) == numbers.astype(holder), short, numbers)
 
 
-def round_significant(numbers: Floats, digits: int) -> Floats:
-    """Round to significant digits, but never past the decimal point."""
+def round_significant(numbers: Floats, digits: int, *, of: Floats | None = None) -> Floats:
+    """Round to significant digits, their own or those `of` others, but never past the decimal point."""
     with np.errstate(all="ignore"):
-        scale = 10.0 ** np.clip(digits - 1 - np.floor(np.log10(np.abs(numbers))), 0, 22)
+        size = np.abs(numbers if of is None else of)
+        scale = 10.0 ** np.clip(digits - 1 - np.floor(np.log10(size)), 0, 22)
         return np.where(np.isfinite(numbers), np.rint(numbers * scale) / scale, numbers)

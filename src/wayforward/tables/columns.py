@@ -81,9 +81,11 @@ class NumberCells(Cells):
     def __init__(self, source: pd.Series, column: Column, numbers: Floats, *, whole: bool) -> None:
         self._dtype = training_dtype(column)
         self._whole = whole
-        self._numbers = numbers
         self._fits = None
-        if _same_dtype(source.dtype, self._dtype):
+        holder, same = numpy_dtype(source.dtype), _same_dtype(source.dtype, self._dtype)
+        self._narrow = holder if holder.kind == "f" and holder.itemsize < 8 and not same else None
+        self._numbers = self._as_stored(numbers)
+        if same:
             self._cells = _array(source)
         elif numpy_dtype(self._dtype).kind in "biuf":
             self._fits = holds(self._dtype, numbers)
@@ -91,7 +93,12 @@ class NumberCells(Cells):
         else:
             self._cells = np.where(np.isnan(numbers), source.to_numpy(dtype=object), self._cast(numbers))
 
+    def _as_stored(self, numbers: Floats) -> Floats:
+        """The model must see what the user's own column holds: in float32, 0.51 is just under 0.51."""
+        return numbers if self._narrow is None else numbers.astype(self._narrow).astype(np.float64)
+
     def _cast(self, numbers: Floats) -> Any:
+        numbers = self._as_stored(numbers)
         if self._dtype == np.dtype(object):
             return np.array(
                 [int(n) if self._whole and n.is_integer() else n for n in numbers.tolist()], object
@@ -102,7 +109,7 @@ class NumberCells(Cells):
 
     def take(self, rows: Ints, changed: Bools, values: Floats) -> Any:
         if self._fits is not None and not self._fits[rows].all():
-            return np.where(changed, values, self._numbers[rows])
+            return np.where(changed, self._as_stored(values), self._numbers[rows])
         cells = self._cells.take(rows)
         if changed.any():
             cells[changed] = self._cast(values[changed])
@@ -174,8 +181,7 @@ def written_into(source: pd.Series, changed: Bools, new: Any) -> Any:
     fresh = pd.Series(new[changed], dtype=new.dtype)
     dtype = source.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        added = [cell for cell in fresh.unique() if cell not in dtype.categories]
-        dtype = pd.CategoricalDtype([*dtype.categories, *added], dtype.ordered) if added else dtype
+        dtype = _with_categories(dtype, fresh)
     elif numpy_dtype(dtype).kind in "biuf":
         numbers, unreadable = read_numbers(fresh)
         if unreadable.any():
@@ -188,6 +194,16 @@ def written_into(source: pd.Series, changed: Bools, new: Any) -> Any:
     cells = _array(source.astype(dtype)).copy()
     cells[changed] = _array(fresh.astype(object).astype(dtype))
     return cells
+
+
+def _with_categories(dtype: Any, fresh: pd.Series) -> Any:
+    added = [cell for cell in fresh.unique() if cell not in dtype.categories]
+    if not added:
+        return dtype
+    # The training list, where it will do, since a level added at the end would spoil an order.
+    if isinstance(fresh.dtype, pd.CategoricalDtype) and dtype.categories.isin(fresh.dtype.categories).all():
+        return pd.CategoricalDtype(fresh.dtype.categories, dtype.ordered)
+    return pd.CategoricalDtype([*dtype.categories, *added], dtype.ordered)
 
 
 def _wider_numbers(dtype: Any, numbers: Floats) -> Any:

@@ -1,9 +1,9 @@
 """Working out the schema from the training table and what the user declared."""
 
 import math
-import os
 import re
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Protocol
 
 import numpy as np
@@ -67,10 +67,11 @@ def _check_shape(frame: pd.DataFrame, names: list[str]) -> None:
 
 
 def _check_declared(declared: Declarations, names: list[str]) -> None:
+    dummies = [name for group in declared.one_hot for name in group]
     mentions = {
         "categorical": declared.categorical,
         "ordinal": declared.ordinal,
-        "one_hot": [name for group in declared.one_hot for name in group],
+        "one_hot": dummies,
         "special": declared.special,
         "increments": declared.increments,
     }
@@ -80,6 +81,8 @@ def _check_declared(declared: Declarations, names: list[str]) -> None:
                 raise RuleError(
                     f"The rule {key} names {quoted(name)}, which is no column. {suggestion(name, names)}"
                 )
+            if key != "one_hot" and name in dummies:
+                raise RuleError(f"The rule {key} does not apply to {quoted(name)}, which is a dummy column.")
 
 
 def _column(cells: pd.Series) -> Column:
@@ -88,6 +91,9 @@ def _column(cells: pd.Series) -> Column:
     if not isinstance(cells.dtype, pd.CategoricalDtype):
         return Column(name=name, dtype=str(cells.dtype))
     categories = cells.dtype.categories
+    if pd.api.types.infer_dtype(categories) not in _NUMBERS | _LABELS | {"empty"}:
+        # Dates would be saved as text and come back as other categories, so the column is passed as it comes.
+        return Column(name=name, dtype="category")
     return Column(
         name=name,
         dtype="category",
@@ -206,6 +212,12 @@ def _ordinal(blank: Feature, present: pd.Series, declared: Sequence[Level] | Non
     )
 
 
+def _shared_words(names: list[str]) -> str:
+    """What the names start with, in whole words: "job" for "job_sales" and "job_service"."""
+    letters = takewhile(lambda column: len(set(column)) == 1, zip(*names, strict=False))
+    return re.sub(r"[^_\s=.:-]*$", "", "".join(column[0] for column in letters)).rstrip("_ =.:-")
+
+
 def _dummies(frame: pd.DataFrame, positions: list[int], taken: set[str]) -> Feature:
     names = [str(frame.columns[position]) for position in positions]
     flags = np.column_stack([read_numbers(frame.iloc[:, position])[0] for position in positions])
@@ -214,8 +226,7 @@ def _dummies(frame: pd.DataFrame, positions: list[int], taken: set[str]) -> Feat
         raise RuleError(f"The one_hot group {listing(names)} must hold only 0 and 1, or true and false.")
     if crowded := int((flags.sum(axis=1) > 1).sum()):
         raise RuleError(f"The one_hot group {listing(names)} has more than one column on in {crowded} rows.")
-    stem = re.sub(r"[^_\s=.:-]*$", "", os.path.commonprefix(names))
-    name = stem.rstrip("_ =.:-")
+    name = _shared_words(names)
     levels = [*names, "none of these"] if (flags.sum(axis=1) == 0).any() else names
     return Feature(
         name=name if name and name not in taken else "/".join(map(level_text, names)),

@@ -45,14 +45,13 @@ class Effects:
     def _recompute(self, state: State, at: Ints, child: int) -> None:
         mechanism, feature = self._mechanisms[child], self._features[child]
         anchors = state.anchors[at, self._slots[child]]
-        parents = state.values[np.ix_(at, mechanism.parents)]
+        parents = state.values[at[:, None], mechanism.parents]
         values = anchors[:, 0].copy()
         moved = (parents != anchors[:, 1:]).any(axis=1) & ~np.isnan(anchors).any(axis=1)
         if moved.any():
             new = mechanism.counterfactual(values[moved], anchors[moved, 1:], parents[moved])
             low, high = (bound[state.rows[at[moved]], child] for bound in state.people.possible)
-            new = np.clip(np.rint(new), np.ceil(low), np.floor(high)) if feature.whole else new
-            new = np.clip(new, low, high) + 0.0
+            new = np.clip(np.rint(new) if feature.whole else new, low, high) + 0.0
             values[moved] = (
                 np.where(np.isin(new, feature.unseen), values[moved], new) if feature.unseen else new
             )

@@ -1,4 +1,4 @@
-"""Trying every legal sequence of actions, where there are few enough. Only this can prove that no plan exists."""
+"""Trying every legal sequence of actions, where there are few. Only this proves that no plan exists."""
 
 import numpy as np
 

@@ -8,12 +8,11 @@ import numpy as np
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.causal.mechanisms import LevelMechanism, Mechanism, NumberMechanism
 from wayforward.plans.effects import Effects
+from wayforward.plans.feedback import least_sufficient
 from wayforward.plans.state import NO_ACTION, People, Plans, State
 from wayforward.rules.grid import Grid
 from wayforward.rules.limits import Implication, Limits
 from wayforward.tables.schema import Kind
-
-_MOST_FEEDBACK_ROUNDS = 20
 
 
 @dataclass(frozen=True)
@@ -93,8 +92,8 @@ class World:
 
     def causes(self, state: State, at: Ints, child: int) -> tuple[Floats, Bools]:
         """A child's parents in the states where all of them are known, and which states those are."""
-        parents = state.values[np.ix_(at, self.mechanisms[child].parents)]
-        known = ~np.isnan(parents).any(axis=1)
+        parents = state.values[at[:, None], self.mechanisms[child].parents]
+        known = np.asarray(~np.isnan(parents).any(axis=1))
         return parents[known], known
 
     def span(self, state: State, at: Ints, features: Ints, *, banded: bool = True) -> tuple[Floats, Floats]:
@@ -142,17 +141,19 @@ class World:
     def nearest(
         self, state: State, at: Ints, features: Ints, values: Floats, *, banded: bool = True
     ) -> Floats:
-        """The open value nearest to each wanted one. NaN if there is none, or if staying put is nearer."""
+        """The open value nearest to each wanted one. NaN if none lies that way from the present one."""
         present = state.values[at, features]
         first, last = self.span(state, at, features, banded=banded)
-        chosen = self.grid.value(
-            features, np.clip(np.rint(self.grid.position(features, values)), first, last)
-        )
+        indices = np.clip(np.rint(self.grid.position(features, values)), first, last)
+        if self.limits.codes:
+            indices = self.grid.past_codes(features, indices, np.where(values < present, -1, 1))
+        chosen = self.grid.value(features, indices)
         for feature in self._levelled:
             if len(own := np.flatnonzero((features == feature) & ~np.isnan(values))):
                 levels = self.levels(state, at[own], feature, banded=banded)
                 chosen[own] = _nearest_level(levels, values[own], present[own], not self.is_category[feature])
-        is_open = self.free(state, at, features) & (first <= last) & (chosen != present) & (values != present)
+        towards = ((values > present) & (chosen > present)) | ((values < present) & (chosen < present))
+        is_open = self.free(state, at, features) & (indices >= first) & (indices <= last) & towards
         return np.where(is_open, chosen, np.nan)
 
     def permits(
@@ -168,7 +169,7 @@ class World:
         return np.asarray(self.limits.weights[features] * distance)
 
     def within_budget(self, features: Ints, present: Floats, budget: Floats) -> tuple[Floats, Floats]:
-        """The first and last grid index that an action costing at most `budget` reaches. Categories have no such span."""
+        """The first and last grid index that an action reaches within `budget`; for a category, all."""
         reach = np.where(
             self.is_category[features], np.inf, budget * self.sd[features] / self.limits.weights[features]
         )
@@ -206,44 +207,27 @@ class World:
         return features, values
 
     def _settling_order(self) -> list[Implication]:
-        """A feature is settled after those whose own settling could ask more of it."""
+        """A feature is settled after those whose own settling could move it or ask more of it."""
         waiting, order = list(self.limits.implications), []
         while waiting:
             ready = (
-                rule
-                for rule in waiting
-                if not any(
-                    other.then != rule.then
-                    and rival.then == rule.then
-                    and self._stirs(other.then, rival.when)
-                    for other in waiting
-                    for rival in self.limits.implications
-                )
+                rule for rule in waiting if not any(self._stirs(other.then, rule.then) for other in waiting)
             )
             order.append(next(ready, waiting[0]))
             waiting.remove(order[-1])
         return order
 
-    def _stirs(self, acted: int, feature: int) -> bool:
-        return acted == feature or bool(self.effects.reaches[acted, feature])
+    def _stirs(self, acted: int, owing: int) -> bool:
+        watched = [owing, *(rule.when for rule in self.limits.implications if rule.then == owing)]
+        return acted != owing and (acted in watched or bool(self.effects.reaches[acted, watched].any()))
 
     def _least_enough(self, state: State, at: Ints, feature: int, sign: int) -> Floats:
         rules = [rule for rule in self.limits.implications if (rule.then, rule.then_sign) == (feature, sign)]
-        features, origin = np.full(len(at), feature), state.people.origin[state.rows[at]]
-        snap = self.grid.ceiling if sign > 0 else self.grid.floor
-        feeds_back = any(rule.per_unit and self.effects.reaches[feature, rule.when] for rule in rules)
-        values, after = state.values[at, feature], state.values[at]
-        # The action's own effects may move the `when` feature further, and so ask for more.
-        for _ in range(_MOST_FEEDBACK_ROUNDS if feeds_back else 1):
-            goal = sign * np.fmax.reduce(
-                [sign * values, *(sign * rule.goal(origin, after) for rule in rules)]
-            )
-            values, previous = self.grid.value(features, snap(features, goal)), values
-            if not feeds_back or np.array_equal(values, previous, equal_nan=True):
-                break
-            trial, finite = state.take(at), np.flatnonzero(np.isfinite(values))
-            self.step(trial, finite, features[finite], values[finite])
-            after = trial.values
+        features = np.full(len(at), feature)
+        indices = self._asked(rules, state, at)
+        if any(self.effects.reaches[feature, rule.when] for rule in rules):
+            indices = self._asked_after_feedback(rules, state, at, indices)
+        values = self.grid.value(features, self.grid.past_codes(features, sign * indices, sign))
         if self.has_levels[feature]:
             levels = self.levels(state, at, feature)
             levels &= sign * np.arange(levels.shape[1]) >= sign * values[:, None]
@@ -251,6 +235,36 @@ class World:
                 levels, np.nan_to_num(values, posinf=0, neginf=0), np.full(len(at), np.inf), True
             )
         return np.where(self.permits(state, at, features, values), values, np.nan)
+
+    def _asked(self, rules: list[Implication], state: State, at: Ints) -> Floats:
+        """The grid index that rules with one `then` ask for, times their sign, so that more is higher."""
+        feature, sign = rules[0].then, rules[0].then_sign
+        origin, present = state.people.origin[state.rows[at]], state.values[at]
+        goal = sign * np.fmax.reduce([sign * rule.goal(origin, present) for rule in rules])
+        snap = self.grid.ceiling if sign > 0 else self.grid.floor
+        return sign * snap(np.full(len(at), feature), goal)
+
+    def _asked_after_feedback(
+        self, rules: list[Implication], state: State, at: Ints, indices: Floats
+    ) -> Floats:
+        """`_asked`, given that the action itself moves a `when` feature."""
+        feature, sign = rules[0].then, rules[0].then_sign
+        features, rows = np.full(len(at), feature), state.rows[at]
+        behind = self.grid.floor if sign > 0 else self.grid.ceiling
+        ends = sign * state.people.first[rows, feature], sign * state.people.last[rows, feature]
+        low, high = ends if sign > 0 else ends[::-1]
+        low = np.maximum(low, sign * behind(features, state.values[at, feature]) + 1)
+        # Without a rate no more is ever asked, so the least possible move needs no trial.
+        own = np.flatnonzero((indices > low) | any(rule.per_unit for rule in rules))
+
+        def demand(some: Ints, tried: Floats) -> Floats:
+            trial, each = state.take(at[own[some]]), np.arange(len(some))
+            self.step(trial, each, features[some], self.grid.value(features[some], sign * tried))
+            return self._asked(rules, trial, each)
+
+        if len(own):
+            indices[own] = least_sufficient(demand, indices[own], low[own], high[own])
+        return indices
 
     def settle(self, state: State) -> None:
         """Meet each shortfall under `implies` with one last action, where that action is open."""

@@ -1,6 +1,7 @@
 """Attaching rules to a schema: every name and value is checked, and turned into `Limits`."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import combinations
 from typing import TypeVar
 
 import numpy as np
@@ -69,6 +70,7 @@ def _entries(
 
 def bind(rules: Rules, schema: Schema, *, base: Limits | None = None) -> Limits:
     """Check the rules against the schema. What they leave unsaid comes from `base`, or else the defaults."""
+    _refuse_split_groups(rules, schema)
     opaque = np.array([feature.kind is Kind.OPAQUE for feature in schema.features])
     frozen = _flags(schema, "immutable", rules.immutable) | opaque
     actionable = ~frozen & ~_flags(schema, "indirect", rules.indirect)
@@ -99,6 +101,18 @@ def bind(rules: Rules, schema: Schema, *, base: Limits | None = None) -> Limits:
     )
 
 
+def _refuse_split_groups(rules: Rules, schema: Schema) -> None:
+    """Two dummy columns have different names but are one feature, so it takes a schema to see this."""
+    roles = {"immutable": rules.immutable, "indirect": rules.indirect, "actionable": rules.actionable or ()}
+    flags = {key: _flags(schema, key, names) for key, names in roles.items()}
+    for first, second in combinations(flags, 2):
+        if (both := flags[first] & flags[second]).any():
+            raise RuleError(
+                f"The rules contradict each other: {quoted(schema.features[both.argmax()].name)} is both "
+                f"{first} and {second}. Its dummy columns are one feature."
+            )
+
+
 def _ranges(
     rules: Rules, schema: Schema, listed: dict[int, Floats], base: Limits | None
 ) -> tuple[Floats, Floats]:
@@ -116,8 +130,8 @@ def _ranges(
             high[position] = encode_value(feature, "ranges", end)
         if low[position] > high[position]:
             raise RuleError(
-                f"The range ({quoted(start)}, {quoted(end)}) for {quoted(feature.name)} holds no value: the lower "
-                "end comes first, and an open end means the end of the training range."
+                f"The range ({quoted(start)}, {quoted(end)}) for {quoted(feature.name)} holds no value: "
+                "the lower end comes first, and an open end means the end of the training range."
             )
         holder = numpy_dtype(training_dtype(schema.columns[feature.columns[0]]))
         if feature.kind is Kind.NUMBER and holder.kind in "iu":
@@ -159,6 +173,11 @@ def _listed(rules: Rules, schema: Schema) -> dict[int, Floats]:
                 raise RuleError(
                     f"The rule allowed for {quoted(feature.name)} has {numbers[~fits][0]:g}, "
                     f"which a column of {dtype} cannot hold."
+                )
+            if special := [value for value in values if LevelFinder(feature.special)(value) >= 0]:
+                raise RuleError(
+                    f"The rules contradict each other: {quoted(special[0])} is both allowed and special "
+                    f"for {quoted(feature.name)}."
                 )
             listed[position] = numbers
     return listed

@@ -9,7 +9,7 @@ from wayforward.rules.limits import Limits
 
 
 class Grid:
-    """A number's grid is the multiples of its increment, or its list of allowed values; a level is its own index.
+    """A number's grid is the multiples of its increment, or its allowed values. A level is its own index.
 
     Indices are whole floats. Every method takes one feature position for each value.
     """
@@ -17,9 +17,10 @@ class Grid:
     def __init__(self, limits: Limits) -> None:
         increments = [Decimal(repr(feature.increment)) for feature in limits.schema.features]
         ratios = np.array([increment.as_integer_ratio() for increment in increments], dtype=np.float64)
-        # An exact whole number divided once gives the decimal that people write: 0.51, not 0.5100000000000001.
+        # A whole number divided once gives the decimal that people write: 0.51, not 0.5100000000000001.
         self._numerator, self._denominator = ratios.T
         self._listed = limits.listed
+        self._codes = limits.codes
 
     def position(self, features: Ints, values: Floats) -> Floats:
         """Where values lie on the grid: between two indices, if they are not on it."""
@@ -39,6 +40,16 @@ class Grid:
             padded = np.concatenate([[-np.inf], listed, [np.inf]])
             values[at] = padded[np.clip(indices[at] + 1, 0, len(listed) + 1).astype(np.int64)]
         return values
+
+    def past_codes(self, features: Ints, indices: Floats, direction: Ints | int) -> Floats:
+        """The indices, moved on in their direction wherever they stand for a special code."""
+        for feature, codes in self._codes.items():
+            own = features == feature
+            for _ in codes:
+                if not (on_code := own & np.isin(self.value(features, indices), codes)).any():
+                    break
+                indices = indices + on_code * direction
+        return indices
 
     def ceiling(self, features: Ints, values: Floats) -> Floats:
         """The first index whose value is not below."""

@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from wayforward.arrays import Bools, Floats
-from wayforward.tables.cells import round_significant
+from wayforward.tables.cells import read_number, round_significant
 from wayforward.tables.schema import Kind, Schema
 
-# 0.7 + 0.1 is just under 0.8 in binary; a limit that was computed is rounded so that it means 0.8.
 _DIGITS = 13
+
+
+def _decimal_sum(first: Floats, second: Floats) -> Floats:
+    """0.7 + 0.1 is just under 0.8 in binary; a limit that is computed is rounded so that it means 0.8."""
+    return round_significant(first + second, _DIGITS, of=np.maximum(np.abs(first), np.abs(second)))
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,8 @@ class Implication:
         if self.per_unit is None:
             goal = np.nextafter(start, self.then_sign * np.inf)
         else:
-            goal = round_significant(start + self.then_sign * self.per_unit * moved, _DIGITS)
+            units = _decimal_sum(values[:, self.when], -origin[:, self.when]) * self.when_sign
+            goal = _decimal_sum(start, self.then_sign * self.per_unit * units)
         # A missing value cannot move, so nothing is enough.
         return np.where(moved > 0, np.where(np.isnan(start), self.then_sign * np.inf, goal), np.nan)
 
@@ -67,6 +73,16 @@ class Limits:
     def mutable(self) -> Bools:
         return self.may_rise | self.may_fall
 
+    @cached_property
+    def codes(self) -> dict[int, Floats]:
+        """For a number, its special codes. They are not quantities, so no plan ends on one."""
+        codes = {}
+        for position, feature in enumerate(self.schema.features):
+            numbers = np.array([read_number(code) for code in feature.special], dtype=np.float64)
+            if feature.kind is Kind.NUMBER and np.isfinite(numbers).any():
+                codes[position] = numbers[np.isfinite(numbers)]
+        return codes
+
     def _around(self, origin: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """A range widened to each row's own value, and closed in a direction that is ruled out."""
         return (
@@ -79,7 +95,8 @@ class Limits:
         features = self.schema.features
         low = np.minimum(self.low, [feature.low for feature in features])
         high = np.maximum(self.high, [feature.high for feature in features])
-        return self._around(origin, low, high)
+        whole = [feature.whole for feature in features]
+        return self._around(origin, np.where(whole, np.ceil(low), low), np.where(whole, np.floor(high), high))
 
     def acceptable(self, origin: Floats) -> tuple[Floats, Floats]:
         """The bounds that an end state must keep. Both are NaN for a cell that is."""
@@ -92,7 +109,7 @@ class Limits:
                 room = np.full(len(start), self.most_change[side, feature])
                 if np.isfinite(share := self.most_share[side, feature]):
                     room = np.minimum(room, share * np.abs(start))
-                furthest = np.maximum(sign * round_significant(start + sign * room, _DIGITS), sign * start)
+                furthest = np.maximum(sign * _decimal_sum(start, sign * room), sign * start)
                 furthest = np.where(room > 0, furthest, sign * start)
                 bound[:, feature] = sign * np.minimum(sign * bound[:, feature], furthest)
         return low, high
@@ -112,6 +129,8 @@ class Limits:
                 broken[rows] = ~self.moves[position][start, end]
             elif position in self.listed:
                 broken[rows] = ~np.isin(values[rows, position], self.listed[position])
+            if position in self.codes:
+                broken[rows] |= np.isin(values[rows, position], self.codes[position])
             if broken.any():
                 yield self._complaint(position), broken
         for implication in self.implications:
@@ -122,7 +141,8 @@ class Limits:
         feature = self.schema.features[position]
         if not self.mutable[position]:
             return f"{feature.name} cannot change"
-        return f"{feature.name} cannot {'take that value' if feature.kind is Kind.NUMBER else 'reach that level'}"
+        end = "take that value" if feature.kind is Kind.NUMBER else "reach that level"
+        return f"{feature.name} cannot {end}"
 
     def kept(self, origin: Floats, values: Floats, bounds: tuple[Floats, Floats] | None = None) -> Bools:
         """Which end states keep every rule."""

@@ -65,6 +65,13 @@ def _pair(value: Any) -> tuple[Any, ...]:
     return pair
 
 
+def _ends(value: Any) -> tuple[Any, ...]:
+    low, high = pair = _pair(value)
+    if (isinstance(low, float) and low == math.inf) or (isinstance(high, float) and high == -math.inf):
+        raise ValueError("put the lower end first")
+    return pair
+
+
 def parse_amount(amount: Any) -> tuple[float, bool]:
     """The size of one side of `max_change`, and whether it is a share of the row's own value."""
     relative = isinstance(amount, str) and amount.strip().endswith("%")
@@ -85,8 +92,8 @@ def _change(value: Any) -> tuple[Any, Any]:
         size, relative = parse_amount(value)
         if size < 0:
             raise ValueError("one amount limits both ways, so it cannot be negative; or give (down, up)")
-        return (f"-{value.strip().lstrip('+')}", value) if relative else (-value, value)
-    down, up = (_bound(side) for side in _pair(value))
+        return (f"-{str(value).strip().lstrip('+-')}", value) if relative else (-size, size)
+    down, up = (_bound(side) for side in _ends(value))
     if (down is not None and parse_amount(down)[0] > 0) or (up is not None and parse_amount(up)[0] < 0):
         raise ValueError("in (down, up), down is zero or negative and up is zero or positive")
     return down, up
@@ -165,7 +172,7 @@ class Rules(_Checked):
     actionable: Names | None = None
     increase_only: Names = ()
     decrease_only: Names = ()
-    ranges: dict[Name, Annotated[tuple[Bound, Bound], BeforeValidator(_pair)]] = {}
+    ranges: dict[Name, Annotated[tuple[Bound, Bound], BeforeValidator(_ends)]] = {}
     max_change: dict[Name, Annotated[tuple[Bound, Bound], BeforeValidator(_change)]] = {}
     increments: dict[Name, Positive] = {}
     allowed: dict[Name, Values] = {}

@@ -40,7 +40,7 @@ class Explainer:
         model: A fitted model, or a function from a DataFrame to one score a row.
         target: The class label that counts as a yes, or a cutoff: `AtLeast(...)` or `AtMost(...)`.
         rules: What may change, how far, and at what cost.
-        graph: (cause, effect) pairs, a `networkx.DiGraph` or a `CausalModel`. With none, features are independent.
+        graph: (cause, effect) pairs, a `networkx.DiGraph`, a `CausalModel`, or None for no effects.
         method: A method's name, or a configured method, which fitting copies.
         random_state: The seed. With None, one is drawn at each fit.
         verbose: Whether fitting says what it understood, and shows a progress bar, on standard error.

@@ -81,7 +81,8 @@ def _warn_of_idle_rules(rules: Rules, schema: Schema, edges: list[tuple[int, int
     children = {child for _, child in edges}
     if orphans := [name for name in rules.indirect if schema.positions[name] not in children]:
         warn(
-            f"These columns are indirect but have no causes in the graph, so they never change: {listing(orphans)}."
+            "These columns are indirect but have no causes in the graph, so they never change: "
+            f"{listing(orphans)}."
         )
 
 
@@ -96,6 +97,7 @@ def train(
     progress: Progress,
 ) -> Fitted:
     limits, judge, table = prepared.limits, prepared.judge, prepared.table
+    fingerprint = take_fingerprint(judge, table.schema)
     frozen = np.flatnonzero(~limits.mutable).tolist()
     mechanisms = (
         {} if graph is None else fit_mechanisms(graph, table.schema, table.values, seed=seed, skip=frozen)
@@ -103,6 +105,4 @@ def train(
     world = World(limits, mechanisms)
     method.fit(Task(world, judge, table, prepared.scores, seed, progress))
     causal_model = None if graph is None else fitted_copy(graph, table.schema, mechanisms)
-    return Fitted(
-        rules, target, seed, world, judge, method, causal_model, take_fingerprint(judge, table.schema)
-    )
+    return Fitted(rules, target, seed, world, judge, method, causal_model, fingerprint)

@@ -35,17 +35,22 @@ def solve(method: Method, world: World, judge: Judge, table: Table, *, effort: s
     rejected = np.flatnonzero(~before.accepted & ~np.isnan(before.score))
     can_act = world.options(search.start(rejected), np.arange(len(rejected))).open.any(axis=1)
     rows = rejected[can_act]
-    verified, last_scores, doubtful = _find(method, search, rows, effort)
-    if len(doubtful) and judge.has_own_decision and effort != "fast":
-        # The model's `predict` is not where its scores suggested, so let it decide every query for these rows.
+    can_retry = judge.has_own_decision and effort != "fast"
+    verified, scores, doubtful = _find(method, search, rows, effort, can_retry=can_retry)
+    if len(doubtful) and can_retry:
+        # The model's `predict` is not where its scores suggested, so let it decide every query of these rows.
         search.restart(doubtful)
-        more, more_scores, _ = _find(method, search, doubtful, effort)
-        verified, last_scores = verified.joined(more), np.concatenate([last_scores, more_scores])
+        more, more_scores, _ = _find(method, search, doubtful, effort, can_retry=False)
+        verified = verified.joined(more)
+        scores = np.concatenate([_widened(part, verified.plans.n_steps) for part in (scores, more_scores)])
     order = np.argsort(verified.rows, kind="stable")
-    verified, last_scores = verified.take(order), last_scores[order]
-    return Outcome(
-        search, problems, rejected[~can_act], verified, _step_scores(oracle, verified, last_scores)
-    )
+    return Outcome(search, problems, rejected[~can_act], verified.take(order), scores[order])
+
+
+def _widened(step_scores: Floats, n_steps: int) -> Floats:
+    if not len(step_scores):
+        return np.empty((0, n_steps))
+    return np.pad(step_scores, [(0, 0), (0, n_steps - step_scores.shape[1])], "edge")
 
 
 def _first_look(oracle: Oracle) -> tuple[Scores, dict[int, str]]:
@@ -65,23 +70,28 @@ def _first_look(oracle: Oracle) -> tuple[Scores, dict[int, str]]:
     return before, problems
 
 
-def _find(method: Method, search: Search, rows: Ints, effort: str) -> tuple[Replay, Floats, Ints]:
-    """The verified plans, their scores, and the rows on which the verifier and the search disagreed."""
+def _find(
+    method: Method, search: Search, rows: Ints, effort: str, *, can_retry: bool
+) -> tuple[Replay, Floats, Ints]:
+    """The verified plans, their step scores, and the rows on which the verifier and the search disagreed."""
     if len(rows):
         search.attempt(rows, method.propose(search, rows, np.zeros(len(rows), dtype=np.int64)))
         method.refine(search, rows, effort)
     world, oracle = search.world, search.oracle
     solved = rows[search.solved(rows)]
-    # Before a row is called impossible, the model's own `predict` has its say on the closest attempt.
-    unsolved = rows[search.exhausted[rows] & ~search.solved(rows) & (search.closest.cost[rows] > 0)]
+    # Before a row goes without a plan, the model's own `predict` has its say on the closest attempt.
+    unsolved = rows[~search.solved(rows) & (search.closest.cost[rows] > 0)]
     unsolved = unsolved if oracle.judge.has_own_decision else unsolved[:0]
     plans = Plans.stack([search.best.plans.take(solved), search.closest.plans.take(unsolved)])
     replayed = replay(world, oracle.table, np.concatenate([solved, unsolved]), plans)
     verdict = verify(world, oracle.judge, oracle.table, replayed)
     oracle.queries[replayed.rows] += 1
     expected = np.arange(len(plans)) < len(solved)
-    passed = np.flatnonzero(verdict.passed & expected)
-    return replayed.take(passed), verdict.score[passed], replayed.rows[verdict.passed != expected]
+    passed = np.flatnonzero(verdict.passed & expected if can_retry else verdict.passed)
+    verified = replayed.take(passed)
+    # Scored now: a retry empties the oracle's memory, and these rows' queries must not depend on that.
+    scores = _step_scores(oracle, verified, verdict.score[passed])
+    return verified, scores, replayed.rows[verdict.passed != expected]
 
 
 def _step_scores(oracle: Oracle, verified: Replay, last_scores: Floats) -> Floats:

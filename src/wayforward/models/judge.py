@@ -50,7 +50,7 @@ class Judge:
         return 0.0 if self.adapter.output is Output.DECISIONS else 0.5
 
     def score(self, frames: Frames, n_rows: int, *, ask: bool = False) -> tuple[Scores, dict[int, str]]:
-        """Score a batch, and say why any row raised. With `ask`, the model's own `predict` decides every row."""
+        """Score a batch, and say why any row raised. With `ask`, the model's `predict` decides every row."""
         scores = Scores.unanswered(n_rows)
         failures: dict[int, str] = {}
         pending = [np.arange(n_rows)] if n_rows else []
@@ -91,9 +91,10 @@ class Judge:
             raise ModelError("The model returned NaN for every training row.")
         if not answered.all():
             cause = f"raised {next(iter(failures.values()))}" if failures else "returned NaN"
-            warn(
-                f"The model {cause} on {(~answered).sum()} of {n_rows} training rows. Fitting leaves them out."
-            )
+            count = (~answered).sum()
+            warn(f"The model {cause} on {count} of {n_rows} training rows. Fitting leaves them out.")
+        if self._has_unlisted_labels and not scores.accepted.any():
+            self._warn_of_unseen_label(frames, np.flatnonzero(answered))
         yes, no = scores.margin[scores.accepted], scores.margin[answered & ~scores.accepted]
         centre, unsure = 0.0, None
         if len(no) and (scores.accepted != by_score.accepted)[answered].any():
@@ -116,14 +117,29 @@ class Judge:
                 "The model answers differently when asked twice about the same rows, so no plan could be "
                 "verified. Turn off its randomness, such as dropout or sampling."
             )
-        if self.reader.reads_labels and self.adapter.classes is None and not failures:
-            self._check_labels(one_a_row(self.adapter.scores(frames(rows)), len(rows)))
+        if self._has_unlisted_labels and len(answered := rows[~np.isnan(first.score)]):
+            self._check_labels(self._labels(frames, answered))
+
+    @property
+    def _has_unlisted_labels(self) -> bool:
+        return self.reader.reads_labels and self.adapter.classes is None
+
+    def _labels(self, frames: Frames, rows: Ints) -> Any:
+        return one_a_row(self.adapter.scores(frames(rows)), len(rows))
+
+    def _warn_of_unseen_label(self, frames: Frames, rows: Ints) -> None:
+        """A function lists no classes, so a misspelt target looks just like one that no row has reached."""
+        labels = pd.unique(self._labels(frames, rows)).tolist()
+        warn(
+            f"The model never answers {quoted(self.reader.label)} on the training rows, only "
+            f"{listing(labels)}. Check the target; for a score, use wf.AtLeast(...) or wf.AtMost(...)."
+        )
 
     def _check_labels(self, answers: Any) -> None:
         if answers.dtype.kind == "f" and (np.nan_to_num(answers) % 1 != 0).any():
             raise ModelError(
-                f"The target {quoted(self.reader.label)} is a class label, but the model returns scores such as "
-                f"{listing(answers[:2].round(4))}. Use a cutoff: wf.AtLeast(...) or wf.AtMost(...)."
+                f"The target {quoted(self.reader.label)} is a class label, but the model returns scores "
+                f"such as {listing(answers[:2].round(4))}. Use a cutoff: wf.AtLeast(...) or wf.AtMost(...)."
             )
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from wayforward.arrays import Bools, Floats
 from wayforward.errors import ModelError, listing, quoted, suggestion
@@ -102,19 +103,18 @@ class Reader:
     def matches(self, labels: Any, n_rows: int) -> Bools:
         """Which of the model's labels are the target."""
         labels = one_a_row(labels, n_rows)
-        if isinstance(self.label, str) == (labels.dtype.kind in "biuf"):
-            distinct, codes = np.unique(
-                labels.astype(str) if labels.dtype.kind == "O" else labels, return_inverse=True
-            )
-            find = LevelFinder([self.label])
-            return np.array([find(label) == 0 for label in distinct], dtype=bool)[codes]
-        return np.asarray(labels == self.label, dtype=bool)
+        if labels.dtype.kind in "biuf" and not isinstance(self.label, str):
+            return np.asarray(labels == self.label, dtype=bool)
+        codes, distinct = pd.factorize(labels)
+        find = LevelFinder([self.label])
+        matching: Bools = np.array([*(find(label) == 0 for label in distinct), False])[codes]
+        return matching
 
     def read(self, output: Any, n_rows: int) -> Scores:
         if self.reads_labels:
             accepted = self.matches(output, n_rows)
             labels = one_a_row(output, n_rows)
-            score = np.where(labels != labels, np.nan, accepted.astype(float))
+            score = np.where(pd.isna(labels), np.nan, accepted.astype(float))
             return Scores(score, 2 * score - 1, accepted)
         scores = (
             self._read_plain(output, n_rows)
@@ -140,6 +140,8 @@ class Reader:
     def _read_classes(self, output: Any, n_rows: int) -> Scores:
         table = _numbers(np.asarray(output))
         probabilities = self.output is Output.PROBABILITIES
+        if n_rows == 1 and table.ndim < 2:  # A model that squeezes its output loses the axis of a lone row.
+            table = table.reshape(1, -1)
         if self._n_classes == 2 and table.shape in ((n_rows,), (n_rows, 1)):
             second = table.reshape(n_rows)
             table = np.column_stack([1 - second if probabilities else -second, second])
@@ -165,15 +167,18 @@ class WrongShapeError(ModelError):
 
 def one_a_row(output: Any, n_rows: int) -> Any:
     array = np.asarray(output)
-    if array.shape not in ((n_rows,), (n_rows, 1)):
+    if array.shape not in ((n_rows,), (n_rows, 1)) and not (n_rows == 1 and array.ndim == 0):
         raise WrongShapeError(array.shape, n_rows, "one value a row")
     return array.reshape(n_rows)
 
 
 def _numbers(array: Any) -> Any:
     try:
+        if array.dtype.kind == "O":
+            array = np.where(pd.isna(array), np.nan, array)
         return array if array.dtype.kind == "f" else array.astype(np.float64)
     except (TypeError, ValueError):
         raise ModelError(
-            f"The model returned {quoted(array.flat[0])}, which is no score. For labels, make one of them the target."
+            f"The model returned {quoted(array.flat[0])}, which is no score. "
+            "For labels, make one of them the target."
         ) from None

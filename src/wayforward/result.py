@@ -14,7 +14,7 @@ from wayforward.report.tables import Tables
 
 
 class Result:
-    """A status for every row that was explained, and the plans. `result[i]` is one row's advice, by position."""
+    """A status for every row, and the plans. `result[i]` is one row's advice, by position."""
 
     def __init__(self, tables: Tables, wording: text.Wording) -> None:
         self._tables = tables
@@ -37,7 +37,7 @@ class Result:
 
     @cached_property
     def steps(self) -> pd.DataFrame:
-        """One row per action or effect. An effect shares its action's `step`, and `score` is the score after both."""
+        """One row per action or effect. An effect shares its action's `step` and the `score` after both."""
         return self._tables.steps.drop(columns="because")
 
     def __len__(self) -> int:

@@ -1,11 +1,12 @@
 """What the pipeline found, as the plain tables that a `Result` holds."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from wayforward.arrays import Floats, Ints
+from wayforward.arrays import Bools, Floats, Ints
 from wayforward.methods.pipeline import Outcome
 from wayforward.plans.world import World
 from wayforward.report.text import Wording
@@ -53,9 +54,26 @@ def join(chunks: list[Tables]) -> Tables:
     return Tables(
         summary=pd.concat([chunk.summary for chunk in chunks]),
         steps=pd.concat([chunk.steps for chunk in with_plans], ignore_index=True),
-        counterfactuals=pd.concat([chunk.counterfactuals for chunk in with_plans]),
+        counterfactuals=_stacked([chunk.counterfactuals for chunk in with_plans]),
         notes={row: notes for chunk in chunks for row, notes in chunk.notes.items()},
     )
+
+
+def _stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """pandas would give up a categorical dtype if plans had added a level to it in only some chunks."""
+    for position in range(frames[0].shape[1]):
+        dtypes = [frame.dtypes.iloc[position] for frame in frames]
+        if isinstance(dtypes[0], pd.CategoricalDtype) and any(dtype != dtypes[0] for dtype in dtypes):
+            lists = sorted((dtype.categories for dtype in dtypes), key=len, reverse=True)
+            categories = lists[0].append(lists[1:]).unique()
+            for frame in frames:
+                frame.isetitem(position, frame.iloc[:, position].array.set_categories(categories))
+    return pd.concat(frames)
+
+
+def _text(strings: Any) -> pd.api.extensions.ExtensionArray:
+    """In the default dtype for text, whichever pandas this is, even if there are none."""
+    return pd.Series(strings, dtype=pd.Series([""]).dtype).array
 
 
 def _summary(outcome: Outcome, wording: Wording) -> pd.DataFrame:
@@ -81,8 +99,8 @@ def _summary(outcome: Outcome, wording: Wording) -> pd.DataFrame:
     )
     after[verified.rows] = outcome.step_scores[:, -1] if len(verified.rows) else []
     columns = {
-        "status": status,
-        "reason": reason,
+        "status": _text(status),
+        "reason": _text(reason),
         "cost": cost,
         "n_actions": n_actions,
         "score_before": before.score,
@@ -111,38 +129,45 @@ def _steps(outcome: Outcome, offset: int) -> pd.DataFrame:
     order = np.lexsort([np.argsort(world.effects.order)[feature], ~is_action, step, plan])
     plan, step, feature, is_action = plan[order], step[order], feature[order], is_action[order]
     old, new, levelled = before[plan, step, feature], after[plan, step, feature], world.has_levels[feature]
-    because = np.full(len(world.sd), "", dtype=object)
-    for rule in world.limits.implications:
-        because[rule.then] = "; ".join(filter(None, [because[rule.then], rule.text]))
     columns = {
         "row": verified.rows[plan] + offset,
         "plan": np.zeros(len(plan), dtype=np.int64),
         "step": step,
-        "feature": np.array([one.name for one in world.schema.features], dtype=object)[feature],
-        "kind": np.array(["effect", "action"], dtype=object)[is_action.astype(int)],
+        "feature": _text([one.name for one in world.schema.features]).take(feature),
+        "kind": _text(["effect", "action"]).take(is_action.astype(int)),
         "before": np.where(levelled, np.nan, old),
         "after": np.where(levelled, np.nan, new),
         "before_level": _level_names(world.schema, feature, old, levelled),
         "after_level": _level_names(world.schema, feature, new, levelled),
         "cost": np.where(is_action, verified.costs[plan, step], 0.0),
         "score": outcome.step_scores[plan, step],
-        "because": np.where(is_action & verified.implied[plan, step], because[feature], ""),
+        "because": _text(_because(outcome, plan, step, is_action)),
     }
     return pd.DataFrame(columns)
 
 
+def _because(outcome: Outcome, plan: Ints, step: Ints, is_action: Bools) -> Any:
+    """For each action that `implies` required, the rules that were unmet just before it."""
+    verified, because = outcome.verified, np.full(len(plan), "", dtype=object)
+    at = np.flatnonzero(is_action & verified.implied[plan, step])
+    origin, before = verified.path[plan[at], 0], verified.path[plan[at], step[at]]
+    for rule in outcome.search.world.limits.implications:
+        own = at[(verified.plans.features[plan[at], step[at]] == rule.then) & rule.unmet(origin, before)]
+        because[own] = [f"{earlier}; {rule.text}" if earlier else rule.text for earlier in because[own]]
+    return because
+
+
 def _level_names(
-    schema: Schema, features: Ints, codes: Floats, levelled: np.ndarray
+    schema: Schema, features: Ints, codes: Floats, levelled: Bools
 ) -> pd.api.extensions.ExtensionArray:
     names = [level_text(level) for feature in schema.features for level in feature.levels]
     offsets = np.cumsum([0, *(len(feature.levels) for feature in schema.features)])
     slots = np.where(levelled, offsets[features] + np.where(levelled, codes, 0), -1).astype(np.int64)
-    # The default dtype for text, whichever pandas this is, even where no step has a level.
-    return pd.Series([*names, ""]).array.take(slots, allow_fill=True)
+    return _text(names).take(slots, allow_fill=True)
 
 
 def _notes(outcome: Outcome) -> dict[int, list[str]]:
-    """Where a plan touches a feature whose causes are not all known, say what was left out."""
+    """Where a plan could reach a feature whose causes are not all known, say what was left out."""
     world, verified = outcome.search.world, outcome.verified
     names = [feature.name for feature in world.schema.features]
     origin = verified.path[:, 0]
@@ -151,7 +176,8 @@ def _notes(outcome: Outcome) -> dict[int, list[str]]:
     for child, mechanism in world.mechanisms.items():
         parents = list(mechanism.parents)
         unknown = np.isnan(origin[:, parents])
-        touched = changed[:, [child, *parents]].any(axis=1) & ~np.isnan(origin[:, child])
+        upstream = [child, *np.flatnonzero(world.effects.reaches[:, child])]
+        touched = changed[:, upstream].any(axis=1) & ~np.isnan(origin[:, child])
         for at in np.flatnonzero(unknown.any(axis=1) & touched).tolist():
             missing = " and ".join(names[parent] for parent in np.array(parents)[unknown[at]])
             notes.setdefault(int(verified.rows[at]), []).append(

@@ -70,12 +70,11 @@ def advice(row: Mapping[str, Any], steps: pd.DataFrame, notes: Sequence[str], wo
     if row["status"] == "accepted":
         return f"The answer is already yes: {name} is {before}. Nothing has to change."
     if row["status"] != "found":
-        return f"The answer is no: {name} is {before}. {row['reason']}"
+        return f"The answer is no: {name} is {before}. {row['reason']}\n{wording.caveat}".rstrip()
     after = wording.score(row["score_after"])
     count = row["n_actions"]
-    lines = [
-        f"To turn the answer into a yes, take {'this step' if count == 1 else f'these {count} steps in order'}:"
-    ]
+    what = "this step" if count == 1 else f"these {count} steps in order"
+    lines = [f"To turn the answer into a yes, take {what}:"]
     lines += [f"  {line}" for line in plan_lines(steps.itertuples(), wording)]
     lines.append(f"That takes {name} from {before} to {after}, which the model accepts.")
     return "\n".join([*lines, *notes, *filter(None, [wording.caveat])])
@@ -96,8 +95,8 @@ def overview(summary: pd.DataFrame, wording: Wording) -> str:
         f"{len(summary):,} {'row' if len(summary) == 1 else 'rows'}{': ' * bool(parts)}{', '.join(parts)}."
     ]
     if len(found := summary[summary["status"] == "found"]):
-        lines.append(
-            f"A plan has {found['n_actions'].mean():.1f} actions and costs {found['cost'].mean():.2f} on average."
-        )
+        actions, cost = found["n_actions"].mean(), found["cost"].mean()
+        lines.append(f"A plan has {actions:.1f} actions and costs {cost:.2f} on average.")
+    if summary["status"].isin(["found", "impossible", "not_found"]).any():
         lines += filter(None, [wording.caveat])
     return "\n".join(lines)

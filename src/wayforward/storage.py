@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +17,7 @@ from wayforward.causal import structure
 from wayforward.causal.model import CausalModel
 from wayforward.errors import GraphError, ModelError, SavedFileError, warn
 from wayforward.fitting import Fitted
-from wayforward.methods.registry import method_class, settings_of
+from wayforward.methods.registry import UnknownMethodError, method_class, settings_of
 from wayforward.models.adapters import adapt
 from wayforward.models.fingerprint import same_fingerprint, take_fingerprint
 from wayforward.models.judge import Calibration, Judge
@@ -31,6 +32,7 @@ from wayforward.tables.schema import Schema
 FORMAT_VERSION = 1
 _KEY = "wayforward"
 _ARRAY = "$array"
+_FLOAT = "$float"
 
 
 def write(fitted: Fitted, path: str | os.PathLike[str]) -> None:
@@ -54,7 +56,7 @@ def write(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         },
     }
     arrays: dict[str, Any] = {}
-    text = json.dumps(_without_arrays(contents, arrays))
+    text = json.dumps(_without_arrays(contents, arrays), allow_nan=False)
     header = {
         "format": FORMAT_VERSION,
         "written_by": __version__,
@@ -71,6 +73,8 @@ def read(path: str | os.PathLike[str], model: Any, graph: CausalModel | None) ->
         fitted = _restore(contents, model, graph)
     except (GraphError, ModelError):
         raise
+    except UnknownMethodError as error:
+        raise SavedFileError(f"{path} needs a method that this release lacks. {error}") from error
     except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
         raise SavedFileError(f"{path} is damaged: its contents do not describe an explainer.") from error
     if not same_fingerprint(fitted.fingerprint, take_fingerprint(fitted.judge, fitted.world.schema)):
@@ -87,8 +91,12 @@ def _open(path: Path) -> Any:
     try:
         with safe_open(path, framework="numpy") as file:
             header = json.loads((file.metadata() or {})[_KEY])
-            version, text, digest = int(header["format"]), header["contents"], header["sha256"]
+            # First, since a later format may have changed anything else.
+            _check_version(path, int(header["format"]))
+            text, digest = header["contents"], header["sha256"]
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except SavedFileError:
+        raise
     except OSError as error:
         raise SavedFileError(f"Cannot read {path}: {error.strerror or error}.") from error
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
@@ -96,15 +104,16 @@ def _open(path: Path) -> Any:
             ours = f'"{_KEY}"'.encode() in raw.read(64)
         problem = "is cut short or damaged" if ours else "is not a saved wayforward explainer"
         raise SavedFileError(f"{path} {problem}.") from error
+    if not isinstance(text, str) or digest != _digest(text, arrays):
+        raise SavedFileError(f"{path} is damaged: its checksum does not match.")
+    return json.loads(text, object_hook=lambda entry: _with_arrays(entry, arrays))
+
+
+def _check_version(path: Path, version: int) -> None:
     if version > FORMAT_VERSION:
         raise SavedFileError(
             f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade wayforward."
         )
-    if not isinstance(text, str) or digest != _digest(text, arrays):
-        raise SavedFileError(f"{path} is damaged: its checksum does not match.")
-    return json.loads(
-        text, object_hook=lambda entry: arrays[entry[_ARRAY]] if _is_reference(entry) else entry
-    )
 
 
 def _restore(contents: Mapping[str, Any], model: Any, given: CausalModel | None) -> Fitted:
@@ -150,7 +159,7 @@ def _target(state: Mapping[str, Any]) -> Any:
 
 
 def _without_arrays(value: Any, arrays: dict[str, Any]) -> Any:
-    """The value as plain JSON, with each array moved to `arrays` and a reference left in its place."""
+    """The value as strict JSON: each array moves to `arrays`, and a marker stands for it or for a NaN."""
     if isinstance(value, np.ndarray):
         arrays[name := str(len(arrays))] = np.array(value, order="C")
         return {_ARRAY: name, "is_array": None}
@@ -158,12 +167,21 @@ def _without_arrays(value: Any, arrays: dict[str, Any]) -> Any:
         return {key: _without_arrays(entry, arrays) for key, entry in value.items()}
     if isinstance(value, list | tuple):
         return [_without_arrays(entry, arrays) for entry in value]
-    return value.item() if isinstance(value, np.generic) else value
+    value = value.item() if isinstance(value, np.generic) else value
+    return (
+        {_FLOAT: str(value), "is_float": None}
+        if isinstance(value, float) and not math.isfinite(value)
+        else value
+    )
 
 
-def _is_reference(entry: dict[str, Any]) -> bool:
-    # No table keyed by column names holds a null, so no column's name can be mistaken for a reference.
-    return entry.keys() == {_ARRAY, "is_array"} and entry["is_array"] is None
+def _with_arrays(entry: dict[str, Any], arrays: Mapping[str, Any]) -> Any:
+    # The null keeps a column that happens to be called "$array" from being taken for a marker.
+    if entry.keys() == {_ARRAY, "is_array"} and entry["is_array"] is None:
+        return arrays[entry[_ARRAY]]
+    if entry.keys() == {_FLOAT, "is_float"} and entry["is_float"] is None:
+        return float(entry[_FLOAT])
+    return entry
 
 
 def _digest(text: str, arrays: Mapping[str, Any]) -> str:

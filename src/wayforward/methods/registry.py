@@ -10,9 +10,13 @@ from wayforward.methods.protocol import Method
 _METHODS = {"ciar": ("wayforward.methods.ciar.method", "CIAR")}
 
 
+class UnknownMethodError(WayforwardError):
+    """No method has that name."""
+
+
 def method_class(name: Any) -> type[Method]:
     if not isinstance(name, str) or name not in _METHODS:
-        raise WayforwardError(f"There is no method {quoted(name)}. {suggestion(name, _METHODS)}")
+        raise UnknownMethodError(f"There is no method {quoted(name)}. {suggestion(name, _METHODS)}")
     module, attribute = _METHODS[name]
     found: type[Method] = getattr(import_module(module), attribute)
     return found

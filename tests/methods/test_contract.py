@@ -1,0 +1,199 @@
+"""What every method must do."""
+
+import copy
+import random
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import wayforward as wf
+from tests.support.building import Spy, assert_same_results, fit, row, statuses, uniform_table
+from tests.support.checking import assert_plans_are_sound
+from tests.support.methods import METHODS
+from tests.support.problems import random_problem
+
+
+@pytest.fixture(scope="module", params=METHODS, ids=lambda method: method.name)
+def method(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def people():
+    rng = np.random.default_rng(0)
+    columns = {
+        "age": rng.integers(20, 60, 200).astype("int8"),
+        "income": rng.normal(50, 10, 200).astype("float32"),
+        "luck": rng.normal(size=200),
+        "job": pd.Categorical(rng.choice(["clerk", "nurse", "pilot"], 200)),
+        "owns": rng.random(200) < 0.5,
+    }
+    return pd.DataFrame(columns, index=[f"p{number // 2}" for number in range(200)])
+
+
+@pytest.fixture(scope="module")
+def model(people):
+    worth = people["income"] + people["age"] / 2 + 10 * (people["job"] == "pilot") + 5 * people["owns"]
+    prepare = make_column_transformer((OneHotEncoder(), ["job"]), remainder=StandardScaler())
+    forest = RandomForestClassifier(5, max_depth=4, random_state=0)
+    return make_pipeline(prepare, forest).fit(people, np.where(worth > 80, "approve", "deny"))
+
+
+def fit_people(model, people, method):
+    rules = {"immutable": ["luck"], "increase_only": ["age"]}
+    return fit(model, "approve", people, graph=[("age", "income")], method=method, **rules)
+
+
+@pytest.fixture(scope="module")
+def explainer(model, people, method):
+    return fit_people(model, people, method)
+
+
+@pytest.fixture(scope="module")
+def rows(people):
+    return people[:16]
+
+
+@pytest.fixture(scope="module")
+def result(explainer, rows):
+    return explainer.explain(rows)
+
+
+def test_the_users_own_model_accepts_every_plan(model, rows, result):
+    ends = result.counterfactuals
+    assert result.found.tolist() == (model.predict(rows) == "deny").tolist()
+    assert set(model.predict(ends)) == {"approve"}
+    assert result.summary["score_before"].tolist() == model.predict_proba(rows)[:, 0].tolist()
+    assert result.summary["score_after"][result.found].tolist() == model.predict_proba(ends)[:, 0].tolist()
+    assert ends["luck"].to_numpy().tobytes() == rows["luck"][result.found].to_numpy().tobytes()
+
+
+def assert_has_the_documented_shape(result, rows):
+    text = str(pd.Series([""]).dtype)
+    summary = {"status": text, "reason": text, "cost": "float64", "n_actions": "int64"}
+    summary |= {"score_before": "float64", "score_after": "float64", "queries": "int64"}
+    steps = {"row": "int64", "plan": "int64", "step": "int64", "feature": text, "kind": text}
+    steps |= {"before": "float64", "after": "float64", "before_level": text, "after_level": text}
+    steps |= {"cost": "float64", "score": "float64"}
+    assert list(result.summary.dtypes.astype(str).items()) == list(summary.items())
+    assert list(result.steps.dtypes.astype(str).items()) == list(steps.items())
+    assert result.found.dtype == bool
+    assert len(result) == len(rows)
+    pd.testing.assert_index_equal(result.summary.index, rows.index)
+    pd.testing.assert_index_equal(result.counterfactuals.index, rows.index[result.found])
+    pd.testing.assert_series_equal(result.counterfactuals.dtypes, rows.dtypes)
+
+
+def test_the_result_has_its_columns_and_dtypes(result, rows):
+    assert_has_the_documented_shape(result, rows)
+
+
+def test_the_steps_add_up_to_the_summary(result):
+    by_row, found = result.steps.groupby("row"), result.summary[result.found]
+    assert list(by_row.groups) == np.flatnonzero(result.found).tolist()
+    assert by_row["cost"].sum().tolist() == pytest.approx(found["cost"].tolist())
+    assert by_row["score"].last().tolist() == found["score_after"].tolist()
+    assert (by_row["step"].max() + 1).tolist() == found["n_actions"].tolist()
+
+
+@pytest.mark.parametrize("effort", ["fast", "balanced"])
+def test_no_rows(explainer, rows, effort):
+    result = explainer.explain(rows[:0], effort=effort)
+    assert_has_the_documented_shape(result, rows[:0])
+    assert repr(result) == "0 rows."
+
+
+@pytest.mark.parametrize("positions", [[3], [9, 2, 2, 14], list(range(15, -1, -1))])
+def test_subsets_and_row_order_change_nothing(explainer, rows, result, positions):
+    some = explainer.explain(rows.iloc[positions])
+    pd.testing.assert_frame_equal(some.summary, result.summary.iloc[positions], rtol=1e-9)
+    assert [str(advice) for advice in some] == [str(result[at]) for at in positions]
+
+
+def test_columns_are_matched_by_name_and_the_input_is_left_alone(explainer, rows, result):
+    shuffled = rows[rows.columns[::-1]].assign(id=range(len(rows)))
+    before = shuffled.copy()
+    other = explainer.explain(shuffled)
+    pd.testing.assert_frame_equal(shuffled, before)
+    pd.testing.assert_frame_equal(other.summary, result.summary)
+    assert list(other.counterfactuals) == list(shuffled)
+    assert other.counterfactuals["id"].tolist() == np.flatnonzero(result.found).tolist()
+
+
+def random_states():
+    legacy = np.random.get_state()  # noqa: NPY002
+    return random.getstate(), legacy[1].tobytes(), legacy[2:], torch.get_rng_state().numpy().tobytes()
+
+
+def test_a_refit_forgets_the_first_fit_and_touches_no_outside_state(model, people, method, rows, result):
+    settings, states = copy.deepcopy(vars(method)), random_states()
+    explainer = fit_people(model, people[100:], method).fit(people)
+    assert_same_results(explainer.explain(rows), result)
+    assert random_states() == states
+    assert vars(method) == settings
+    assert explainer.method_ is not method
+    assert explainer.method_ == replace(method)
+
+
+def test_a_reloaded_explainer_gives_the_same_plans(explainer, model, rows, result, tmp_path):
+    explainer.save(tmp_path / "saved.wf")
+    with warnings.catch_warnings(action="error", category=wf.WayforwardWarning):
+        again = wf.load(tmp_path / "saved.wf", model).explain(rows)
+    assert_same_results(again, result)
+    assert [str(advice) for advice in again] == [str(advice) for advice in result]
+
+
+def test_every_row_gets_its_own_status(method):
+    table = uniform_table("ab").assign(c=np.linspace(0, 1, 66), d=np.linspace(1, 0, 66))
+    explainer = fit(lambda frame: frame["a"] + frame["b"], 15, table, method=method, immutable=["b"])
+    rows = pd.DataFrame({"a": [9, 0, 0, 0, "many"], "b": [9, 7, 2, 2, 9], "c": [0, 0, np.nan, 0, 0]})
+    result = explainer.explain(rows.assign(d=rows["c"]))
+    assert statuses(result) == ["accepted", "found", "impossible", "not_found", "invalid_input"]
+    assert result.counterfactuals["a"].tolist() == [8]
+    reasons = result.summary["reason"].tolist()
+    assert all("the score 12" in reason for reason in reasons[2:4])
+    assert reasons[4] == "'a' is 'many', not a number."
+
+
+def test_everything_frozen_is_impossible_at_once(method):
+    explainer = fit(lambda frame: frame["a"], 5, method=method, immutable=list("abc"))
+    rows = pd.concat([row(a=0, b=0, c=0), row(a=9, b=0, c=0)])
+    result = explainer.explain(rows, effort="fast")
+    assert statuses(result) == ["impossible", "accepted"]
+    assert result.summary["queries"].tolist() == [1, 1]
+    assert_has_the_documented_shape(result, rows)
+
+
+def test_a_model_that_accepts_no_training_row_is_legal(method):
+    table = pd.DataFrame({"a": range(11), "b": range(10, -1, -1), "constant": 1})
+    result = fit(lambda frame: frame["a"] + frame["b"], 15, table, method=method).explain(table)
+    assert result.found.all()
+    assert (result.summary["score_after"] == 15).all()
+
+
+def test_a_table_of_categories(method):
+    table = pd.DataFrame({"job": list("xyz") * 4, "city": list("pq") * 6})
+    result = fit(lambda frame: frame["job"] == "z", True, table, method=method).explain(table[:2])
+    assert result.counterfactuals.to_numpy().tolist() == [["z", "p"], ["z", "q"]]
+
+
+@pytest.mark.parametrize("seed", range(700, 706))
+def test_plans_are_sound_and_queries_are_counted_on_random_problems(method, seed):
+    problem = random_problem(seed)
+    spy = Spy(problem.model)
+    explainer = problem.fit(method, spy)
+    spy.take_rows()
+    for effort in ("balanced", "fast"):
+        result = explainer.explain(problem.rows, effort=effort)
+        assert_plans_are_sound(problem, result)
+        assert result.summary["queries"].sum() == len(spy.take_rows())
+    n_actionable = len(problem.variables) - len(problem.rules["immutable"] + problem.rules["indirect"])
+    assert result.summary["queries"].max() <= n_actionable + 2

@@ -1,0 +1,38 @@
+import os
+
+import pytest
+
+from wayforward.errors import WayforwardError
+from wayforward.tables.atomic import replacing
+
+
+def test_an_interrupted_write_keeps_the_old_file_and_leaves_nothing_else(tmp_path):
+    (path := tmp_path / "out").write_text("old")
+    with pytest.raises(KeyboardInterrupt), replacing(path) as temporary:
+        temporary.write_text("half")
+        raise KeyboardInterrupt
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Needs POSIX links and modes.")
+def test_a_link_is_followed_and_the_mode_is_kept(tmp_path):
+    (real := tmp_path / "real").write_text("old")
+    real.chmod(0o600)
+    (link := tmp_path / "link").symlink_to(real)
+    with replacing(link) as temporary:
+        temporary.write_text("new")
+    assert (link.is_symlink(), real.read_text(), real.stat().st_mode & 0o777) == (True, "new", 0o600)
+
+
+@pytest.mark.parametrize(("name", "message"), [(".", "it is a folder"), ("no/such", "there is no folder")])
+def test_a_place_that_cannot_be_written_is_named(tmp_path, name, message):
+    with pytest.raises(WayforwardError, match=message), replacing(tmp_path / name):
+        pass
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Needs named pipes.")
+def test_a_pipe_is_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(WayforwardError, match="not a regular file"), replacing(pipe):
+        pass
+    assert pipe.is_fifo()

@@ -11,7 +11,7 @@ def say(message: str) -> None:
 
 @contextmanager
 def progress_bar(description: str, *, shown: bool = True) -> Iterator[Callable[[float], None]]:
-    """Give a function to call with the share that is done. The bar is drawn only in a terminal or a notebook."""
+    """Give a function to call with the share that is done. Only a terminal or a notebook shows a bar."""
     if not shown:
         yield lambda done: None
         return

@@ -39,7 +39,7 @@ class Method(ABC):
 
     @abstractmethod
     def propose(self, search: Search, rows: Ints, draws: Ints) -> Plans:
-        """One raw proposal for each entry of `rows`. Draw 0 is the method's best guess; others are samples."""
+        """One raw proposal for each entry of `rows`. Draw 0 is the best guess; others are samples."""
 
     def refine(self, search: Search, rows: Ints, effort: str) -> None:
         """Look for cheaper plans, and for a first one where the best guess failed."""

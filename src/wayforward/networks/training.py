@@ -17,7 +17,7 @@ def one_thread() -> Iterator[None]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with threadpool_limits(limits=1, user_api="blas"), torch.enable_grad():  # type: ignore[no-untyped-call]
+        with threadpool_limits(limits=1, user_api="blas"), torch.enable_grad():
             yield
     finally:
         torch.set_num_threads(threads)

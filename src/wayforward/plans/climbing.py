@@ -44,7 +44,7 @@ def _probes(search: Search, rows: Ints, points: int, turn: int) -> tuple[Ints, I
 
 
 def _edited(search: Search, rows: Ints, features: Ints, values: Floats) -> tuple[Ints, Plans]:
-    """The closest plans with one action changed or added. In a full plan, the new action replaces each in turn."""
+    """The closest plans with one action changed or added. In a full plan, it replaces each in turn."""
     closest = search.closest.plans.take(rows)
     plans = closest.widened(closest.n_steps + 1)
     own, length = plans.features == features[:, None], plans.taken.sum(axis=1, keepdims=True)

@@ -1,7 +1,6 @@
 """How much further each level of effort searches after a method's best guess."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 

@@ -80,7 +80,10 @@ def shrink(search: Search, rows: Ints) -> None:
         kind, at = np.nonzero(useful)
         if not len(at):
             return
-        probed, indices = actions.take(at), probes[kind, at]
+        probed = actions.take(at)
+        indices = (
+            grid.past_codes(probed.features, probes[kind, at] * sign[at], -sign[at].astype(int)) * sign[at]
+        )
         values = np.where(indices <= floor[at], np.nan, grid.value(probed.features, indices * sign[at]))
         _, scores = search.attempt(probed.rows, _with_values(search, probed, values))
         # Of an action's failures, the one nearest to its present amount is written last.

@@ -99,4 +99,4 @@ def least(rows: Ints, measure: Floats, among: Ints, tie_break: Floats | None = N
     """For each row, the candidate with the least measure; of equal ones, the first."""
     keys = [np.rint(key[among] / TIE) for key in (tie_break, measure) if key is not None]
     ranked = among[np.lexsort([*keys, rows[among]])]
-    return ranked[np.diff(rows[ranked], prepend=-1) != 0]
+    return np.asarray(ranked[np.diff(rows[ranked], prepend=-1) != 0])

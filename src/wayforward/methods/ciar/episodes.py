@@ -32,7 +32,7 @@ class Episodes:
         """Whether the last step was refused. Only the printed method can take such a step."""
 
 
-Watcher = Callable[[Ints, Decisions], None]
+Watcher = Callable[[Ints, Options, Decisions], None]
 
 
 def advance(
@@ -44,7 +44,7 @@ def advance(
     turn: int,
     watch: Watcher | None = None,
 ) -> Ints:
-    """Take one step in each of those episodes, and return the ones that go on. A step is at most one query."""
+    """Take one step in each of those episodes, at one query at most, and return the ones that go on."""
     state = episodes.state
     features, values = world.owed(state, at)
     # What `implies` asks for is settled once the model says yes, or when it is the last chance.
@@ -55,7 +55,7 @@ def advance(
         if policy.settings.as_printed
         else world.options(state, choosing)
     )
-    can = options.open.any(axis=1)
+    can = np.asarray(options.open.any(axis=1))
     choosing, options = choosing[can], options.take(can)
     chosen, wanted = _choose(policy, world, episodes, choosing, options, turn, watch)
     at = np.concatenate([at[settling], choosing])
@@ -109,7 +109,7 @@ def _choose(
     observed = policy.observer(world, state, at, options, episodes.margin[at], policy.weights["input"].dtype)
     decisions = policy.decide(world, observed, options, combine(episodes.keys[at], turn), episodes.heat[at])
     if watch is not None:
-        watch(at, decisions)
+        watch(at, options, decisions)
     features = world.actionable[decisions.choice]
     present, levelled = state.values[at, features], world.has_levels[features]
     distance = policy.distance(decisions.drawn) * world.sd[features]
@@ -127,4 +127,5 @@ def _choose(
     stays = world.grid.value(features, indices) == present
     upward = np.where(distance > 0, indices < last, indices == first)
     indices += stays * np.where(upward, 1, -1)
-    return features, np.where(levelled, decisions.drawn, world.grid.value(features, indices))
+    values = np.where(levelled, decisions.drawn, world.grid.value(features, indices))
+    return features, world.nearest(state, at, features, values) if world.limits.codes else values

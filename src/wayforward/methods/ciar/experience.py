@@ -1,83 +1,86 @@
 """Playing a batch of training episodes, and what each step earned."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats, Ints
+from wayforward.arrays import Floats, Ints
 from wayforward.causal.mechanisms import LevelMechanism, NumberMechanism
 from wayforward.methods.ciar.episodes import Episodes, advance
 from wayforward.methods.ciar.policy import Decisions, Policy
 from wayforward.plans.oracle import Oracle
 from wayforward.plans.state import State
-from wayforward.plans.world import World
+from wayforward.plans.world import Options, World
+
+T = TypeVar("T")
 
 _BROKEN_RULE_REWARD = -5.0
+_FAILURE = 1.5
 _WIDEST_GAP = 4.0
 
 
 @dataclass(frozen=True)
-class Conditionals:
-    """For each step, how its feature is spread given its parents. Steps on other features have zeros."""
+class Experience:
+    """One entry for each step at which the policy chose."""
 
+    decisions: Decisions
+    episode: Ints
+    turn: Ints
+    reach: Floats
+    """The lowest and highest draw that was open."""
     offset: Floats
     """A number's present value less its conditional mean, in conditional standard deviations."""
     stretch: Floats
-    """Conditional standard deviations in one training standard deviation."""
-    probabilities: Floats
-
-
-@dataclass(frozen=True)
-class Experience:
-    decisions: Decisions
-    conditionals: Conditionals
-    episode: Ints
-    """Which episode each step belongs to."""
+    """Conditional standard deviations in one training standard deviation. Zero without parents."""
+    level_odds: Floats
+    """Each level's conditional probability. Zero without parents."""
     returns: Floats
-    """Eq. 12, discounted from each step on."""
+    """Eq. 12, discounted from this step on."""
+
+    def take(self, at: Ints) -> "Experience":
+        return _merged([self], lambda parts: parts[0][at])
 
 
-def gather(policy: Policy, world: World, oracle: Oracle, episodes: Episodes) -> Experience | None:
-    """Play the episodes to their end. None if the policy never had a choice."""
+def _merged(records: list[T], merge: Any) -> T:
+    first: Any = records[0]
+    if not is_dataclass(first):
+        return merge(records)  # type: ignore[no-any-return]
+    return type(records[0])(
+        *(_merged([getattr(one, part.name) for one in records], merge) for part in fields(first))
+    )
+
+
+def gather(policy: Policy, world: World, oracle: Oracle, episodes: Episodes) -> Experience:
+    """Play the episodes to their end. Each must start with an action open."""
     state, settings = episodes.state, policy.settings
-    steps: list[tuple[Decisions, Conditionals, Ints, int]] = []
+    steps: list[Experience] = []
     rewards: list[Floats] = []
 
-    def watch(at: Ints, decisions: Decisions) -> None:
-        steps.append((decisions, _conditionals(policy, world, state, at, decisions), at, len(rewards)))
+    def watch(at: Ints, options: Options, decisions: Decisions) -> None:
+        steps.append(_record(policy, world, state, at, options, decisions, len(rewards)))
 
     at = np.arange(len(state))
     while len(at):
         episodes.broke_rule[:] = False
-        before = state.used[at].sum(axis=1)
-        going_on = advance(policy, world, oracle, episodes, at, len(rewards), watch)
-        stepped = at[state.used[at].sum(axis=1) > before]
-        reward = np.zeros(len(state))
-        reward[stepped] = episodes.won[stepped] - settings.distance_weight * state.cost[stepped]
-        rewards.append(np.where(episodes.broke_rule, _BROKEN_RULE_REWARD, reward))
-        at = going_on
-    if not steps:
-        return None
+        used = state.used.sum(axis=1)
+        at = advance(policy, world, oracle, episodes, at, len(rewards), watch)
+        earned = (episodes.won - settings.distance_weight * state.cost) * (state.used.sum(axis=1) > used)
+        rewards.append(np.where(episodes.broke_rule, _BROKEN_RULE_REWARD, earned))
     for turn in reversed(range(len(rewards) - 1)):
         rewards[turn] += settings.discount * rewards[turn + 1]
-    return Experience(
-        Decisions(
-            *(np.concatenate([getattr(step[0], part.name) for step in steps]) for part in fields(Decisions))
-        ),
-        Conditionals(
-            *(
-                np.concatenate([getattr(step[1], part.name) for step in steps])
-                for part in fields(Conditionals)
-            )
-        ),
-        np.concatenate([at for _, _, at, _ in steps]),
-        np.concatenate([rewards[turn][at] for _, _, at, turn in steps]),
-    )
+    experience = _merged(steps, np.concatenate)
+    return replace(experience, returns=np.array(rewards)[experience.turn, experience.episode])
 
 
-def _conditionals(policy: Policy, world: World, state: State, at: Ints, decisions: Decisions) -> Conditionals:
-    found = Conditionals(np.zeros(len(at)), np.zeros(len(at)), np.zeros((len(at), policy.width)))
-    features = world.actionable[decisions.choice]
+def _record(
+    policy: Policy, world: World, state: State, at: Ints, options: Options, decisions: Decisions, turn: int
+) -> Experience:
+    features, each = world.actionable[decisions.choice], (np.arange(len(at)), decisions.choice)
+    ends = np.column_stack([world.grid.value(features, end[each]) for end in (options.first, options.last)])
+    reach = policy.draw_for(np.nan_to_num(ends - state.values[at, features, None]) / world.sd[features, None])
+    offset, stretch, returns = np.zeros((3, len(at)))
+    level_odds = np.zeros((len(at), policy.width if policy.settings.eta else 0))
     for child, mechanism in world.mechanisms.items() if policy.settings.eta else ():
         own = np.flatnonzero(features == child)
         parents, known = world.causes(state, at[own], child)
@@ -85,12 +88,12 @@ def _conditionals(policy: Policy, world: World, state: State, at: Ints, decision
             continue
         if isinstance(mechanism, NumberMechanism):
             sd = mechanism.sd(parents)
-            found.offset[own] = (state.values[at[own], child] - mechanism.mean(parents)) / sd
-            found.stretch[own] = world.sd[child] / sd
+            offset[own] = (state.values[at[own], child] - mechanism.mean(parents)) / sd
+            stretch[own] = world.sd[child] / sd
         elif isinstance(mechanism, LevelMechanism):
             probabilities = mechanism.probabilities(parents)
-            found.probabilities[own, : probabilities.shape[1]] = probabilities
-    return found
+            level_odds[own, : probabilities.shape[1]] = probabilities
+    return Experience(decisions, at, np.full(len(at), turn), reach, offset, stretch, level_odds, returns)
 
 
 def shortfall(episodes: Episodes) -> Floats:
@@ -103,15 +106,14 @@ def shortfall(episodes: Episodes) -> Floats:
 def group_advantages(episodes: Episodes, group_size: int) -> Floats:
     """Each episode against the others from the same row, which serve as its baseline.
 
-    Any win beats any failure, and costs count only against each other, so there is no λ to tune.
+    Any win beats any failure, and costs count in units of the batch's mean, so there is no λ to tune.
     """
-    won: Bools = episodes.won.reshape(-1, group_size)
+    won = episodes.won.reshape(-1, group_size)
     cost = episodes.state.cost.reshape(won.shape)
-    typical = np.where(won, cost, 0).sum(axis=1, keepdims=True) / np.maximum(
-        won.sum(axis=1, keepdims=True), 1
-    )
-    relative = np.where(won, cost / np.maximum(typical, 1e-12), 0)
-    dearest = relative.max(axis=1, keepdims=True)
-    loss = np.where(won, relative, dearest + 0.3 + shortfall(episodes).reshape(won.shape))
-    advantages = (loss.mean(axis=1, keepdims=True) - loss) / (loss.std(axis=1, keepdims=True) + 0.02)
-    return np.asarray(advantages.ravel())
+    relative = np.where(won, cost / (cost[won].mean() if won.any() else 1.0), 0.0)
+    failure = relative.max(axis=1, keepdims=True) + _FAILURE + shortfall(episodes).reshape(won.shape)
+    loss = np.where(won, relative, failure)
+    advantages = loss.mean(axis=1, keepdims=True) - loss
+    # Halfway to giving every row the same say: rows with a failure would drown out the rest.
+    advantages /= advantages.std(axis=1, keepdims=True) + advantages.std() + 1e-9
+    return np.asarray(advantages.ravel() / (advantages.std() + 1e-9))

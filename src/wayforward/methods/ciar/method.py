@@ -23,7 +23,7 @@ _HOTTEST = 4.0
 
 @dataclass(kw_only=True)
 class CIAR(Settings, Method):
-    """A reinforcement-learned policy that picks a feature and then its value, acting through the causal graph.
+    """A reinforcement-learned policy that picks a feature, then its value, and acts through the graph.
 
     The defaults need no tuning; docs/ciar.md lists the settings. A fitted one has `learning_curve_`.
     """
@@ -34,12 +34,12 @@ class CIAR(Settings, Method):
     def paper(
         cls, *, eta: float = 0.1, effects: bool = True, gumbel_softmax: bool = False, **settings: Any
     ) -> Self:
-        """The method as printed: a 0/1 reward less the distance, -5 for a broken rule, and a learned baseline.
+        """The method as printed: a 0/1 reward less the distance, -5 for a broken rule, a learned baseline.
 
         Nothing is clipped, the policy never sees the model's score, and only the intervention cost keeps
         actions inside their bands.
         """
-        printed = {"as_printed": True, "learning_rate": 3e-3, "entropy": 0.03, **settings}
+        printed = {"as_printed": True, "max_updates": 500, "entropy": 0.03, **settings}
         return cls(eta=eta, effects=effects, gumbel_softmax=gumbel_softmax, **printed)
 
     def _own_world(self, world: World) -> World:
@@ -57,7 +57,7 @@ class CIAR(Settings, Method):
 
     @property
     def learning_curve_(self) -> pd.DataFrame:
-        """At each check during training: the update, the queries so far, the share found and their mean cost."""
+        """At each check in training: the update, the queries so far, the share found and their mean cost."""
         return pd.DataFrame(self._curve, columns=["update", "queries", "found", "cost"])
 
     def propose(self, search: Search, rows: Ints, draws: Ints) -> Plans:

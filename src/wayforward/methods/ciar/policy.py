@@ -18,7 +18,7 @@ Weights = dict[str, Any]
 
 CLOSED = -1e9
 """The logit of something that cannot be chosen."""
-LOG_SD_RANGE = (-4.5, 0.7)
+LOG_SD_RANGE = (-4.5, 0.2)
 GUMBEL_TEMPERATURE = 0.5
 _FIRST_LOG_SD = -0.3
 _FURTHEST = 12.0
@@ -65,7 +65,7 @@ class Policy:
         self.slots: Ints = np.minimum(
             (np.cumsum(widths) - widths)[:, None] + np.arange(self.width), self.n_outputs - 1
         )
-        """For each feature, where its ψ_v lies in the output: level logits, or the mixture's logits, means and log sds."""
+        """Where each feature's ψ_v is in the output: level logits, or a mixture's logits, means and sds."""
         self.weights = weights or {}
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -103,8 +103,12 @@ class Policy:
         """A drawn move in standard deviations. The warp gives fine control nearby and still reaches far."""
         return drawn if self.settings.as_printed else 0.5 * sinh(drawn.clip(min=-_FURTHEST, max=_FURTHEST))
 
+    def draw_for(self, distance: Floats) -> Floats:
+        """The inverse of `distance`."""
+        return distance if self.settings.as_printed else np.arcsinh(2 * distance)
+
     def decide(self, world: World, observed: Any, options: Options, keys: Keys, heat: Floats) -> Decisions:
-        """Draw a feature (eq. 14) and then its value. Heat 0 takes the likeliest, and heat 1 is a true sample."""
+        """Draw a feature (eq. 14), then its value. Heat 0 takes the likeliest; heat 1 is a true sample."""
         hidden = trunk(self.weights, observed)
         logits = np.where(options.open, feature_logits(self.weights, hidden), CLOSED)
         gumbel = _gumbel(combine(keys, 0), logits.shape[1], heat)

@@ -12,7 +12,7 @@ class Settings:
     """
     Attributes:
         max_queries: The most rows that training may ask the model to score.
-        max_updates: The most gradient steps. Training stops sooner once it stops improving.
+        max_updates: The most batches of episodes. Training stops sooner once it stops improving.
         hidden: Units in each hidden layer.
         learning_rate: Adam's peak rate.
         entropy: β, the weight of the entropy bonus at the start. It fades to nothing.
@@ -27,9 +27,9 @@ class Settings:
     """
 
     max_queries: int = 1_900_000
-    max_updates: int = 800
+    max_updates: int = 120
     hidden: int = 128
-    learning_rate: float = 5e-3
+    learning_rate: float = 3e-3
     entropy: float = 0.1
     eta: float = 0.0
     effects: bool = True

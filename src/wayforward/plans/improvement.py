@@ -14,24 +14,35 @@ from wayforward.plans.state import Plans
 Proposer = Callable[[Ints, Ints], Plans]
 EFFORTS = ("fast", "balanced")
 
+# With this few cheaper plans, trying them all takes no more queries than refining would.
+_FEW_PLANS = 24
+_LONGEST_PROOF = 2_000
+_FIRST_DRAWS = range(1, 3)
+_RESCUE_DRAWS = range(3, 27)
+_TRADED_SHARES = (1.0, 0.3)
+
 
 def improve(search: Search, rows: Ints, propose: Proposer, effort: str) -> None:
+    """Find a first plan for the rows without one, then make every plan cheaper."""
     if effort == "fast":
         return
-    exhaust(search, rows, 16)
+    exhaust(search, rows, _FEW_PLANS)
     rows = rows[~search.exhausted[rows]]
-    _sample(search, rows[~search.solved(rows)], propose, range(101, 117))
-    exhaust(search, rows[~search.solved(rows)], 2000)
-    climb(search, rows, rounds=8, points=8)
+    sample(search, rows, propose, _FIRST_DRAWS)
+    rescue(search, rows, propose)
     rows = rows[search.solved(rows) & ~search.exhausted[rows]]
+    trade(search, rows, _TRADED_SHARES)
     shrink(search, rows)
-    cost = search.best.cost[rows]
-    _sample(search, rows, propose, range(1, 7))
-    trade(search, rows, (1.0, 0.3))
-    shrink(search, rows[search.best.cost[rows] < cost])
 
 
-def _sample(search: Search, rows: Ints, propose: Proposer, draws: range) -> None:
+def rescue(search: Search, rows: Ints, propose: Proposer) -> None:
+    """For rows that have no plan yet: more samples, then a proof if that is short, or else a climb."""
+    sample(search, rows[~search.solved(rows)], propose, _RESCUE_DRAWS)
+    exhaust(search, rows[~search.solved(rows)], _LONGEST_PROOF)
+    climb(search, rows, rounds=8, points=8)
+
+
+def sample(search: Search, rows: Ints, propose: Proposer, draws: range) -> None:
     if len(rows):
         each = rows.repeat(len(draws))
         search.attempt(each, propose(each, np.tile(draws, len(rows))))

@@ -22,6 +22,8 @@ LOG_SD_RANGE = (-4.5, 0.2)
 GUMBEL_TEMPERATURE = 0.5
 _FIRST_LOG_SD = -0.3
 _FURTHEST = 12.0
+# Rows at a time through the layers: few enough to stay in the processor's cache.
+_BLOCK = 256
 
 
 def trunk(weights: Weights, observed: Any) -> Any:
@@ -109,16 +111,10 @@ class Policy:
 
     def decide(self, world: World, observed: Any, options: Options, keys: Keys, heat: Floats) -> Decisions:
         """Draw a feature (eq. 14), then its value. Heat 0 takes the likeliest; heat 1 is a true sample."""
-        hidden = trunk(self.weights, observed)
-        logits = np.where(options.open, feature_logits(self.weights, hidden), CLOSED)
-        gumbel = _gumbel(combine(keys, 0), logits.shape[1], heat)
-        choice = (logits + gumbel).argmax(axis=1)
-        if self.settings.gumbel_softmax:
-            told = _softmax((logits + gumbel) / GUMBEL_TEMPERATURE).astype(observed.dtype)
-        else:
-            told = np.eye(logits.shape[1], dtype=observed.dtype)[choice]
-        outputs = value_parameters(self.weights, hidden, _softmax(logits), told)
-        parameters = np.take_along_axis(outputs, self.slots[choice], axis=1)
+        gumbel = _gumbel(combine(keys, 0), len(self.slots), heat)
+        blocks = [slice(start, start + _BLOCK) for start in range(0, len(keys), _BLOCK)]
+        heads = [self._heads(observed[block], options.open[block], gumbel[block]) for block in blocks]
+        choice, parameters = map(np.concatenate, zip(*heads, strict=True))
         open_levels = np.zeros(parameters.shape, dtype=bool)
         for feature, levels in options.levels.items():
             own = world.actionable[choice] == feature
@@ -128,6 +124,18 @@ class Policy:
         drawn[at] = (level_logits + _gumbel(combine(keys[at], 1), self.width, heat[at])).argmax(axis=1)
         drawn[~at] = self._draw_number(parameters[~at], keys[~at], heat[~at])
         return Decisions(observed, options.open, gumbel, choice, open_levels, drawn)
+
+    def _heads(self, observed: Any, is_open: Bools, gumbel: Floats) -> tuple[Ints, Any]:
+        """The chosen feature, and its ψ_v."""
+        hidden = trunk(self.weights, observed)
+        logits = np.where(is_open, feature_logits(self.weights, hidden), CLOSED)
+        choice = (logits + gumbel).argmax(axis=1)
+        if self.settings.gumbel_softmax:
+            told = _softmax((logits + gumbel) / GUMBEL_TEMPERATURE).astype(observed.dtype)
+        else:
+            told = np.eye(logits.shape[1], dtype=observed.dtype)[choice]
+        outputs = value_parameters(self.weights, hidden, _softmax(logits), told)
+        return choice, np.take_along_axis(outputs, self.slots[choice], axis=1)
 
     def _draw_number(self, parameters: Any, keys: Keys, heat: Floats) -> Any:
         count = self.settings.components

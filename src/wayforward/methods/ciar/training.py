@@ -68,7 +68,7 @@ class _Trainer:
         self.optimiser = torch.optim.Adam(self.parameters, betas=(0.9, 0.99), foreach=True)
 
     def train(self) -> list[dict[str, float]]:
-        """The rate and the entropy bonus fade as the budget is spent, and faster when checks stop improving."""
+        """The rate and the entropy bonus fade as the budget is spent, faster once checks stop improving."""
         curve: list[dict[str, float]] = []
         best: Weights = self.policy.weights
         least_loss, stalls, skipped, unit, done = math.inf, 0, 0.0, 0.0, 0.0
@@ -161,7 +161,7 @@ class _Trainer:
         n_gradients = max(_LEAST_GRADIENTS, n_steps // _STEPS_A_GRADIENT)
         for at in np.array_split(self.generator.permutation(n_steps), n_gradients):
             steps = self._terms(experience.take(at))
-            # The first step's gradient is eq. 15's. Later ones correct for the policy having moved, within limits.
+            # The first step's gradient is eq. 15's. Later ones allow, within limits, for its move.
             ratio = (steps.log_probability - when_drawn[at]).clamp(max=3).exp()
             trusted = ratio.clamp(1 - _TRUSTED_RATIO, 1 + _TRUSTED_RATIO)
             self._descend(

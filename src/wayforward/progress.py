@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    # The message may quote a class label, which must not be able to steer the terminal.
+    print("".join(c if c.isprintable() else repr(c)[1:-1] for c in message), file=sys.stderr, flush=True)
 
 
 @contextmanager

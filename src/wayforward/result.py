@@ -3,7 +3,8 @@
 import operator
 from collections.abc import Iterator
 from functools import cached_property
-from typing import SupportsIndex
+from itertools import groupby
+from typing import Any, SupportsIndex
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,18 @@ class Result:
         """One row per action or effect. An effect shares its action's `step` and the `score` after both."""
         return self._tables.steps.drop(columns="because")
 
+    @cached_property
+    def _row_records(self) -> list[Any]:
+        return list(self._tables.summary.itertuples(index=False))
+
+    @cached_property
+    def _step_records(self) -> dict[int, list[Any]]:
+        steps = self._tables.steps.itertuples(index=False)
+        return {row: list(own) for row, own in groupby(steps, key=lambda step: step.row)}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_tables": self._tables, "_wording": self._wording}  # The cached records cannot be pickled.
+
     def __len__(self) -> int:
         return len(self._tables.summary)
 
@@ -60,14 +73,13 @@ class Advice:
     """One row of a result. It prints as plain sentences."""
 
     def __init__(self, result: Result, position: int) -> None:
-        self._tables, self._wording, self._position = result._tables, result._wording, position
+        self._result, self._position = result, position
 
     @property
     def status(self) -> str:
-        return str(self._tables.summary["status"].iloc[self._position])
+        return str(self._result._row_records[self._position].status)
 
     def __repr__(self) -> str:
-        tables, position = self._tables, self._position
-        start, stop = tables.steps["row"].searchsorted([position, position + 1])
-        row = tables.summary.iloc[position].to_dict()
-        return text.advice(row, tables.steps.iloc[start:stop], tables.notes.get(position, ()), self._wording)
+        result, position = self._result, self._position
+        steps, notes = result._step_records.get(position, ()), result._tables.notes.get(position, ())
+        return text.advice(result._row_records[position], steps, notes, result._wording)

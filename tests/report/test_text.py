@@ -80,5 +80,10 @@ def test_a_score_is_never_rounded_onto_the_boundary(value, boundary, shown):
 
 
 def test_a_small_effect_is_shown_with_enough_digits_to_see():
-    assert numbers.near(5.00312, 1, unlike=5) == "5.003"
+    assert numbers.change(5, 5.00312, 1, estimated=True) == ("5", "5.003")
+
+
+def test_a_persons_own_amount_stands_as_written():
+    assert numbers.change(8163.43, 7000, 250, estimated=False) == ("8,163.43", "7,000")
+    assert numbers.change(2019, 2024, 1, estimated=False) == ("2019", "2024")
     assert numbers.exact(1234567.125) == "1,234,567.125"

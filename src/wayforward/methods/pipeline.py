@@ -28,10 +28,16 @@ class Outcome:
     """For each verified plan, the score after each step."""
 
 
-def solve(method: Method, world: World, judge: Judge, table: Table, *, effort: str, seed: int) -> Outcome:
+def begin(world: World, judge: Judge, table: Table, *, seed: int) -> tuple[Search, dict[int, str]]:
+    """Score the rows as they stand. Also say why any of them cannot be read or scored."""
     oracle = Oracle(table, judge)
     before, problems = _first_look(oracle)
-    search = Search(world, oracle, before, seed)
+    return Search(world, oracle, before, seed), problems
+
+
+def solve(method: Method, world: World, judge: Judge, table: Table, *, effort: str, seed: int) -> Outcome:
+    search, problems = begin(world, judge, table, seed=seed)
+    before = search.before
     rejected = np.flatnonzero(~before.accepted & ~np.isnan(before.score))
     can_act = world.options(search.start(rejected), np.arange(len(rejected))).open.any(axis=1)
     rows = rejected[can_act]

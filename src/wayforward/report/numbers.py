@@ -6,20 +6,31 @@ from decimal import Decimal
 import numpy as np
 
 _GROUPED_FROM = 10_000
+_WRITTEN_DIGITS = 10
 
 
-def exact(value: float) -> str:
+def exact(value: float, *, grouped: bool = False) -> str:
     """Every digit, so that following the text gives the very row that was verified."""
     text = np.format_float_positional(value + 0.0, trim="-")
-    return f"{Decimal(text):,f}" if abs(value) >= _GROUPED_FROM else text
+    return f"{Decimal(text):,f}" if grouped or abs(value) >= _GROUPED_FROM else text
 
 
-def near(value: float, increment: float, *, unlike: float) -> str:
+def change(before: float, after: float, increment: float, *, estimated: bool) -> tuple[str, str]:
+    """Both ends of a change. A person's own value stands as they wrote it, and an estimate is rounded."""
+    # A year must not read as 2,024, but an amount that moves in tens is no year.
+    grouped = increment >= 10 or max(abs(before), abs(after)) >= _GROUPED_FROM
+    as_written = float(f"{before:.{_WRITTEN_DIGITS}g}") == before
+    start = before if as_written else _near(before, increment, unlike=after)
+    end = _near(after, increment, unlike=before) if estimated else after
+    return exact(start, grouped=grouped), exact(end, grouped=grouped)
+
+
+def _near(value: float, increment: float, *, unlike: float) -> float:
     """A value to about its feature's increment, with more digits if it would otherwise read as `unlike`."""
-    decimals = max(0, -math.floor(math.log10(increment))) + 1
-    while decimals < 17 and round(value, decimals) == round(unlike, decimals):
+    decimals = max(0, 1 - math.floor(math.log10(increment)))
+    while decimals < 17 and (round(value, decimals) - round(unlike, decimals)) * (value - unlike) <= 0:
         decimals += 1
-    return exact(round(value, decimals))
+    return round(value, decimals)
 
 
 def score(value: float, boundary: float | None) -> str:

@@ -1,6 +1,6 @@
 """Plans as sentences that a rejected applicant could read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -34,11 +34,11 @@ def _direction(step: Any, wording: Wording) -> int:
 def _span(step: Any, wording: Wording) -> str:
     if pd.isna(step.after):
         return f"from {step.before_level} to {step.after_level}"
-    increment = wording.increments[step.feature]
-    before = numbers.near(step.before, increment, unlike=step.after)
-    if step.kind == "action":
-        return f"from {before} to {numbers.exact(step.after)}"
-    return f"from {before} to about {numbers.near(step.after, increment, unlike=step.before)}"
+    estimated = step.kind == "effect"
+    before, after = numbers.change(
+        step.before, step.after, wording.increments[step.feature], estimated=estimated
+    )
+    return f"from {before} to {'about ' * estimated}{after}"
 
 
 def _action(step: Any, wording: Wording) -> str:
@@ -62,20 +62,20 @@ def plan_lines(steps: Iterable[Any], wording: Wording) -> list[str]:
     return lines
 
 
-def advice(row: Mapping[str, Any], steps: pd.DataFrame, notes: Sequence[str], wording: Wording) -> str:
-    """Everything that there is to tell one person."""
-    if row["status"] == "invalid_input":
-        return f"This row could not be assessed. {row['reason']}"
-    name, before = wording.score_name, wording.score(row["score_before"])
-    if row["status"] == "accepted":
+def advice(row: Any, steps: Sequence[Any], notes: Sequence[str], wording: Wording) -> str:
+    """Everything that there is to tell one person, from their rows of the summary and the steps."""
+    if row.status == "invalid_input":
+        return f"This row could not be assessed. {row.reason}"
+    name, before = wording.score_name, wording.score(row.score_before)
+    if row.status == "accepted":
         return f"The answer is already yes: {name} is {before}. Nothing has to change."
-    if row["status"] != "found":
-        return f"The answer is no: {name} is {before}. {row['reason']}\n{wording.caveat}".rstrip()
-    after = wording.score(row["score_after"])
-    count = row["n_actions"]
+    if row.status != "found":
+        return f"The answer is no: {name} is {before}. {row.reason}\n{wording.caveat}".rstrip()
+    after = wording.score(row.score_after)
+    count = row.n_actions
     what = "this step" if count == 1 else f"these {count} steps in order"
     lines = [f"To turn the answer into a yes, take {what}:"]
-    lines += [f"  {line}" for line in plan_lines(steps.itertuples(), wording)]
+    lines += [f"  {line}" for line in plan_lines(steps, wording)]
     lines.append(f"That takes {name} from {before} to {after}, which the model accepts.")
     return "\n".join([*lines, *notes, *filter(None, [wording.caveat])])
 

@@ -26,7 +26,7 @@ class Settings:
         discount: γ. Only with `as_printed`.
     """
 
-    max_queries: int = 1_900_000
+    max_queries: int = 1_800_000
     max_updates: int = 120
     hidden: int = 128
     learning_rate: float = 3e-3

@@ -1,10 +1,14 @@
 """What every training loop shares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 
+import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
+
+from wayforward.networks.layers import Layers
 
 
 @contextmanager
@@ -21,3 +25,45 @@ def one_thread() -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(threads)
+
+
+def tensor(array: object) -> torch.Tensor:
+    return torch.as_tensor(array, dtype=torch.float32)
+
+
+def new_layers(
+    sizes: Sequence[int],
+    generator: np.random.Generator,
+    dtype: torch.dtype = torch.float32,
+    *,
+    last_gain: float = 1.0,
+) -> Layers:
+    """Trainable layers, drawn from the caller's generator so that PyTorch's own is left alone."""
+    layers = []
+    for position, (n_in, n_out) in enumerate(pairwise(sizes), start=2):
+        gain = last_gain if position == len(sizes) else 1.0
+        parts = (
+            generator.normal(0, gain / np.sqrt(n_in), (n_in, n_out)),
+            generator.normal(0, 0.3 * gain, n_out),
+        )
+        layers.append([torch.tensor(part, dtype=dtype, requires_grad=True) for part in parts])
+    return layers
+
+
+def to_arrays(layers: Layers) -> Layers:
+    return [[part.detach().numpy().astype(np.float64) for part in layer] for layer in layers]
+
+
+class Descent:
+    """Adam over some layers. A step whose gradient is not finite is skipped, so weights never turn to NaN."""
+
+    def __init__(self, layers: Layers) -> None:
+        self._parameters = [part for layer in layers for part in layer]
+        self._optimiser = torch.optim.Adam(self._parameters, foreach=True)
+
+    def step(self, loss: torch.Tensor, rate: float) -> None:
+        self._optimiser.param_groups[0]["lr"] = rate
+        self._optimiser.zero_grad()
+        torch.autograd.backward(loss, inputs=self._parameters)
+        if torch.nn.utils.clip_grad_norm_(self._parameters, 5.0, foreach=True).isfinite():
+            self._optimiser.step()

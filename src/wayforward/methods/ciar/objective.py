@@ -17,6 +17,7 @@ from wayforward.methods.ciar.policy import (
     trunk,
     value_parameters,
 )
+from wayforward.networks.training import tensor
 
 _LOG_2PI = math.log(2 * math.pi)
 _OVERSHOOT = 0.25
@@ -34,10 +35,6 @@ class Terms:
     overreach: Tensor
     """How far the mixture's means lie beyond what is open. Out there every draw is clipped to the same
     value, so no reward could bring them back."""
-
-
-def tensor(array: object) -> Tensor:
-    return torch.as_tensor(array, dtype=torch.float32)
 
 
 def terms(policy: Policy, weights: Weights, experience: Experience, band: float) -> Terms:

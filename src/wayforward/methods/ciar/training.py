@@ -9,10 +9,10 @@ from torch import Tensor
 from wayforward.arrays import Ints
 from wayforward.methods.ciar.episodes import Episodes, run
 from wayforward.methods.ciar.experience import Experience, gather, group_advantages, shortfall
-from wayforward.methods.ciar.objective import Terms, tensor, terms
+from wayforward.methods.ciar.objective import Terms, terms
 from wayforward.methods.ciar.policy import Policy, Weights
 from wayforward.methods.protocol import Task
-from wayforward.networks.training import one_thread
+from wayforward.networks.training import one_thread, tensor
 from wayforward.plans.oracle import Oracle
 from wayforward.plans.world import World
 

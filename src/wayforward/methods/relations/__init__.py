@@ -1,0 +1,1 @@
+"""Counterfactuals from "Realistic Counterfactual Explanations by Learned Relations"."""

@@ -1,0 +1,101 @@
+"""Stage 1 as printed: the DAG-GNN autoencoder, and the acyclicity constraint that both autoencoders train under."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wayforward.arrays import Floats, Ints
+from wayforward.networks.layers import Layers, forward
+from wayforward.networks.training import new_layers, one_thread, to_arrays
+
+_ACYCLIC = 1e-8
+_LARGEST_PENALTY = 1e12
+_MOST_ROUNDS = 24
+_BATCH = 100
+HIDDEN, LATENT = 16, 4
+
+
+def cyclicity(squared: Tensor) -> Tensor:
+    """Eq. 8 with α = 1/L, from A∘A. Zero exactly when the graph has no cycle."""
+    size = len(squared)
+    return (
+        torch.linalg.matrix_power(torch.eye(size, dtype=squared.dtype) + squared / size, size).trace() - size
+    )  # type: ignore[no-any-return]
+
+
+def make_acyclic(descend: Callable[[Callable[[Tensor], Tensor], float], float]) -> None:
+    """The augmented Lagrangian. `descend` trains for a while with a penalty on eq. 8, and returns its value.
+
+    It is also told the penalty's weight c, so that it can slow down as that grows.
+    """
+    multiplier, weight, previous = 0.0, 1.0, math.inf
+    for _ in range(_MOST_ROUNDS):
+        value = descend(lambda h: multiplier * h + 0.5 * weight * h.square(), weight)  # noqa: B023
+        if not math.isfinite(value) or value <= _ACYCLIC or weight >= _LARGEST_PENALTY:
+            return
+        if value > previous / 4:
+            weight *= 10
+        else:
+            multiplier, previous = multiplier + weight * value, value
+
+
+def fit_autoencoder(
+    inputs: Floats, owners: Ints, generator: np.random.Generator, *, steps_a_round: int
+) -> dict[str, Any]:
+    """Eqs. 5 to 8, with one node for each column. Columns with the same owner are never joined."""
+    size = inputs.shape[1]
+    rows = torch.as_tensor(inputs, dtype=torch.float64)
+    joinable = torch.as_tensor(owners[:, None] != owners[None, :])
+    encoder, decoder = (
+        new_layers(sizes, generator, torch.float64) for sizes in ((1, HIDDEN, LATENT), (LATENT, HIDDEN, 1))
+    )
+    raw = torch.zeros(size, size, dtype=torch.float64, requires_grad=True)
+    offset = torch.zeros(LATENT, dtype=torch.float64, requires_grad=True)
+    parameters: Sequence[Tensor] = [raw, offset, *(part for layer in encoder + decoder for part in layer)]
+    optimiser = torch.optim.Adam(parameters, foreach=True)
+
+    def adjacency() -> Tensor:
+        return torch.sinh(3 * raw) * joinable
+
+    def descend(penalty: Callable[[Tensor], Tensor], weight: float) -> float:
+        optimiser.param_groups[0]["lr"] = min(max(3e-3 / (math.log10(weight) + 1e-10), 1e-4), 1e-2)
+        for _ in range(steps_a_round):
+            batch = rows[generator.integers(len(rows), size=_BATCH)]
+            loss = _negative_elbo(batch, adjacency(), offset, encoder, decoder) + penalty(
+                cyclicity(adjacency().square())
+            )
+            optimiser.zero_grad()
+            torch.autograd.backward(loss)
+            if torch.nn.utils.clip_grad_norm_(parameters, 100.0, foreach=True).isfinite():
+                optimiser.step()
+        return cyclicity(adjacency().detach().square()).item()
+
+    with one_thread():
+        make_acyclic(descend)
+    learned = {"encoder": to_arrays(encoder), "decoder": to_arrays(decoder)}
+    return {"adjacency": adjacency().detach().numpy(), "offset": offset.detach().numpy(), **learned}
+
+
+def _negative_elbo(
+    batch: Tensor, adjacency: Tensor, offset: Tensor, encoder: Layers, decoder: Layers
+) -> Tensor:
+    """Eq. 7 with unit variances, as DAG-GNN trains it: nothing is sampled."""
+    mixing = torch.eye(len(adjacency), dtype=adjacency.dtype) - adjacency.T
+    nodes = forward(encoder, batch[:, :, None])
+    latent = mixing @ (nodes + offset) - offset  # Eq. 6.
+    # Eq. 5 begins by undoing that mixing, which gives `nodes` back.
+    errors: Tensor = forward(decoder, nodes)[:, :, 0] - batch
+    return 0.5 * (errors.square().sum() + latent.square().sum()) / len(batch)  # type: ignore[no-any-return]
+
+
+def learn_adjacency(inputs: Floats, seed: int) -> Floats:
+    """DAG-GNN's weighted graph over standardised columns. Entry (i, j) is the edge from i to j."""
+    owners = np.arange(inputs.shape[1])
+    learned: Floats = fit_autoencoder(inputs, owners, np.random.default_rng(seed), steps_a_round=300)[
+        "adjacency"
+    ]
+    return learned

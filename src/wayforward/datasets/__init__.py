@@ -1,4 +1,4 @@
-"""Simulated loan applicants, and loaders for public data sets.
+"""Generators with a known causal graph, and loaders for public data sets.
 
 The loaders read the folder named by the environment variable `WAYFORWARD_DATA` if it is set. Otherwise
 they download from the publisher into a cache. Either way, each file must match its checksum.
@@ -9,6 +9,7 @@ from wayforward.datasets.german import load_german
 from wayforward.datasets.loans import make_loans
 from wayforward.datasets.networks import load_sachs, load_sangiovese
 from wayforward.datasets.people import load_adult, load_pima, load_taiwan
+from wayforward.datasets.synthetic import make_nonlinear, make_toy
 
 __all__ = [
     "Dataset",
@@ -19,4 +20,6 @@ __all__ = [
     "load_sangiovese",
     "load_taiwan",
     "make_loans",
+    "make_nonlinear",
+    "make_toy",
 ]

@@ -23,7 +23,7 @@ class Dataset:
 
     X: pd.DataFrame
     y: pd.Series | None = None
-    target: str | None = None
+    target: str | int | None = None
     edges: list[tuple[str, str]] | None = None
     equations: dict[str, dict[str, Any]] | None = None
     note: str | None = None

@@ -1,14 +1,13 @@
 """Loan applicants drawn from a known causal model, and a lender's rules for them."""
 
 from importlib.resources import files
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
 from wayforward.arrays import Floats, Ints
 from wayforward.datasets.dataset import Dataset
-from wayforward.errors import DataError, quoted
+from wayforward.datasets.sampling import checked_generator
 
 _SEX = np.array(["female", "male"])
 _EDUCATION = ["secondary", "vocational", "bachelor", "postgraduate"]
@@ -33,10 +32,7 @@ def make_loans(n_samples: int = 5000, *, random_state: int | None = 0) -> Datase
     `edges` is the true graph. `education` is an ordered categorical, `savings` and `debt` have two
     decimals, and the other numbers are whole. `random_state=None` draws different rows each time.
     """
-    _require_whole("n_samples", n_samples, least=1)
-    if random_state is not None:
-        _require_whole("random_state", random_state, least=0)
-    rng = np.random.default_rng(random_state)
+    rng = checked_generator(n_samples, random_state)
     applicants = _applicants(rng, n_samples)
     approved = _creditworthiness(applicants) + rng.logistic(size=n_samples) > 0
     decision = pd.Series(np.where(approved, "approve", "deny"), name="decision")
@@ -47,11 +43,6 @@ def make_loans(n_samples: int = 5000, *, random_state: int | None = 0) -> Datase
 def loans_rules_text() -> str:
     """A commented rules file, in TOML, for the table that `make_loans` draws."""
     return files("wayforward.datasets").joinpath("loans.toml").read_text(encoding="utf-8")
-
-
-def _require_whole(name: str, value: object, *, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise DataError(f"{name} must be a whole number of at least {least}, not {quoted(value)}.")
 
 
 def _applicants(rng: np.random.Generator, n: int) -> pd.DataFrame:

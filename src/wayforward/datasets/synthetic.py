@@ -1,0 +1,44 @@
+"""The two generators of Xiang and Lenskiy, "Realistic Counterfactual Explanations by Learned Relations".
+
+N(a, b) is read with b as the standard deviation, and the labels as exact functions of the observed values.
+"""
+
+import numpy as np
+import pandas as pd
+
+from wayforward.arrays import Bools, Floats
+from wayforward.datasets.dataset import Dataset
+from wayforward.datasets.sampling import checked_generator
+
+
+def make_toy(n_samples: int = 20_000, *, random_state: int | None = 0) -> Dataset:
+    """Five mostly linear features (eqs. 15-19), labelled 1 where at least three have a sine above 0.5.
+
+    About 12% are labelled 1 and the rest 0. `edges` is the true graph.
+    """
+    x1, x2, u3, u4, u5 = checked_generator(n_samples, random_state).normal(0, 0.5, (5, n_samples))
+    x3 = 2 * x1 - x2 + u3
+    values = np.column_stack([x1, x2, x3, -2 * x3 + u4, np.sin(x3) + u5])
+    edges = [("X1", "X3"), ("X2", "X3"), ("X3", "X4"), ("X3", "X5")]
+    return _dataset(values, (np.sin(values) > 0.5).sum(axis=1) >= 3, edges)
+
+
+def make_nonlinear(
+    n_samples: int = 20_000, *, random_state: int | None = 0, as_printed: bool = False
+) -> Dataset:
+    """Five features with curved relations (eqs. 20-24), labelled 1 where all have a positive sine.
+
+    About 13% are labelled 1 and the rest 0. `edges` is the true graph. X5 follows a sigmoid of X4, which
+    gives the accuracy that the paper reports. With `as_printed`, it follows eq. 24 to the letter: the
+    denominator lacks the sigmoid's "1 +", so X5 grows exponentially and reaches the thousands.
+    """
+    rng = checked_generator(n_samples, random_state)
+    x1, u2, u3, x4, u5 = rng.normal([2, 0, 0, 1, 0], [0.5, 0.25, 1, 1, 1], (n_samples, 5)).T
+    response = np.exp(1.5 * x4) if as_printed else 1 / (1 + np.exp(-1.5 * x4))
+    values = np.column_stack([x1, x1**2 + u2, np.sin(-2 * x1) + u3, x4, response + 2 + u5])
+    return _dataset(values, (np.sin(values) > 0).all(axis=1), [("X1", "X2"), ("X1", "X3"), ("X4", "X5")])
+
+
+def _dataset(values: Floats, positive: Bools, edges: list[tuple[str, str]]) -> Dataset:
+    table = pd.DataFrame(values, columns=["X1", "X2", "X3", "X4", "X5"])
+    return Dataset(table, pd.Series(positive.astype(np.int64), name="label"), target=1, edges=edges)

@@ -1,15 +1,22 @@
 """One interface over the kinds of model that users bring."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 
 from wayforward.errors import ModelError, listing
 from wayforward.tables.schema import Schema
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from wayforward.models.reading import Reader
 
 
 class Output(StrEnum):
@@ -17,10 +24,29 @@ class Output(StrEnum):
 
     PROBABILITIES = "probabilities"
     """One column a class."""
+    LOGITS = "logits"
+    """One column a class, which a softmax turns into probabilities."""
     DECISIONS = "decisions"
     """One column a class, on any scale; or for two classes, one value that favours the second."""
     PLAIN = "plain"
     """One value a row: a score if the target is a cutoff, and a label otherwise."""
+
+
+class Meaning(StrEnum):
+    """What a network's own output is."""
+
+    LOGITS = "logits"
+    PROBABILITIES = "probabilities"
+    LOG_PROBABILITY = "log_probability"
+    PLAIN = "plain"
+
+
+class Head(BaseModel):
+    """What the training rows showed about a network's output. It is saved, since other rows could mislead."""
+
+    width: int
+    meaning: Meaning
+    differentiable: bool
 
 
 class Adapter(ABC):
@@ -31,12 +57,25 @@ class Adapter(ABC):
     classes: list[Any] | None = None
     decides: bool = False
     """Whether `labels` is a call of its own, which may disagree with the highest score."""
+    needs_head: bool = False
+    """Whether `output` and `classes` are unknown until `use` is given what `inspect` found."""
 
     @abstractmethod
     def scores(self, frame: pd.DataFrame) -> Any: ...
 
     def labels(self, frame: pd.DataFrame) -> Any:
         raise NotImplementedError
+
+    def inspect(self, frame: pd.DataFrame, *, plain: bool) -> Head:
+        """With `plain`, a single output is a score to be taken as it is."""
+        raise NotImplementedError
+
+    def use(self, head: Head) -> None:
+        raise NotImplementedError
+
+    def differentiable(self, reader: "Reader") -> "Callable[[Tensor], Tensor] | None":
+        """The reader's margin as a function of a tensor, if the model passes gradients."""
+        return None
 
 
 class FunctionAdapter(Adapter):
@@ -109,9 +148,21 @@ def _fitted_columns(model: Any, schema: Schema) -> list[int | str] | None:
     return [present[name] for name in names]
 
 
+def _is_torch_module(model: Any) -> bool:
+    torch = sys.modules.get("torch")  # Nobody has a module without having imported torch.
+    if torch is None or not isinstance(model, torch.nn.Module):
+        return False
+    # One with no forward of its own can only be meant to be called through predict.
+    return getattr(getattr(model, "forward", None), "__func__", None) is not torch.nn.Module.forward
+
+
 def adapt(model: Any, schema: Schema) -> Adapter:
     if isinstance(model, type):
         raise ModelError(f"The model is the class {model.__name__}, not a fitted instance of it.")
+    if _is_torch_module(model):
+        from wayforward.models.torch_modules import ModuleAdapter
+
+        return ModuleAdapter(model, schema)
     if hasattr(model, "predict") or hasattr(model, "predict_proba"):
         return EstimatorAdapter(model, schema)
     if callable(model):

@@ -1,7 +1,8 @@
 """The user's model as a yes or a no, with a score that says how near the yes is."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,12 @@ from pydantic import BaseModel
 
 from wayforward.arrays import Bools, Ints
 from wayforward.errors import ModelError, listing, quoted, warn
-from wayforward.models.adapters import Adapter, Output
+from wayforward.models.adapters import Adapter, Head, Output
 from wayforward.models.reading import Reader, Scores, one_a_row
+from wayforward.models.target import Cutoff
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Frames = Callable[[Ints], pd.DataFrame]
 """Builds the model's input for some positions of a batch."""
@@ -28,13 +33,21 @@ class Calibration(BaseModel):
     """A typical rejected row's distance from the boundary, so that margins mean the same for any model."""
     unsure: tuple[float, float] | None = None
     """Where `predict` is not simply the highest score: the margins between which it has to be asked."""
+    head: Head | None = None
 
 
 class Judge:
     def __init__(self, adapter: Adapter, target: Any, calibration: Calibration | None = None) -> None:
         self.adapter = adapter
-        self.reader = Reader(adapter, target)
+        self._target = target
         self.calibration = calibration or Calibration()
+        if adapter.needs_head and self.calibration.head is not None:
+            adapter.use(self.calibration.head)
+
+    @cached_property
+    def reader(self) -> Reader:
+        """Made on first use, since a network's classes are known only once it has seen rows."""
+        return Reader(self.adapter, self._target)
 
     @property
     def has_own_decision(self) -> bool:
@@ -51,6 +64,8 @@ class Judge:
 
     def score(self, frames: Frames, n_rows: int, *, ask: bool = False) -> tuple[Scores, dict[int, str]]:
         """Score a batch, and say why any row raised. With `ask`, the model's `predict` decides every row."""
+        if n_rows:
+            self._find_head(frames, n_rows)  # For a network that replaces the model of a saved file.
         scores = Scores.unanswered(n_rows)
         failures: dict[int, str] = {}
         pending = [np.arange(n_rows)] if n_rows else []
@@ -67,6 +82,33 @@ class Judge:
         margin = (scores.margin - self.calibration.centre) / self.calibration.scale
         return Scores(scores.score, margin, scores.accepted), failures
 
+    def differentiable_margin(self) -> "Callable[[Tensor], Tensor] | None":
+        """The margin that `score` reports, or None unless the model is a torch module that passes gradients.
+
+        The function takes a CPU tensor with the table's columns in the user's units, and returns one margin
+        a row on the CPU. Its gradient, first order only, reaches that tensor and never the module.
+        """
+        margin = self.adapter.differentiable(self.reader)
+        if margin is None:
+            return None
+        centre, scale = self.calibration.centre, self.calibration.scale
+        return lambda rows: (margin(rows) - centre) / scale
+
+    def _find_head(self, frames: Frames, n_rows: int) -> None:
+        if not self.adapter.needs_head:
+            return
+        plain = isinstance(self._target, Cutoff) and self._target.of is None
+        inspect = partial(self.adapter.inspect, plain=plain)
+        try:
+            head = _call(inspect, frames(np.arange(n_rows)))
+        except _ModelRaisedError as error:
+            rows = [row for row in _probed(n_rows) if _answers(inspect, frames(np.array([row])))]
+            if not rows:
+                raise ModelError(f"The model cannot score the training table. It raised {error}") from error
+            head = inspect(frames(np.array(rows)))
+        self.calibration.head = head
+        self.adapter.use(head)
+
     def _score(self, frames: Frames, rows: Ints, ask: bool) -> Scores:
         scores = self.reader.read(_call(self.adapter.scores, frames(rows)), len(rows))
         if not self.has_own_decision or not (ask or self.calibration.unsure):
@@ -82,8 +124,10 @@ class Judge:
 
     def calibrate(self, frames: Frames, n_rows: int) -> Scores:
         """Check that the model works on the training rows, measure its boundary, and score them."""
+        self._find_head(frames, n_rows)
         self._probe(frames, n_rows)
-        self.calibration = Calibration()
+        head = self.calibration.head
+        self.calibration = Calibration(head=head)
         by_score, failures = self.score(frames, n_rows)
         scores = self.score(frames, n_rows, ask=True)[0] if self.has_own_decision else by_score
         answered = ~np.isnan(scores.score)
@@ -102,12 +146,12 @@ class Judge:
             centre, unsure = (low + high) / 2 if len(yes) else low + 1.0, (low, high)
         distances = np.abs(no - centre)
         scale = float(np.median(distances[distances > 0])) if (distances > 0).any() else 1.0
-        self.calibration = Calibration(centre=centre, scale=scale, unsure=unsure)
+        self.calibration = Calibration(centre=centre, scale=scale, unsure=unsure, head=head)
         return Scores(scores.score, (scores.margin - centre) / scale, scores.accepted)
 
     def _probe(self, frames: Frames, n_rows: int) -> None:
         """Find a model that cannot work at all on a few rows, before every row is tried one by one."""
-        rows = np.unique(np.linspace(0, n_rows - 1, _PROBED_ROWS).astype(np.int64))
+        rows = _probed(n_rows)
         first, failures = self.score(lambda at: frames(rows[at]), len(rows))
         if len(failures) == len(rows):
             raise ModelError(f"The model cannot score the training table. It raised {failures[0]}")
@@ -141,6 +185,18 @@ class Judge:
                 f"The target {quoted(self.reader.label)} is a class label, but the model returns scores "
                 f"such as {listing(answers[:2].round(4))}. Use a cutoff: wf.AtLeast(...) or wf.AtMost(...)."
             )
+
+
+def _probed(n_rows: int) -> Ints:
+    return np.unique(np.linspace(0, n_rows - 1, _PROBED_ROWS).astype(np.int64))
+
+
+def _answers(function: Callable[[pd.DataFrame], Any], frame: pd.DataFrame) -> bool:
+    try:
+        _call(function, frame)
+    except _ModelRaisedError:
+        return False
+    return True
 
 
 class _ModelRaisedError(Exception):

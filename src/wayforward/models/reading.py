@@ -13,7 +13,7 @@ from wayforward.models.target import Cutoff
 from wayforward.tables.cells import LevelFinder, level_text
 
 # Keeps the log-odds finite where a forest answers exactly 0 or 1.
-_SMOOTHING = 1e-5
+SMOOTHING = 1e-5
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,14 @@ class Scores:
 
 
 def _log(probability: Any) -> Any:
-    return np.log(np.clip(probability, 0, 1) + _SMOOTHING)
+    return np.log(np.clip(probability, 0, 1) + SMOOTHING)
+
+
+def log_odds(cutoff: float, *, smoothed: bool) -> float:
+    """Treats the cutoff as the scores are treated, so that the margin is 0 exactly at it."""
+    if smoothed or cutoff in (0, 1):
+        return float(_log(cutoff) - _log(1 - cutoff))
+    return float(np.log(cutoff) - np.log1p(-cutoff))
 
 
 class Reader:
@@ -53,7 +60,7 @@ class Reader:
         self.cutoff = target if isinstance(target, Cutoff) else None
         self.label = target if self.cutoff is None else self.cutoff.of
         self._n_classes = len(adapter.classes or ())
-        self._column = 0
+        self.column = 0
         if self.cutoff is not None:
             self._check_cutoff(self.cutoff, adapter)
         elif not np.isscalar(target):
@@ -62,11 +69,11 @@ class Reader:
             )
         if self.label is not None and (adapter.classes is not None or self.output is not Output.PLAIN):
             classes = adapter.classes if adapter.classes is not None else [0, 1]
-            self._n_classes, self._column = len(classes), LevelFinder(classes)(self.label)
-            if self._column < 0:
+            self._n_classes, self.column = len(classes), LevelFinder(classes)(self.label)
+            if self.column < 0:
                 hint = suggestion(self.label, classes)
                 raise ModelError(f"The model has no class {quoted(self.label)}. {hint}")
-            self.label = classes[self._column]
+            self.label = classes[self.column]
 
     def _check_cutoff(self, cutoff: Cutoff, adapter: Adapter) -> None:
         if self.output is Output.PLAIN:
@@ -79,8 +86,12 @@ class Reader:
         elif cutoff.of is None:
             classes = listing(adapter.classes or (0, 1))
             raise ModelError(f"Say which class the cutoff is for, with of= (--of): one of {classes}.")
-        elif self.output is Output.PROBABILITIES and not 0 <= cutoff.value <= 1:
+        elif self._shows_probability and not 0 <= cutoff.value <= 1:
             raise ModelError(f"The cutoff {cutoff.value:g} is on a probability, so it must be from 0 to 1.")
+
+    @property
+    def _shows_probability(self) -> bool:
+        return self.output in (Output.PROBABILITIES, Output.LOGITS)
 
     @property
     def reads_labels(self) -> bool:
@@ -88,7 +99,7 @@ class Reader:
 
     @property
     def score_name(self) -> str:
-        if self.output is Output.PROBABILITIES:
+        if self._shows_probability:
             return f"P({level_text(self.label)})"
         return "the score" if self.label is None else f"the score for {level_text(self.label)}"
 
@@ -147,17 +158,29 @@ class Reader:
             table = np.column_stack([1 - second if probabilities else -second, second])
         if table.shape != (n_rows, self._n_classes):
             raise WrongShapeError(table.shape, n_rows, f"one score for each of its {self._n_classes} classes")
-        given = table[:, self._column]
+        if self.output is Output.LOGITS:
+            return self._read_logits(table)
+        given = table[:, self.column]
         score = given.astype(np.float64)
         if self.cutoff is not None:
             cut = self.cutoff.value
             margin = (
-                _log(score) - _log(1 - score) - _log(cut) + _log(1 - cut) if probabilities else score - cut
+                _log(score) - _log(1 - score) - log_odds(cut, smoothed=True) if probabilities else score - cut
             )
             return self._against_cutoff(given, margin)
-        rival = np.delete(table, self._column, axis=1).max(axis=1, initial=-np.inf).astype(np.float64)
+        rival = np.delete(table, self.column, axis=1).max(axis=1, initial=-np.inf).astype(np.float64)
         margin = _log(score) - _log(rival) if probabilities else score - rival
-        return Scores(score, margin, table.argmax(axis=1) == self._column)
+        return Scores(score, margin, table.argmax(axis=1) == self.column)
+
+    def _read_logits(self, table: Floats) -> Scores:
+        """The margin comes from the logits, so it keeps its slope where the probability has flattened out."""
+        own, others = table[:, self.column], np.delete(table, self.column, axis=1)
+        with np.errstate(invalid="ignore"):  # A row with NaN is reported as unanswered.
+            odds = own - np.logaddexp.reduce(others, axis=1)
+            score = np.exp(-np.logaddexp(0, -odds))
+        if self.cutoff is not None:
+            return self._against_cutoff(score, odds - log_odds(self.cutoff.value, smoothed=False))
+        return Scores(score, own - others.max(axis=1), table.argmax(axis=1) == self.column)
 
 
 class WrongShapeError(ModelError):

@@ -16,6 +16,7 @@ import pandas as pd
 
 import wayforward as wf
 from benchmarks import checker, optimum, reference
+from benchmarks.tables import markdown
 
 
 def measure(name: str, with_graph: bool, seed: int) -> list[dict[str, Any]]:
@@ -66,23 +67,6 @@ def cost_ratio(costs: pd.Series, best: pd.Series) -> float:
     """Total cost over total optimum, on the rows that have both."""
     shared = best.index.intersection(costs.index)
     return float(costs[shared].sum() / best[shared].sum())
-
-
-def spread(values: pd.Series) -> str:
-    """The mean over seeds, and their range."""
-    if values.isna().all():
-        return "–"
-    decimals = 0 if values.max() >= 40 and "%" not in str(values.name) else 3 if values.max() < 2 else 1
-    low, mean, high = (f"{value:,.{decimals}f}" for value in (values.min(), values.mean(), values.max()))
-    return "0" if values.max() == 0 else mean if low == high else f"{mean} ({low}–{high})"
-
-
-def markdown(runs: pd.DataFrame, by: list[str]) -> str:
-    measures = [column for column in runs.columns if column not in by]
-    lines = [[*by, *measures], ["---"] * len(runs.columns)]
-    for keys, group in runs.groupby(by, sort=False):
-        lines.append([*map(str, keys), *(spread(group[column]) for column in measures)])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ from wayforward._version import __version__
 if TYPE_CHECKING:
     from wayforward import datasets
     from wayforward.causal.model import CausalModel
+    from wayforward.discovery.discover import discover_graph
     from wayforward.errors import (
         DataError,
         GraphError,
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     )
     from wayforward.explainer import Explainer, load
     from wayforward.methods.ciar.method import CIAR
+    from wayforward.methods.relations.method import LearnedRelations
     from wayforward.models.target import AtLeast, AtMost
     from wayforward.result import Result
     from wayforward.rules.spec import Implies, Rules
@@ -35,6 +37,7 @@ _HOMES = {
     "Explainer": "explainer",
     "GraphError": "errors",
     "Implies": "rules.spec",
+    "LearnedRelations": "methods.relations.method",
     "ModelError": "errors",
     "Result": "result",
     "RuleError": "errors",
@@ -42,6 +45,7 @@ _HOMES = {
     "SavedFileError": "errors",
     "WayforwardError": "errors",
     "WayforwardWarning": "errors",
+    "discover_graph": "discovery.discover",
     "load": "explainer",
 }
 _SUBMODULES = {"datasets"}
@@ -55,6 +59,7 @@ __all__ = [
     "Explainer",
     "GraphError",
     "Implies",
+    "LearnedRelations",
     "ModelError",
     "Result",
     "RuleError",
@@ -64,6 +69,7 @@ __all__ = [
     "WayforwardWarning",
     "__version__",
     "datasets",
+    "discover_graph",
     "load",
 ]
 

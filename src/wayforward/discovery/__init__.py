@@ -1,0 +1,1 @@
+"""Draft causal graphs, found in a table, for the user to review."""

@@ -1,0 +1,51 @@
+"""Running an algorithm again on resampled rows, to see which of its edges and directions last."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from wayforward.arrays import Bools, Floats
+from wayforward.discovery.algorithms import Algorithm
+from wayforward.discovery.directions import Draft, enforce
+from wayforward.discovery.knowledge import Knowledge
+from wayforward.discovery.sample import Sample
+
+_AGREEMENT = 0.8
+_MOST_FEATURES_FOR_ALL_ROUNDS = 20
+_FEWEST_ROUNDS = 5
+
+
+@dataclass(frozen=True)
+class Findings:
+    """In each matrix, [i, j] is about the edge i -> j."""
+
+    edges: Bools
+    stability: Floats
+    """The share of rounds that joined the pair, in either direction."""
+    settled: Bools
+
+
+def find_edges(
+    algorithm: Algorithm, sample: Sample, knowledge: Knowledge, rng: np.random.Generator
+) -> Findings:
+    def draft(rows: Sample) -> Draft:
+        return enforce(algorithm.search(rows, knowledge, rng), knowledge)
+
+    # The matrices are too small to gain from threads, and one thread sums in the same order everywhere.
+    with threadpool_limits(limits=1, user_api="blas"):
+        whole = draft(sample)
+        rounds = [
+            draft(sample.take(rng.integers(len(sample), size=len(sample))))
+            for _ in range(_n_rounds(algorithm, len(sample.blocks)))
+        ]
+    joined = np.sum([each.edges | each.edges.T for each in rounds], axis=0)
+    agreeing = np.sum([each.compelled for each in rounds], axis=0) / np.maximum(joined, 1)
+    settled = whole.compelled & ((agreeing >= _AGREEMENT) | knowledge.forbidden.T)
+    return Findings(whole.edges, joined / len(rounds), settled)
+
+
+def _n_rounds(algorithm: Algorithm, n_features: int) -> int:
+    """A round's work grows steeply with the number of features, so wide tables get fewer."""
+    affordable = round(algorithm.rounds * (_MOST_FEATURES_FOR_ALL_ROUNDS / n_features) ** 2)
+    return min(algorithm.rounds, max(affordable, _FEWEST_ROUNDS))

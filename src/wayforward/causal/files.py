@@ -1,10 +1,10 @@
 """A graph as a CSV file with the columns cause and effect."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from wayforward.causal.model import CausalModel, Name
+from wayforward.causal.model import CausalModel
 from wayforward.errors import DataError, GraphError, listing
 from wayforward.tables.atomic import replacing
 from wayforward.tables.reading import read_csv
@@ -31,6 +31,7 @@ def read_graph(path: Path) -> CausalModel:
         raise GraphError(f"{path}: {error}") from None
 
 
-def write_graph(path: Path, edges: Iterable[tuple[Name, Name]]) -> None:
+def write_graph(path: Path, edges: Iterable[Sequence[object]], *, notes: Sequence[str] = ()) -> None:
+    """Each edge is its cause, its effect, and a value for each column in `notes`."""
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([_HEADER, *edges])
+        csv.writer(file, lineterminator="\n").writerows([(*_HEADER, *notes), *edges])

@@ -7,6 +7,7 @@ import typer
 
 from wayforward._version import __version__
 from wayforward.cli.demo import demo
+from wayforward.cli.discover import discover
 from wayforward.cli.explain import explain
 from wayforward.cli.fit import fit
 from wayforward.cli.signals import Stopped, stopping_cleanly
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # Usage errors quote what the user typed, which is not markup.
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, fit, explain):
+for command in (demo, discover, fit, explain):
     app.command()(command)
 
 

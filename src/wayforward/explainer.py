@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from wayforward import storage
 from wayforward.causal.model import CausalModel
-from wayforward.errors import RuleError, WayforwardError, quoted, suggestion
+from wayforward.errors import GraphError, RuleError, WayforwardError, quoted, suggestion
 from wayforward.fitting import Fitted, prepare, train
 from wayforward.methods.pipeline import solve
 from wayforward.methods.registry import fresh_method
@@ -27,6 +27,7 @@ from wayforward.tables.table import Table
 
 _CELLS_A_CHUNK = 80_000
 _INDEPENDENT = "No causal graph was given, so features were treated as independent."
+_LEARNED = "Features were moved together as they do in the data, which is not a claim about causes."
 
 
 class NotFittedError(WayforwardError, AttributeError):
@@ -70,6 +71,11 @@ class Explainer:
         """Learn from rows like those that the model was trained on. `y` is ignored: no labels are needed."""
         rules = _checked_rules(self.rules) or Rules()
         method, seed = fresh_method(self.method), _seed(self.random_state)
+        if method.joint and self.graph is not None:
+            raise GraphError(
+                f"The method {quoted(method.name)} learns its own relations and takes no graph. "
+                "Leave the graph out, or use the method 'ciar'."
+            )
         set_up: dict[str, Any] = {
             "target": self.target,
             "rules": rules,
@@ -140,7 +146,10 @@ class Explainer:
     def _wording(self) -> Wording:
         fitted = self._fitted
         caveat = "" if fitted.causal_model is not None and fitted.causal_model.edges else _INDEPENDENT
-        return wording_for(fitted.world, fitted.judge.reader.score_name, fitted.judge.boundary, caveat)
+        wording = wording_for(fitted.world, fitted.judge.reader.score_name, fitted.judge.boundary, caveat)
+        return (
+            wording.model_copy(update={"joint": True, "caveat": _LEARNED}) if fitted.method.joint else wording
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write everything but the model to one file, which `load` opens."""

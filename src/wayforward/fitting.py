@@ -1,5 +1,6 @@
 """From a model, a table and rules to everything that explaining needs."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,7 +60,8 @@ def prepare(
 ) -> Prepared:
     schema = infer_schema(frame, rules)
     limits = bind(rules, schema)
-    edges = [] if graph is None else resolve_edges(graph, schema)
+    if graph is not None:
+        resolve_edges(graph, schema)
     judge = Judge(adapt(model, schema), target)
     if len(frame) > _MOST_ROWS:
         frame = frame.take(np.sort(np.random.default_rng(seed).choice(len(frame), _MOST_ROWS, replace=False)))
@@ -73,17 +75,13 @@ def prepare(
             f"The model accepts every training row, so there is nothing to learn from. Plans would "
             f"{judge.reader.goal}: check the target, and fit on rows that include rejected ones."
         )
-    _warn_of_idle_rules(rules, schema, edges)
     return Prepared(limits, judge, table, scores)
 
 
-def _warn_of_idle_rules(rules: Rules, schema: Schema, edges: list[tuple[int, int]]) -> None:
-    children = {child for _, child in edges}
+def _warn_of_idle_rules(rules: Rules, schema: Schema, children: Collection[int], *, joint: bool) -> None:
     if orphans := [name for name in rules.indirect if schema.positions[name] not in children]:
-        warn(
-            "These columns are indirect but have no causes in the graph, so they never change: "
-            f"{listing(orphans)}."
-        )
+        lack = "are related to no other" if joint else "have no causes in the graph"
+        warn(f"These columns are indirect but {lack}, so they never change: {listing(orphans)}.")
 
 
 def train(
@@ -99,9 +97,11 @@ def train(
     limits, judge, table = prepared.limits, prepared.judge, prepared.table
     fingerprint = take_fingerprint(judge, table.schema)
     frozen = np.flatnonzero(~limits.mutable).tolist()
+    edges = method.learn_graph(table, limits, seed) if method.joint else graph
     mechanisms = (
-        {} if graph is None else fit_mechanisms(graph, table.schema, table.values, seed=seed, skip=frozen)
+        {} if edges is None else fit_mechanisms(edges, table.schema, table.values, seed=seed, skip=frozen)
     )
+    _warn_of_idle_rules(rules, table.schema, mechanisms, joint=method.joint)
     world = World(limits, mechanisms)
     method.fit(Task(world, judge, table, prepared.scores, seed, progress))
     causal_model = None if graph is None else fitted_copy(graph, table.schema, mechanisms)

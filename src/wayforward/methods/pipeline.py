@@ -96,12 +96,13 @@ def _find(
     passed = np.flatnonzero(verdict.passed & expected if can_retry else verdict.passed)
     verified = replayed.take(passed)
     # Scored now: a retry empties the oracle's memory, and these rows' queries must not depend on that.
-    scores = _step_scores(oracle, verified, verdict.score[passed])
+    scores = _step_scores(oracle, verified, verdict.score[passed], joint=method.joint)
     return verified, scores, replayed.rows[verdict.passed != expected]
 
 
-def _step_scores(oracle: Oracle, verified: Replay, last_scores: Floats) -> Floats:
-    lengths = verified.plans.taken.sum(axis=1, keepdims=True)
+def _step_scores(oracle: Oracle, verified: Replay, last_scores: Floats, *, joint: bool) -> Floats:
+    """A joint change is one step, so it has no scores on the way."""
+    lengths = verified.plans.taken.sum(axis=1, keepdims=True) * (not joint)
     steps = np.arange(verified.plans.n_steps)
     scores = np.where(steps >= lengths - 1, last_scores[:, None], np.nan)
     at, step = np.nonzero(steps < lengths - 1)

@@ -1,17 +1,22 @@
 """What every method does: it learns from a task, and then proposes. It never decides what is a plan."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
 from typing import Any, ClassVar
 
 from wayforward.arrays import Ints
+from wayforward.causal.model import CausalModel
+from wayforward.errors import WayforwardError, quoted
 from wayforward.models.judge import Judge
 from wayforward.models.reading import Scores
 from wayforward.plans.improvement import improve
 from wayforward.plans.search import Search
 from wayforward.plans.state import Plans
 from wayforward.plans.world import World
+from wayforward.rules.limits import Limits
 from wayforward.tables.table import Table
 
 Progress = Callable[[float], None]
@@ -33,6 +38,12 @@ class Method(ABC):
     """A dataclass of settings. Fitting adds attributes whose names end in an underscore."""
 
     name: ClassVar[str]
+    joint: ClassVar[bool] = False
+    """Whether a plan is one change of several features, by relations that the method learns for itself."""
+
+    def learn_graph(self, table: Table, limits: Limits, seed: int) -> CausalModel | None:
+        """For a joint method, before `fit`: the edges by which indirect features follow the rest."""
+        return None
 
     @abstractmethod
     def fit(self, task: Task) -> None: ...
@@ -51,3 +62,13 @@ class Method(ABC):
 
     @abstractmethod
     def restore(self, state: dict[str, Any], world: World) -> None: ...
+
+
+def check_settings(settings: Any) -> None:
+    """Counts start at 1, and weights and rates at 0."""
+    for field in fields(settings):
+        value, subject = getattr(settings, field.name), f"The setting {field.name}"
+        if field.type is int and (not isinstance(value, Integral) or int(value) < 1):
+            raise WayforwardError(f"{subject} is a whole number from 1 up, not {quoted(value)}.")
+        if field.type is float and (not isinstance(value, Real) or not 0 <= float(value) < math.inf):
+            raise WayforwardError(f"{subject} is a number from 0 up, not {quoted(value)}.")

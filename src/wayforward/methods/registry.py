@@ -7,7 +7,10 @@ from typing import Any
 from wayforward.errors import WayforwardError, quoted, suggestion
 from wayforward.methods.protocol import Method
 
-_METHODS = {"ciar": ("wayforward.methods.ciar.method", "CIAR")}
+_METHODS = {
+    "ciar": ("wayforward.methods.ciar.method", "CIAR"),
+    "relations": ("wayforward.methods.relations.method", "LearnedRelations"),
+}
 
 
 class UnknownMethodError(WayforwardError):

@@ -16,7 +16,7 @@ EFFORTS = ("fast", "balanced")
 
 # With this few cheaper plans, trying them all takes no more queries than refining would.
 _FEW_PLANS = 24
-_LONGEST_PROOF = 2_000
+LONGEST_PROOF = 2_000
 _FIRST_DRAWS = range(1, 3)
 _RESCUE_DRAWS = range(3, 27)
 _TRADED_SHARES = (1.0, 0.3)
@@ -38,7 +38,7 @@ def improve(search: Search, rows: Ints, propose: Proposer, effort: str) -> None:
 def rescue(search: Search, rows: Ints, propose: Proposer) -> None:
     """For rows that have no plan yet: more samples, then a proof if that is short, or else a climb."""
     sample(search, rows[~search.solved(rows)], propose, _RESCUE_DRAWS)
-    exhaust(search, rows[~search.solved(rows)], _LONGEST_PROOF)
+    exhaust(search, rows[~search.solved(rows)], LONGEST_PROOF)
     climb(search, rows, rounds=8, points=8)
 
 

@@ -41,7 +41,7 @@ def tabulate(outcome: Outcome, wording: Wording, offset: int) -> Tables:
     table, verified = outcome.search.oracle.table, outcome.verified
     return Tables(
         summary=_summary(outcome, wording),
-        steps=_steps(outcome, offset),
+        steps=_steps(outcome, offset, joint=wording.joint),
         counterfactuals=table.for_user(verified.rows, verified.ends),
         notes={row + offset: notes for row, notes in _notes(outcome).items()},
     )
@@ -121,18 +121,31 @@ def _why_not(outcome: Outcome, row: int, status: str, wording: Wording) -> str:
     return f"No plan was found within the search budget; the best attempt reached {best}."
 
 
-def _steps(outcome: Outcome, offset: int) -> pd.DataFrame:
+def _steps(outcome: Outcome, offset: int, *, joint: bool) -> pd.DataFrame:
     world, verified = outcome.search.world, outcome.verified
-    before, after = verified.path[:, :-1], verified.path[:, 1:]
-    plan, step, feature = np.nonzero((before != after) & ~np.isnan(before))
+    path = verified.path[:, [0, -1]] if joint else verified.path
+    before, after = path[:, :-1], path[:, 1:]
+    plan, shown_step, feature = np.nonzero((before != after) & ~np.isnan(before))
+    step = shown_step
+    if joint and len(plan):
+        step = (verified.plans.features[plan] == feature[:, None]).argmax(axis=1)
     is_action = verified.plans.features[plan, step] == feature
-    order = np.lexsort([np.argsort(world.effects.order)[feature], ~is_action, step, plan])
-    plan, step, feature, is_action = plan[order], step[order], feature[order], is_action[order]
-    old, new, levelled = before[plan, step, feature], after[plan, step, feature], world.has_levels[feature]
+    # A joint change lists its largest part first.
+    place = (
+        -verified.costs[plan, step].round(9) * is_action
+        if joint
+        else np.argsort(world.effects.order)[feature]
+    )
+    order = np.lexsort([place, ~is_action, shown_step, plan])
+    plan, step, shown_step, feature, is_action = (
+        part[order] for part in (plan, step, shown_step, feature, is_action)
+    )
+    old, new = before[plan, shown_step, feature], after[plan, shown_step, feature]
+    levelled = world.has_levels[feature]
     columns = {
         "row": verified.rows[plan] + offset,
         "plan": np.zeros(len(plan), dtype=np.int64),
-        "step": step,
+        "step": shown_step,
         "feature": _text([one.name for one in world.schema.features]).take(feature),
         "kind": _text(["effect", "action"]).take(is_action.astype(int)),
         "before": np.where(levelled, np.nan, old),

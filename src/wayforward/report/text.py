@@ -19,6 +19,8 @@ class Wording(BaseModel):
     increments: dict[str, float]
     ordinals: dict[str, list[str]]
     caveat: str = ""
+    joint: bool = False
+    """Whether a plan is one change of several features, and not steps in order."""
 
     def score(self, value: float) -> str:
         return numbers.score(value, self.boundary)
@@ -53,7 +55,9 @@ def _effect(step: Any, wording: Wording) -> str:
 
 
 def plan_lines(steps: Iterable[Any], wording: Wording) -> list[str]:
-    """One plan's rows of `Result.steps`, as a numbered list."""
+    """One plan's rows of `Result.steps`, as a list."""
+    if wording.joint:
+        return [f"- {(_action if step.kind == 'action' else _effect)(step, wording)}" for step in steps]
     lines = []
     for number, changes in groupby(steps, key=lambda step: step.step):
         for position, step in enumerate(changes):
@@ -73,8 +77,11 @@ def advice(row: Any, steps: Sequence[Any], notes: Sequence[str], wording: Wordin
         return f"The answer is no: {name} is {before}. {row.reason}\n{wording.caveat}".rstrip()
     after = wording.score(row.score_after)
     count = row.n_actions
-    what = "this step" if count == 1 else f"these {count} steps in order"
-    lines = [f"To turn the answer into a yes, take {what}:"]
+    several = (
+        f"make these {count} changes together" if wording.joint else f"take these {count} steps in order"
+    )
+    what = "take this step" if count == 1 else several
+    lines = [f"To turn the answer into a yes, {what}:"]
     lines += [f"  {line}" for line in plan_lines(steps, wording)]
     lines.append(f"That takes {name} from {before} to {after}, which the model accepts.")
     return "\n".join([*lines, *notes, *filter(None, [wording.caveat])])

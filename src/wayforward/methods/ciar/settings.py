@@ -1,10 +1,8 @@
 """CIAR's settings."""
 
-import math
 from dataclasses import dataclass
-from numbers import Integral, Real
 
-from wayforward.errors import WayforwardError, quoted
+from wayforward.methods.protocol import check_settings
 
 
 @dataclass(kw_only=True)
@@ -40,9 +38,4 @@ class Settings:
     discount: float = 0.95
 
     def __post_init__(self) -> None:
-        for name in ("max_queries", "max_updates", "hidden", "components"):
-            if not isinstance(value := getattr(self, name), Integral) or value < 1:
-                raise WayforwardError(f"CIAR's {name} is a whole number from 1 up, not {quoted(value)}.")
-        for name in ("learning_rate", "entropy", "eta", "distance_weight", "discount"):
-            if not isinstance(value := getattr(self, name), Real) or not 0 <= float(value) < math.inf:
-                raise WayforwardError(f"CIAR's {name} is a number from 0 up, not {quoted(value)}.")
+        check_settings(self)

@@ -71,7 +71,7 @@ class _Trainer:
         """The rate and the entropy bonus fade as the budget is spent, faster once checks stop improving."""
         curve: list[dict[str, float]] = []
         best: Weights = self.policy.weights
-        least_loss, stalls, skipped, unit, done = math.inf, 0, 0.0, 0.0, 0.0
+        losses, stalls, skipped, unit, done = [math.inf], 0, 0.0, 0.0, 0.0
         check_every = max(5, self.settings.max_updates // _CHECKS)
         for update in range(1, self.settings.max_updates + 1):
             self.optimiser.param_groups[0]["lr"] = (
@@ -91,13 +91,12 @@ class _Trainer:
                 )
                 unit = unit or cost
                 loss = float(np.where(won, costs / (unit or 1), 3 + shortfall(checked)).mean())
-                stalls = 0 if loss < least_loss * (1 - _LEAST_GAIN) else stalls + 1
+                # Against recent checks only: an early one can be lucky, while exploration is still high.
+                stalls = 0 if loss < min(losses[-2:]) * (1 - _LEAST_GAIN) else stalls + 1
                 skipped += _SKIP_AHEAD * max(0, stalls - _PATIENCE + 1)
-                if loss <= least_loss:
-                    least_loss, best = (
-                        loss,
-                        {name: array.copy() for name, array in self.policy.weights.items()},
-                    )
+                losses.append(loss)
+                if loss == min(losses):
+                    best = {name: array.copy() for name, array in self.policy.weights.items()}
             if done == 1:
                 break
         self.policy.weights = best

@@ -1,0 +1,225 @@
+"""Counterfactuals by learned relations, as a method."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from wayforward.arrays import Floats, Ints
+from wayforward.causal.model import CausalModel
+from wayforward.errors import DataError, warn
+from wayforward.methods.protocol import Method, Task
+from wayforward.methods.relations.autoencoders import ExactAutoencoder, PrintedAutoencoder, adjacency
+from wayforward.methods.relations.embedding import Embedding
+from wayforward.methods.relations.joint import joint_plans
+from wayforward.methods.relations.modulation import modulation_inputs, offers
+from wayforward.methods.relations.scaling import Path, scale_to_cross
+from wayforward.methods.relations.settings import Settings
+from wayforward.plans.climbing import climb
+from wayforward.plans.exhaustive import exhaust
+from wayforward.plans.improvement import LONGEST_PROOF
+from wayforward.plans.keys import combine, normals
+from wayforward.plans.search import Search, least
+from wayforward.plans.state import People, Plans
+from wayforward.plans.world import World
+from wayforward.rules.limits import Limits
+from wayforward.tables.schema import Schema
+from wayforward.tables.table import Table
+
+_FEWEST_ROWS = 10
+_FEW_ROWS = 100
+_WEAKEST_RELATION = 0.05
+_MOST_PARENTS = 12
+_SCALING_ROUNDS = 24
+_DRAWS = np.arange(1, 33)
+
+
+@dataclass(kw_only=True)
+class LearnedRelations(Settings, Method):
+    """Learns how the features move together, and changes them together. It needs no causal graph.
+
+    The defaults need no tuning; docs/learned-relations.md lists the settings. A fitted one has `adjacency_`.
+    """
+
+    name: ClassVar[str] = "relations"
+    joint: ClassVar[bool] = True
+
+    @classmethod
+    def paper(cls, **settings: Any) -> Self:
+        """The method as printed: DAG-GNN's shared networks, eq. 10's decoding, and the paper's loss weights."""
+        weights = {
+            "hinge_weight": 0.5,
+            "distance_weight": 1.0,
+            "adversarial_weight": 0.5,
+            "accord_weight": 0.0,
+        }
+        return cls(
+            **{
+                "as_printed": True,
+                "updates": 6000,
+                "heads": 1,
+                "learning_rate": 1e-3,
+                "margin": 0.15,
+                **weights,
+                **settings,
+            }
+        )
+
+    def learn_graph(self, table: Table, limits: Limits, seed: int) -> CausalModel | None:
+        """Stage 1. The features that cannot be acted on follow the rest through the edges that this returns."""
+        from wayforward.methods.relations import dag_gnn, structure  # Only fitting needs PyTorch.
+
+        if len(table) < _FEWEST_ROWS:
+            raise DataError(
+                f"Learning relations takes at least {_FEWEST_ROWS} rows, and the table has {len(table)}."
+            )
+        if len(table) < _FEW_ROWS:
+            warn(f"Relations learned from {len(table)} rows are rough. Plans are still verified.")
+        embedding, generator = Embedding(table.schema), np.random.default_rng([seed, 1])
+        vectors, positions = embedding.embed(table.values), [node.feature for node in embedding.nodes]
+        tiers = np.where(limits.actionable, 1, np.where(limits.mutable, 2, 0))[positions]
+        if self.as_printed:
+            learned = dag_gnn.fit_autoencoder(
+                vectors, embedding.owners, generator, steps_a_round=self.updates // 20 + 1
+            )
+        else:
+            learned = structure.fit_relations(embedding, vectors, tiers, steps_a_round=self.updates // 12 + 1)
+        self._attach(table.schema, learned)
+        strengths = np.abs(self.adjacency_.to_numpy())
+        if (
+            self.as_printed
+        ):  # DAG-GNN knows no tiers, so an edge may point away from the feature that follows.
+            strengths = np.maximum(strengths, strengths.T) * (tiers < 2)[:, None]
+        edges, names = [], self._names
+        for child in np.flatnonzero(tiers == 2):
+            parents = np.argsort(-strengths[:, child], kind="stable")[:_MOST_PARENTS]
+            edges += [
+                (names[parent], names[child])
+                for parent in parents
+                if strengths[parent, child] > _WEAKEST_RELATION
+            ]
+        return CausalModel(edges) if edges else None
+
+    def _attach(self, schema: Schema, learned: dict[str, Any]) -> None:
+        embedding = Embedding(schema)
+        self._autoencoder = (PrintedAutoencoder if self.as_printed else ExactAutoencoder)(embedding, learned)
+        self._names = [schema.features[node.feature].name for node in embedding.nodes]
+
+    @property
+    def adjacency_(self) -> pd.DataFrame:
+        """The learned edge from each row's feature to each column's, in standard deviations.
+
+        It shows which features are related. Its directions are no causal claim.
+        """
+        strengths = adjacency(self._autoencoder.embedding, self._autoencoder.state)
+        return pd.DataFrame(strengths, index=self._names, columns=self._names, copy=True)
+
+    def plot_adjacency(self, ax: Any = None) -> Any:
+        """Draw `adjacency_` as a heat map, and return the Matplotlib axes."""
+        from wayforward.networks.plots import heat_map
+
+        return heat_map(self.adjacency_, ax, title="Learned relations", rows="from", columns="to")
+
+    def fit(self, task: Task) -> None:
+        from wayforward.methods.relations.training import train
+
+        world, people = task.world, task.world.people(task.table.values)
+
+        def land(rows: Ints, disturbance: Floats) -> Floats:
+            plans = self._path(world, people, rows, disturbance)(np.arange(len(rows)), np.ones(len(rows)))
+            return world.play(people, rows, plans).values
+
+        self._layers = (
+            train(self, self._autoencoder, task, self._free(world), land) if len(world.actionable) else []
+        )
+
+    def _free(self, world: World) -> Floats:
+        """Only what can be acted on is disturbed, so an indirect feature cannot move by itself."""
+        free = world.limits.actionable[self._autoencoder.embedding.features].astype(np.float64)
+        return free.repeat(self._autoencoder.latent_size // max(len(free), 1))
+
+    def _disturbance(self, search: Search, rows: Ints, draws: Ints) -> Floats:
+        """The heads' δ in order of preference. Later draws stray further from them, and reach further."""
+        origin, free = search.people.origin[rows], self._free(search.world)
+        inputs = modulation_inputs(
+            self._autoencoder.embedding, self, origin, search.before.margin[rows], np.ones(len(rows), bool)
+        )
+        disturbances, logits = offers(self._layers, self, inputs, free)
+        each = np.arange(len(rows))
+        disturbance: Floats = disturbances[
+            each, np.argsort(-logits, axis=1, kind="stable")[each, draws % self.heads]
+        ]
+        if (lap := draws // self.heads).any():
+            size = np.sqrt((disturbance**2).sum(axis=1) / free.sum()) + 0.3
+            noise = normals(combine(search.keys[rows], draws), len(free)) * free
+            disturbance = (
+                disturbance * (1 + lap % 3 / 2)[:, None]
+                + noise * (size * np.sqrt(draws * (lap > 0)) / 3)[:, None]
+            )
+        return disturbance
+
+    def _path(self, world: World, people: People, rows: Ints, disturbance: Floats) -> Path:
+        embedding, origin = self._autoencoder.embedding, people.origin[rows]
+        vectors, (low, high) = embedding.embed(origin), embedding.bounds(world, people, rows)
+
+        def plans_at(at: Ints, scales: Floats) -> Plans:
+            decoded = self._autoencoder.decode(
+                vectors[at], disturbance[at] * scales[:, None], low[at], high[at]
+            )
+            return joint_plans(
+                world, people, rows[at], embedding.moved(origin[at], vectors[at], decoded.vectors)
+            )
+
+        return plans_at
+
+    def propose(self, search: Search, rows: Ints, draws: Ints) -> Plans:
+        path = self._path(search.world, search.people, rows, self._disturbance(search, rows, draws))
+        return path(np.arange(len(rows)), np.ones(len(rows)))
+
+    def refine(self, search: Search, rows: Ints, effort: str) -> None:
+        """The changes belong together, so they are scaled together and never dropped one by one."""
+        rounds = len(search.world.actionable) if effort == "fast" else _SCALING_ROUNDS
+        self._scale(search, rows, np.zeros(len(rows), dtype=np.int64), rounds)
+        if effort != "fast" and len(rows := rows[~search.solved(rows)]):
+            self._try_other_directions(search, rows)
+            _last_resort(search, rows[~search.solved(rows)])
+
+    def _scale(self, search: Search, rows: Ints, draws: Ints, rounds: int) -> None:
+        path = self._path(search.world, search.people, rows, self._disturbance(search, rows, draws))
+        scale_to_cross(search, rows, path, rounds)
+
+    def _try_other_directions(self, search: Search, rows: Ints) -> None:
+        """Scale the least disturbance that works, or else the one that came nearest."""
+        each, draws = rows.repeat(len(_DRAWS)), np.tile(_DRAWS, len(rows))
+        state = search.world.play(search.people, each, self.propose(search, each, draws))
+        legal = np.flatnonzero(search.world.acceptable(state, np.arange(len(each))))
+        scores = search.oracle.score(each[legal], state.values[legal])
+        sizes = np.linalg.norm(self._disturbance(search, each[legal], draws[legal]), axis=1)
+        ranking = np.where(
+            scores.accepted, -1 / (1 + sizes), np.nan_to_num(-scores.margin, nan=np.inf).clip(0, 1e6)
+        )
+        chosen = legal[least(each[legal], ranking, np.arange(len(legal)))]
+        self._scale(search, each[chosen], draws[chosen], _SCALING_ROUNDS)
+
+    def state(self) -> dict[str, Any]:
+        return {"autoencoder": self._autoencoder.state, "modulation": self._layers}
+
+    def restore(self, state: dict[str, Any], world: World) -> None:
+        self._attach(world.schema, state["autoencoder"])
+        self._layers = state["modulation"]
+
+
+def _last_resort(search: Search, rows: Ints) -> None:
+    """Where no disturbance works, any legal plan is better than none. It is then scaled back as a whole."""
+    exhaust(search, rows, LONGEST_PROOF)
+    climb(search, rows, rounds=8, points=8)
+    rows = rows[search.solved(rows) & ~search.exhausted[rows]]
+    world, origin = search.world, search.people.origin[rows]
+    change = world.play(search.people, rows, search.best.plans.take(rows)).values - origin
+
+    def plans_at(at: Ints, scales: Floats) -> Plans:
+        shares = np.where(world.is_category, 1.0, scales[:, None])
+        return joint_plans(world, search.people, rows[at], origin[at] + shares * change[at])
+
+    scale_to_cross(search, rows, plans_at, _SCALING_ROUNDS)

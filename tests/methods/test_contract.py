@@ -20,6 +20,8 @@ from tests.support.checking import assert_plans_are_sound
 from tests.support.methods import METHODS
 from tests.support.problems import random_problem
 
+pytestmark = pytest.mark.filterwarnings("ignore:Relations learned from")
+
 
 @pytest.fixture(scope="module", params=METHODS, ids=lambda method: method.name)
 def method(request):
@@ -49,7 +51,9 @@ def model(people):
 
 def fit_people(model, people, method):
     rules = {"immutable": ["luck"], "increase_only": ["age"]}
-    return fit(model, "approve", people, graph=[("age", "income")], method=method, **rules)
+    return fit(
+        model, "approve", people, graph=None if method.joint else [("age", "income")], method=method, **rules
+    )
 
 
 @pytest.fixture(scope="module")
@@ -96,12 +100,13 @@ def test_the_result_has_its_columns_and_dtypes(result, rows):
     assert_has_the_documented_shape(result, rows)
 
 
-def test_the_steps_add_up_to_the_summary(result):
+def test_the_steps_add_up_to_the_summary(method, result):
     by_row, found = result.steps.groupby("row"), result.summary[result.found]
     assert list(by_row.groups) == np.flatnonzero(result.found).tolist()
     assert by_row["cost"].sum().tolist() == pytest.approx(found["cost"].tolist())
     assert by_row["score"].last().tolist() == found["score_after"].tolist()
-    assert (by_row["step"].max() + 1).tolist() == found["n_actions"].tolist()
+    assert by_row["kind"].agg(lambda kinds: sum(kinds == "action")).tolist() == found["n_actions"].tolist()
+    assert (by_row["step"].max() + 1).tolist() == [1 if method.joint else n for n in found["n_actions"]]
 
 
 @pytest.mark.parametrize("effort", ["fast", "balanced"])
@@ -176,7 +181,8 @@ def test_a_model_that_accepts_no_training_row_is_legal(method):
     table = pd.DataFrame({"a": range(11), "b": range(10, -1, -1), "constant": 1})
     result = fit(lambda frame: frame["a"] + frame["b"], 15, table, method=method).explain(table)
     assert result.found.all()
-    assert (result.summary["score_after"] == 15).all()
+    # In a joint change, both features may take their last increment at once.
+    assert set(result.summary["score_after"]) <= ({15, 16} if method.joint else {15})
 
 
 def test_a_table_of_categories(method):
@@ -187,7 +193,7 @@ def test_a_table_of_categories(method):
 
 @pytest.mark.parametrize("seed", range(700, 706))
 def test_plans_are_sound_and_queries_are_counted_on_random_problems(method, seed):
-    problem = random_problem(seed)
+    problem = random_problem(seed, with_graph=not method.joint)
     spy = Spy(problem.model)
     explainer = problem.fit(method, spy)
     spy.take_rows()

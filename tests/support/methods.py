@@ -11,7 +11,7 @@ from wayforward.plans.keys import combine, uniforms
 from wayforward.plans.state import NO_ACTION, Plans
 from wayforward.rules.binding import encode_value
 
-METHODS = [wf.CIAR(max_updates=5, hidden=16)]
+METHODS = [wf.CIAR(max_updates=5, hidden=16), wf.LearnedRelations(updates=30, hidden=16)]
 """Every method, as small as it can be. Each must pass tests/methods/test_contract.py."""
 
 

@@ -95,11 +95,11 @@ class Problem:
         return explainer.fit(self.train)
 
 
-def random_problem(seed, *, n_rows=12, most_features=5):
+def random_problem(seed, *, n_rows=12, most_features=5, with_graph=True):
     """Two in three have a graph."""
     rng, variables = random.Random(seed), {}
     for name in "abcde"[: rng.randint(3, most_features)]:
-        variables[name] = _variable(rng, name, list(variables.values()) if seed % 3 else [])
+        variables[name] = _variable(rng, name, list(variables.values()) if seed % 3 and with_graph else [])
     columns = rng.sample(list(variables), len(variables))
     train = pd.DataFrame({name: _training_cells(rng, variables[name]) for name in columns})
     rows = pd.DataFrame({name: [_cell(rng, variables[name]) for _ in range(n_rows)] for name in columns})

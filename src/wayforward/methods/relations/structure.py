@@ -145,6 +145,7 @@ class _Regression:
         cross = self._covariance[np.ix_(at, self._targets)]
         weights = np.linalg.solve(self._covariance[np.ix_(at, at)] + ridge * np.eye(len(at)), cross)
         left = self._covariance[self._targets, self._targets].sum() - (weights * cross).sum()
+        left -= ridge * (weights**2).sum()
         return weights, max(float(left), 0.0)
 
     def select(self, earlier: Bools, sources: Ints, is_bend: Bools) -> Bools:

@@ -1,4 +1,4 @@
-"""The two autoencoders of stage 1, as plain arrays. The same code runs on NumPy and, for stage 2, on PyTorch."""
+"""The two autoencoders of stage 1, as plain arrays. One code runs on NumPy and on PyTorch."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -146,4 +146,4 @@ def adjacency(embedding: Embedding, state: dict[str, Any]) -> Floats:
     members = (embedding.owners[:, None] == np.arange(len(embedding.nodes))).astype(np.float64)
     sizes = np.sqrt(members.T @ state["adjacency"] ** 2 @ members)
     numbers = np.array([not node.is_category for node in embedding.nodes])
-    return np.where(np.outer(numbers, numbers), members.T @ state["adjacency"] @ members, sizes)
+    return np.asarray(np.where(np.outer(numbers, numbers), members.T @ state["adjacency"] @ members, sizes))

@@ -1,4 +1,4 @@
-"""Stage 1 as printed: the DAG-GNN autoencoder, and the acyclicity constraint that both autoencoders train under."""
+"""Stage 1 as printed: the DAG-GNN autoencoder, and the acyclicity constraint that the default shares."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -22,9 +22,8 @@ HIDDEN, LATENT = 16, 4
 def cyclicity(squared: Tensor) -> Tensor:
     """Eq. 8 with α = 1/L, from A∘A. Zero exactly when the graph has no cycle."""
     size = len(squared)
-    return (
-        torch.linalg.matrix_power(torch.eye(size, dtype=squared.dtype) + squared / size, size).trace() - size
-    )  # type: ignore[no-any-return]
+    walks: Tensor = torch.linalg.matrix_power(torch.eye(size, dtype=squared.dtype) + squared / size, size)
+    return walks.trace() - size
 
 
 def make_acyclic(descend: Callable[[Callable[[Tensor], Tensor], float], float]) -> None:
@@ -86,10 +85,10 @@ def _negative_elbo(
     """Eq. 7 with unit variances, as DAG-GNN trains it: nothing is sampled."""
     mixing = torch.eye(len(adjacency), dtype=adjacency.dtype) - adjacency.T
     nodes = forward(encoder, batch[:, :, None])
-    latent = mixing @ (nodes + offset) - offset  # Eq. 6.
+    latent: Tensor = mixing @ (nodes + offset) - offset  # Eq. 6.
     # Eq. 5 begins by undoing that mixing, which gives `nodes` back.
     errors: Tensor = forward(decoder, nodes)[:, :, 0] - batch
-    return 0.5 * (errors.square().sum() + latent.square().sum()) / len(batch)  # type: ignore[no-any-return]
+    return 0.5 * (errors.square().sum() + latent.square().sum()) / len(batch)
 
 
 def learn_adjacency(inputs: Floats, seed: int) -> Floats:

@@ -13,7 +13,7 @@ _FINE = 0.1
 
 
 def joint_plans(world: World, people: People, rows: Ints, ends: Floats) -> Plans:
-    """Round each change to its grid, meet `implies`, and keep the largest changes that `max_actions` allows."""
+    """Round each change to its grid, meet `implies`, and keep the largest that `max_actions` allows."""
     origin = people.origin[rows]
     sizes = np.nan_to_num(np.where(world.is_category, ends != origin, np.abs(ends - origin) / world.sd))
     sizes = np.where(world.limits.actionable & ~np.isnan(origin), sizes, 0.0)
@@ -36,7 +36,7 @@ def _changed(origin: Floats, ends: Floats) -> Bools:
 
 
 def _on_grid(world: World, origin: Floats, ends: Floats) -> Floats:
-    """The nearest grid values. A finely divided feature moves at least one increment, so it keeps its direction."""
+    """The nearest grid values. A finely divided feature moves at least one increment its own way."""
     grid, features = world.grid, np.broadcast_to(np.arange(ends.shape[1]), ends.shape)
     sign = np.sign(ends - origin)
     indices = np.rint(grid.position(features, ends))

@@ -47,7 +47,7 @@ class LearnedRelations(Settings, Method):
 
     @classmethod
     def paper(cls, **settings: Any) -> Self:
-        """The method as printed: DAG-GNN's shared networks, eq. 10's decoding, and the paper's loss weights."""
+        """The method as printed: DAG-GNN's shared networks, eq. 10's decoding and the paper's weights."""
         weights = {
             "hinge_weight": 0.5,
             "distance_weight": 1.0,
@@ -67,7 +67,7 @@ class LearnedRelations(Settings, Method):
         )
 
     def learn_graph(self, table: Table, limits: Limits, seed: int) -> CausalModel | None:
-        """Stage 1. The features that cannot be acted on follow the rest through the edges that this returns."""
+        """Stage 1. Indirect features follow the rest through the edges that this returns."""
         from wayforward.methods.relations import dag_gnn, structure  # Only fitting needs PyTorch.
 
         if len(table) < _FEWEST_ROWS:

@@ -20,7 +20,7 @@ from wayforward.networks.training import one_thread
 _KNOT_QUANTILES = np.array([0.04, 0.15, 0.3, 0.5, 0.7, 0.85, 0.96])
 _ROWS_A_KNOT = 40
 _LEAST_SPREAD = 0.03
-# With this spread, a change of category is about as large a disturbance as one standard deviation of a number.
+# With this spread, a change of category disturbs about as much as one standard deviation of a number.
 _LEVEL_SPREAD = 0.7
 _SPARSITY = 0.02
 _RIDGE = 1e-4
@@ -29,7 +29,7 @@ _RIDGE = 1e-4
 def fit_relations(
     embedding: Embedding, vectors: Floats, tiers: Ints, *, steps_a_round: int
 ) -> dict[str, Any]:
-    """What `ExactAutoencoder` needs. No edge leads from a node to one in an earlier tier; tier 0 never moves."""
+    """What `ExactAutoencoder` needs. No edge leads to an earlier tier, and tier 0 never moves."""
     knots = [
         np.empty(0) if node.is_category else _knots(vectors[:, node.columns.start])
         for node in embedding.nodes
@@ -79,12 +79,12 @@ def _knots(column: Floats) -> Floats:
 def _constrained_graph(
     covariance: Floats, sources: Ints, is_bend: Bools, tiers: Ints, steps_a_round: int
 ) -> Floats:
-    """A∘A, from the likelihood under eq. 8. Each layer is whitened, so an edge's size is the variance it carries."""
+    """A∘A, from the likelihood under eq. 8. Layers are whitened, so an edge's size is its variance."""
     whitening = np.zeros_like(covariance)
     for index in range(len(tiers)):
         block = np.ix_(sources == index, sources == index)
-        variances, axes = np.linalg.eigh(covariance[block])
-        whitening[block] = axes * np.where(variances > 1e-6, 1 / np.sqrt(variances.clip(min=1e-6)), 0.0)
+        sizes, axes = np.linalg.eigh(covariance[block])
+        whitening[block] = axes * np.where(sizes > 1e-6, 1 / np.sqrt(sizes.clip(min=1e-6)), 0.0)
     gram, cross = (
         torch.tensor(part, dtype=torch.float32)
         for part in (whitening.T @ covariance @ whitening, whitening.T @ covariance[:, ~is_bend])
@@ -146,7 +146,7 @@ class _Regression:
         weights = np.linalg.solve(self._covariance[np.ix_(at, at)] + ridge * np.eye(len(at)), cross)
         left = self._covariance[self._targets, self._targets].sum() - (weights * cross).sum()
         left -= ridge * (weights**2).sum()
-        return weights, max(float(left), 0.0)
+        return weights.astype(np.float64), max(float(left), 0.0)
 
     def select(self, earlier: Bools, sources: Ints, is_bend: Bools) -> Bools:
         """Every earlier node in a straight line, and its bends where they earn their place by the BIC."""
@@ -163,7 +163,7 @@ class _Regression:
 
 
 def _strengths(embedding: Embedding, covariance: Floats, weights: Floats, sources: Ints) -> Floats:
-    """The standard deviations that each edge carries. Between numbers, it has the sign of the overall slope."""
+    """The standard deviations that each edge carries. Between numbers, signed as the overall slope."""
     strengths = np.zeros((len(embedding.nodes),) * 2)
     for index, node in enumerate(embedding.nodes):
         own = sources == index

@@ -104,7 +104,7 @@ class _Trainer:
         return to_arrays(self.modulation)
 
     def _loss(self, batch: Ints) -> tuple[Tensor, Tensor]:
-        """Eq. 14 for each row's best head, which the network also learns to pick; and that head's latent codes."""
+        """Eq. 14 for each row's best head, which the network learns to pick; and that head's codes."""
         settings, each = self.settings, torch.arange(len(batch))
         disturbances, logits = offers(self.modulation, settings, self.inputs[batch], self.free)
         rows = batch.repeat(settings.heads)
@@ -153,10 +153,10 @@ class _Trainer:
     def _nearness(self, rows: Ints, decoded: Decoded) -> Tensor:
         """Eq. 12. By default the distance is the plan's cost, and moving against a relation costs extra."""
         settings, change = self.settings, decoded.vectors - self.vectors[rows]
-        distance = change.square() if settings.as_printed else change.abs() * self.costs
-        size = decoded.disturbance.square().sum(dim=1) + decoded.wasted.square().sum(dim=1)
+        distance: Tensor = change.square() if settings.as_printed else change.abs() * self.costs
+        size: Tensor = decoded.disturbance.square().sum(dim=1) + decoded.wasted.square().sum(dim=1)
         against = (decoded.pull.abs() / 2 - change * decoded.pull.detach().sign()).clamp(min=0)
-        discord = (against * self.is_number * (self.high[rows] > self.low[rows])).sum(
+        discord: Tensor = (against * self.is_number * (self.high[rows] > self.low[rows])).sum(
             dim=1
         ) * size.detach().sqrt()
         return (
@@ -166,7 +166,7 @@ class _Trainer:
         )
 
     def _refresh(self) -> None:
-        """Ask the real model about where counterfactuals now land, and around there, and teach the stand-in."""
+        """Teach the stand-in the real model's answers where counterfactuals now land, and around there."""
         if self.stand_in.is_exact:
             return
         rows = self.generator.choice(self.starts, min(_REFRESHED_ROWS, 4 * self.settings.updates))

@@ -6,10 +6,12 @@ position of a level in `Feature.levels`, or NaN for a cell that is missing, spec
 
 from enum import StrEnum
 from functools import cached_property
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
 Level = bool | int | float | str
+Container = Literal["pandas", "numpy", "polars", "arrow"]
 
 
 class Kind(StrEnum):
@@ -72,6 +74,8 @@ class Schema(BaseModel):
 
     columns: tuple[Column, ...]
     features: tuple[Feature, ...]
+    container: Container = "pandas"
+    """The kind of table that fitting was given, and so the kind that the model is given."""
 
     @cached_property
     def positions(self) -> dict[str, int]:

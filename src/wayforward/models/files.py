@@ -4,6 +4,7 @@ import importlib
 import os
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,11 @@ _REFERENCE = re.compile(r"(?P<module>[\w-]+(\.[\w-]+)*):(?P<attribute>\w+(\.\w+)
 
 
 def open_model(name: str, *, allow_pickle: bool) -> Any:
+    return load_model(name, allow_pickle=allow_pickle)
+
+
+def load_model(spec: str, *, allow_pickle: bool, trust: Sequence[str] = ()) -> Any:
+    name = spec
     if reference := _reference(name):
         return _import(reference["module"], reference["attribute"])
     path = Path(name)

@@ -1,5 +1,6 @@
 """Running the policy in the world: many episodes at once, one model call a step."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -23,6 +24,8 @@ class Episodes:
     heat: Floats
     budget: Floats
     """An episode that would cost this much is given up."""
+    horizon: float = math.inf
+    """So is one that has taken this many actions."""
 
     def __post_init__(self) -> None:
         self.accepted: Bools = np.zeros(len(self.state), dtype=bool)
@@ -72,7 +75,9 @@ def advance(
     episodes.margin[moved], episodes.accepted[moved] = scores.margin, scores.accepted
     hopeful = moved[scores.accepted]
     episodes.won[hopeful] = world.acceptable(state, hopeful)
-    return at[affordable & ~episodes.won[at] & (state.n_steps[at] < world.most_actions)]
+    return at[
+        affordable & ~episodes.won[at] & (state.n_steps[at] < min(world.most_actions, episodes.horizon))
+    ]
 
 
 def run(policy: Policy, world: World, oracle: Oracle, episodes: Episodes) -> None:

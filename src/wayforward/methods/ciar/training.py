@@ -27,6 +27,7 @@ _TRUSTED_RATIO = 0.3
 _HARD_ROW_WEIGHT = 3.0
 _VALUE_ENTROPY = 0.5
 _OVERREACH = 0.05
+_SHORTEST_HORIZON = 8
 _WARM_UP = 3
 _CHECKS = 24
 _CHECKED_ROWS = 512
@@ -56,7 +57,8 @@ class _Trainer:
         can_act = world.options(world.start(self.people, rejected), np.arange(len(rejected))).open.any(axis=1)
         self.starts = rejected[can_act]
         self.priority = np.ones(len(self.starts))
-        self.mean_length = float(world.most_actions)
+        self.horizon = math.inf if self.settings.as_printed else _SHORTEST_HORIZON
+        self.mean_length = float(min(world.most_actions, self.horizon))
         affordable = self.settings.max_queries // (4 * _CHECKS * max(world.most_actions, 1))
         self.checked = generator.permutation(self.starts)[: min(_CHECKED_ROWS, affordable)]
         # These share memory with the policy's arrays, so episodes always run on the latest weights.
@@ -113,6 +115,7 @@ class _Trainer:
             keys=self.generator.integers(2**64, size=len(rows), dtype=np.uint64),
             heat=np.full(len(rows), heat),
             budget=np.full(len(rows), np.inf),
+            horizon=self.horizon,
         )
 
     def _learn(self, exploration: float) -> bool:
@@ -152,6 +155,7 @@ class _Trainer:
         # Rows that are won only some of the time have the most to teach.
         wins = episodes.won.reshape(n_groups, _GROUP_SIZE).mean(axis=1)
         self.priority[picked] = 1 + _HARD_ROW_WEIGHT * (wins < 1) * np.where(wins > 0, 1.0, 0.5)
+        self._set_horizon(episodes)
         n_steps = len(experience.episode)
         self.mean_length = n_steps / len(episodes.state)
         advantages = tensor(group_advantages(episodes, _GROUP_SIZE)[experience.episode])
@@ -169,6 +173,17 @@ class _Trainer:
                 + self.settings.eta * steps.intervention_cost
                 + _OVERREACH * steps.overreach
             )
+
+    def _set_horizon(self, episodes: Episodes) -> None:
+        """On a wide table, a lost episode would try every feature, at one model call each.
+
+        So episodes are cut short, and get longer only while few are won or many wins come at the very end.
+        """
+        lengths = episodes.state.n_steps[episodes.won]
+        cramped = len(lengths) < 0.05 * len(episodes.won) or np.mean(lengths >= self.horizon) > 0.05
+        self.horizon = min(
+            max(self.horizon + (1 if cramped else -1), _SHORTEST_HORIZON), self.world.most_actions
+        )
 
     def _terms(self, experience: Experience) -> Terms:
         return terms(self.policy, self.weights, experience, self.world.limits.band)

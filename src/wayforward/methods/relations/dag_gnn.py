@@ -47,7 +47,7 @@ def fit_autoencoder(
 ) -> dict[str, Any]:
     """Eqs. 5 to 8, with one node for each column. Columns with the same owner are never joined."""
     size = inputs.shape[1]
-    rows = torch.as_tensor(inputs, dtype=torch.float64)
+    rows = torch.tensor(inputs, dtype=torch.float64)
     joinable = torch.as_tensor(owners[:, None] != owners[None, :])
     encoder, decoder = (
         new_layers(sizes, generator, torch.float64) for sizes in ((1, HIDDEN, LATENT), (LATENT, HIDDEN, 1))

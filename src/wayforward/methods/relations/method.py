@@ -87,9 +87,8 @@ class LearnedRelations(Settings, Method):
             learned = structure.fit_relations(embedding, vectors, tiers, steps_a_round=self.updates // 12 + 1)
         self._attach(table.schema, learned)
         strengths = np.abs(self.adjacency_.to_numpy())
-        if (
-            self.as_printed
-        ):  # DAG-GNN knows no tiers, so an edge may point away from the feature that follows.
+        # DAG-GNN knows no tiers, so an edge may point away from the feature that follows.
+        if self.as_printed:
             strengths = np.maximum(strengths, strengths.T) * (tiers < 2)[:, None]
         edges, names = [], self._names
         for child in np.flatnonzero(tiers == 2):

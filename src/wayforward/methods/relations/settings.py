@@ -32,7 +32,7 @@ class Settings:
     distance_weight: float = 0.05
     disturbance_weight: float = 1.0
     adversarial_weight: float = 0.1
-    accord_weight: float = 3.0
+    accord_weight: float = 40.0
     as_printed: bool = False
 
     def __post_init__(self) -> None:

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, softplus
 
-from wayforward.arrays import Floats, Ints
+from wayforward.arrays import Bools, Floats, Ints
 from wayforward.methods.protocol import Task
-from wayforward.methods.relations.autoencoders import Autoencoder, Backend, Decoded
+from wayforward.methods.relations.autoencoders import Autoencoder, Backend, Decoded, adjacency
 from wayforward.methods.relations.modulation import modulation_inputs, offers
 from wayforward.methods.relations.settings import Settings
 from wayforward.methods.relations.stand_in import StandIn
@@ -29,6 +29,7 @@ _WANTED_CROSSING = 0.9
 _HINGE_WEIGHTS = (0.5, 60.0)
 _LEVEL_TEMPERATURE = 0.5
 _LOSERS_SHARE = 0.02
+_WEAK_RELATION = 0.1
 
 
 def _largest(scores: Tensor) -> Tensor:
@@ -44,6 +45,14 @@ def train(settings: Settings, autoencoder: Autoencoder, task: Task, free: Floats
     """The modulation network's layers. The autoencoder stays as stage 1 left it."""
     with one_thread():
         return _Trainer(settings, autoencoder, task, free, land).train()
+
+
+def _explained(autoencoder: Autoencoder, mutable: Bools) -> Floats:
+    """The share of each column's variance that comes from parents that can move."""
+    embedding = autoencoder.embedding
+    movable = mutable[[node.feature for node in embedding.nodes]]
+    shares: Floats = (adjacency(embedding, autoencoder.state)[movable] ** 2).sum(axis=0).clip(max=1)
+    return shares[embedding.owners]
 
 
 class _Trainer:
@@ -67,7 +76,9 @@ class _Trainer:
         costs = world.limits.weights[embedding.features] * np.where(embedding.is_level, 0.5, 1.0)
         self.costs = tensor(costs / world.limits.weights[world.actionable].min()) * self.acted_on
         self.members = tensor(embedding.owners[:, None] == np.arange(len(embedding.nodes)))
-        self.is_number = tensor(~embedding.is_level)
+        explained = _explained(autoencoder, world.limits.mutable) * ~embedding.is_level
+        self.explained = tensor(explained)
+        self.relatedness = tensor(np.sqrt(explained) / (explained + _WEAK_RELATION**2))
         hidden = (settings.hidden,) * (1 if settings.as_printed else 2)
         sizes = (self.inputs.shape[1], *hidden, settings.heads * (autoencoder.latent_size + 1))
         self.modulation = new_layers(sizes, self.generator, last_gain=1.0 if settings.as_printed else 0.05)
@@ -155,10 +166,10 @@ class _Trainer:
         settings, change = self.settings, decoded.vectors - self.vectors[rows]
         distance: Tensor = change.square() if settings.as_printed else change.abs() * self.costs
         size: Tensor = decoded.disturbance.square().sum(dim=1) + decoded.wasted.square().sum(dim=1)
-        against = (decoded.pull.abs() / 2 - change * decoded.pull.detach().sign()).clamp(min=0)
-        discord: Tensor = (against * self.is_number * (self.high[rows] > self.low[rows])).sum(
-            dim=1
-        ) * size.detach().sqrt()
+        # Left to the relations, a feature moves by its pull, or its parents move to explain their share.
+        expected = torch.maximum(decoded.pull.square(), self.explained * change.square())
+        against = (expected / 2 - decoded.pull * change).clamp(min=0) * self.relatedness
+        discord: Tensor = (against * (self.high[rows] > self.low[rows])).sum(dim=1)
         return (
             settings.distance_weight * distance.sum(dim=1)
             + settings.disturbance_weight * size

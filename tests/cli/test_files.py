@@ -51,7 +51,8 @@ def test_a_clean_file_reads_back_exactly(file):
         (["N/A", "low"], {"ordinal": {"a": ["N/A", "low"]}}, ["N/A", "low"], None),
         (["007", "12"], {}, ["007", "12"], "leading zeros, such as '007'"),
         (["1.5", "never"], {"special": {"a": ["never"]}}, [1.5, "never"], None),
-        ([*map(str, range(30)), "1_0"], {}, [*map(str, range(30)), "1_0"], "among its numbers it has '1_0'"),
+        ([*map(str, range(30)), "1_0"], {}, [*range(30)], "Line 32 has '1_0' among the numbers"),
+        (["1", "2", "3+"], {}, ["1", "2", "3+"], "among its numbers it has '3+'"),
     ],
 )
 def test_fitting_loses_no_cell_in_silence(file, texts, rules, expected, warning):
@@ -89,18 +90,18 @@ def test_cells_that_fitting_never_saw(file):
     schema = infer_schema(
         pd.DataFrame({"n": [1, 2], "c": ["a", "b"], "k": [1, 2]}), wf.Rules(categorical=["k"])
     )
-    rows = rows_to_explain(read_source(file("n,c,k\nNA,NA,2.0\ntrue,07,3\n")), schema)
-    assert [cells(rows[name]) for name in rows] == [[None, "true"], [None, "07"], [2, 3]]
+    rows = rows_to_explain(read_source(file("n,c,k\nNA,NA,2.0\n1,07,3\n")), schema)
+    assert [cells(rows[name]) for name in rows] == [[None, 1], [None, "07"], [2, 3]]
 
 
 @pytest.mark.parametrize(
     ("contents", "name", "message"),
     [
         ("", "a.csv", "is empty"),
-        ("a,b\n1,2\n3\n", "a.csv", "line 3: the header has 2 cells, and this row has 1"),
-        ('a,b\n1,"2\n3,4\n', "a.csv", "unexpected end of data"),
+        ("a,b\n1,2\n3\n", "a.csv", "Line 3 has 1 cell, not 2"),
+        ('a,b\n1,"2\n3,4\n', "a.csv", "line 2: a quotation mark opens here and is not closed"),
         ("a,a\n1,2\n", "a.csv", "more than one column called 'a'"),
-        (b"a\n\xe9\n", "a.csv", "not text in UTF-8"),
+        (b"a\n\xc3\xa9\n\xe9\n", "a.csv", "line 3 is in another encoding.*--encoding"),
         ("a,b\n1,2\n", "a.parquet", "not a Parquet file"),
     ],
 )

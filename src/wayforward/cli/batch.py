@@ -2,8 +2,11 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -11,13 +14,42 @@ from wayforward.cli.terminal import one_line, show
 from wayforward.explainer import Explainer
 from wayforward.progress import progress_bar
 from wayforward.report.records import records
-from wayforward.report.text import overview
+from wayforward.report.text import advice, overview
 from wayforward.result import Result
 from wayforward.rules.spec import Rules
-from wayforward.tables.reading import Source, rows_to_explain
+from wayforward.tables.cells import level_text
+from wayforward.tables.reading import Rows, Source
 from wayforward.tables.writing import write_records
 
 _ROWS_A_CHUNK = 4000
+_INVALID = "invalid_input"
+
+
+@dataclass(frozen=True)
+class _Explained:
+    ids: pa.Array
+    problems: list[str | None]
+    """For each row, why it could not be read."""
+    result: Result
+    """Of the rows that could."""
+
+    def advice(self) -> Iterator[str]:
+        plans = iter(self.result)
+        for problem in self.problems:
+            if problem is None:
+                yield str(next(plans))
+            else:
+                yield advice(SimpleNamespace(status=_INVALID, reason=problem), (), (), self.result._wording)
+
+    def records(self, id_name: str) -> pa.Table:
+        read = np.array([problem is None for problem in self.problems], dtype=bool)
+        found = records(self.result._tables, self.result._wording, id_name=id_name, ids=self.ids.filter(read))
+        blank = {"status": _INVALID, "n_actions": 0, "queries": 0, "steps": []}
+        unread = pa.Table.from_pylist(
+            [blank | {"reason": problem} for problem in self.problems if problem is not None], found.schema
+        ).set_column(0, found.schema.field(0), self.ids.filter(~read))
+        positions = np.concatenate([np.flatnonzero(read), np.flatnonzero(~read)])
+        return pa.concat_tables([found, unread]).take(np.argsort(positions))
 
 
 class Batch:
@@ -25,43 +57,54 @@ class Batch:
         self, explainer: Explainer, source: Source, id_column: str | None, *, effort: str, rules: Rules | None
     ) -> None:
         self._explainer, self._effort, self._rules = explainer, effort, rules
+        self._is_text = source.is_text
         self._id_name = "row" if id_column is None else id_column
-        self._ids = _ids(source, id_column)
-        self._rows = rows_to_explain(source, explainer._fitted.world.schema)
+        self._id_position = None if id_column is None else source.names.index(source.name(id_column))
+        self._rows = Rows(source, explainer._fitted.world.schema)
+        self._id_type = pa.string() if source.is_text else self._stored_id_type(source)
 
     def show_advice(self) -> None:
         # On a terminal the advice itself shows the progress, and a bar would draw over it.
         with progress_bar("Explaining", shown=not sys.stdout.isatty()) as progress:
-            for ids, result in self._chunks(progress):
-                for row_id, advice in zip(ids.to_pylist(), result, strict=True):
-                    show(f"{one_line(f'{self._id_name} {row_id}')}\n{advice}\n")
+            for chunk in self._chunks(progress):
+                for row_id, text in zip(chunk.ids.to_pylist(), chunk.advice(), strict=True):
+                    show(f"{one_line(f'{self._id_name} {row_id}')}\n{text}\n")
 
     def write(self, out: Path) -> None:
         summaries: list[pd.DataFrame] = []
 
         def chunks_of_records(progress: Callable[[float], None]) -> Iterator[pa.Table]:
-            for ids, result in self._chunks(progress):
-                summaries.append(result.summary)
-                yield records(result._tables, result._wording, id_name=self._id_name, ids=ids)
+            for chunk in self._chunks(progress):
+                table = chunk.records(self._id_name)
+                summaries.append(table.select(["status", "n_actions", "cost"]).to_pandas())
+                yield table
 
         with progress_bar("Explaining") as progress:
             write_records(out, chunks_of_records(progress))
         show(overview(pd.concat(summaries), self._explainer._wording()))
 
-    def _chunks(self, progress: Callable[[float], None]) -> Iterator[tuple[pa.Array, Result]]:
-        """With no rows there is still one chunk, so that the columns are checked and a header is written."""
-        total = max(len(self._rows), 1)
-        for start in range(0, total, _ROWS_A_CHUNK):
-            stop = min(start + _ROWS_A_CHUNK, total)
-            result = self._explainer.explain(
-                self._rows.iloc[start:stop], effort=self._effort, rules=self._rules
-            )
-            yield self._ids[start:stop], result
-            progress(stop / total)
+    def _chunks(self, progress: Callable[[float], None]) -> Iterator[_Explained]:
+        """With no rows there is still one chunk, so that the options are checked and a header is written."""
+        done = 0
+        for cells, chunk in self._rows.chunks(_ROWS_A_CHUNK):
+            readable = chunk.cells.drop(index=list(chunk.problems)).infer_objects()
+            result = self._explainer.explain(readable, effort=self._effort, rules=self._rules)
+            yield _Explained(self._ids(cells, done), list(map(chunk.problems.get, cells.index)), result)
+            done += len(cells)
+            progress(done / max(self._rows.count, 1))
 
+    def _ids(self, cells: pd.DataFrame, start: int) -> pa.Array:
+        """As the file holds them, even where the model reads the same column as a number."""
+        if self._id_position is None:
+            return pa.array(range(start, start + len(cells)), pa.int64())
+        ids = cells.iloc[:, self._id_position].tolist()
+        typed = [level_text(cell).strip() for cell in ids] if self._is_text else ids
+        return pa.array(typed, self._id_type, from_pandas=True)
 
-def _ids(source: Source, column: str | None) -> pa.Array:
-    """As the file holds them, even where the model reads the same column as a number."""
-    if column is None:
-        return pa.array(range(len(source.cells)), pa.int64())
-    return pa.array(source.column(column), pa.string() if source.is_text else None)
+    def _stored_id_type(self, source: Source) -> pa.DataType:
+        """One type for all chunks, though some may hold only gaps."""
+        if self._id_position is not None:
+            for chunk in source.chunks(_ROWS_A_CHUNK):
+                if len(ids := chunk.cells.iloc[:, self._id_position].dropna()):
+                    return pa.array(ids.tolist()).type
+        return pa.string()

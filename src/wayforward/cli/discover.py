@@ -1,21 +1,21 @@
 """`wayforward discover`."""
 
-import csv
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from wayforward.cli.options import refuse_to_overwrite
+from wayforward.cli import options
+from wayforward.cli.options import refuse_to_overwrite, split_names
 from wayforward.cli.terminal import one_line, show
 from wayforward.errors import WayforwardError, quoted
 
 
 def discover(
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="Training rows, as CSV or Parquet.")],
+    data: options.Data,
     *,
     out: Annotated[Path, typer.Option(metavar="EDGES", help="Where to write the graph, as CSV.")],
-    label: Annotated[str | None, typer.Option(metavar="COL", help="A label column to leave out.")] = None,
+    label: options.Label = None,
     rules: Annotated[
         Path | None, typer.Option(metavar="R", help="A TOML file that says what may change.")
     ] = None,
@@ -33,26 +33,30 @@ def discover(
         list[str] | None, typer.Option(metavar="CAUSE,EFFECT", help="An edge to include. May be repeated.")
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**63 - 1, help="The random seed.")] = 0,
+    names: options.Names = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
 ) -> None:
     """Draft a causal graph for fit, and say which of its edges to check."""
     from wayforward.tables.atomic import check_writable
 
-    tiers = [_names(text, "--tier") for text in tier or ()]
+    tiers = [split_names(text, "--tier") for text in tier or ()]
     forbidden = [_edge(text, "--forbid") for text in forbid or ()]
     required = [_edge(text, "--require") for text in require or ()]
     check_writable(out)
     refuse_to_overwrite(out, [data, rules])
 
     from wayforward.causal.files import write_graph
+    from wayforward.cli.inputs import file_format, read_training
     from wayforward.discovery.discover import discover_graph
     from wayforward.discovery.review import edges_to_check
-    from wayforward.rules.spec import Rules
-    from wayforward.tables.reading import read_source, training_table
 
-    declared = Rules() if rules is None else Rules.from_toml(rules)
-    source = read_source(data)
+    given = file_format(names, separator, decimal, encoding, sheet)
+    table, declared = read_training(data, given, label=label, rules=rules)
     graph = discover_graph(
-        training_table(source if label is None else source.without(label), declared),
+        table,
         rules=declared,
         algorithm=algorithm,
         tiers=tiers,
@@ -67,16 +71,8 @@ def discover(
     _show_review(out, len(rows), edges_to_check(graph))
 
 
-def _names(text: str, option: str) -> list[str]:
-    """Read as a line of CSV, so that a name with a comma in it can be quoted."""
-    try:
-        return next(csv.reader([text], skipinitialspace=True, strict=True))
-    except csv.Error:
-        raise WayforwardError(f"{option} takes names with commas between them, not {quoted(text)}.") from None
-
-
 def _edge(text: str, option: str) -> list[str]:
-    if len(ends := _names(text, option)) != 2:
+    if len(ends := split_names(text, option)) != 2:
         raise WayforwardError(f"{option} takes CAUSE,EFFECT, not {quoted(text)}.")
     return ends
 

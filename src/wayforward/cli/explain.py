@@ -5,14 +5,18 @@ from typing import Annotated
 
 import typer
 
-from wayforward.cli.options import AllowPickle, Model, refuse_to_overwrite
+from wayforward.cli import options
+from wayforward.cli.options import refuse_to_overwrite
 
 
 def explain(
     saved: Annotated[Path, typer.Argument(metavar="X.wf", help="An explainer that fit saved.")],
-    rows: Annotated[Path, typer.Argument(metavar="ROWS", help="The rows to explain, as CSV or Parquet.")],
+    rows: Annotated[
+        Path,
+        typer.Argument(metavar="ROWS", help="The rows to explain: CSV, TSV, Excel, Parquet or JSON Lines."),
+    ],
     *,
-    model: Model,
+    model: options.Model,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a record a row: .csv, .parquet or .jsonl.")
     ] = None,
@@ -23,28 +27,37 @@ def explain(
     rules: Annotated[
         Path | None, typer.Option(metavar="R", help="A TOML file of tighter rules for these rows.")
     ] = None,
-    allow_pickle: AllowPickle = False,
+    allow_pickle: options.AllowPickle = False,
+    trust: options.Trust = None,
+    names: options.Names = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
 ) -> None:
     """Give each row a verified plan, or the reason why it has none.
 
     Prints each row's advice or, with --out, an overview.
     """
-    from wayforward.models.files import model_path, open_model
+    from wayforward.models.files import load_model, model_path
     from wayforward.tables.writing import check_output
 
     if out is not None:
         refuse_to_overwrite(out, [saved, rows, model_path(model), rules])
         check_output(out)
-    opened = open_model(model, allow_pickle=allow_pickle)
+    opened = load_model(model, allow_pickle=allow_pickle, trust=trust or ())
 
     from wayforward.cli.batch import Batch
+    from wayforward.cli.inputs import file_format, read_rules
     from wayforward.explainer import load
-    from wayforward.rules.spec import Rules
-    from wayforward.tables.reading import read_source
+    from wayforward.tables.reading import read_source, vocabulary_of
 
-    tighter = None if rules is None else Rules.from_toml(rules)
+    given = file_format(names, separator, decimal, encoding, sheet)
     explainer = load(saved, opened)
-    batch = Batch(explainer, read_source(rows, keep_ids=True), id_column, effort=effort, rules=tighter)
+    schema = explainer._fitted.world.schema
+    tighter = None if rules is None else read_rules(rules, schema.positions)
+    source = read_source(rows, given, expected=vocabulary_of(schema), keep_ids=True)
+    batch = Batch(explainer, source, id_column, effort=effort, rules=tighter)
     if out is None:
         batch.show_advice()
     else:

@@ -5,50 +5,58 @@ from typing import Annotated
 
 import typer
 
-from wayforward.cli.options import AllowPickle, Model, refuse_to_overwrite
+from wayforward.cli import options
+from wayforward.cli.options import refuse_to_overwrite
 from wayforward.cli.terminal import show
 from wayforward.errors import WayforwardError
 
 
 def fit(
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="Training rows, as CSV or Parquet.")],
+    data: options.Data,
     *,
-    model: Model,
-    rules: Annotated[Path, typer.Option(metavar="R", help="A TOML file that says what may change.")],
+    model: options.Model,
     out: Annotated[Path, typer.Option(metavar="X.wf", help="Where to save the explainer.")],
+    rules: Annotated[
+        Path | None, typer.Option(metavar="R", help="A TOML file that says what may change. init drafts one.")
+    ] = None,
     target: Annotated[str | None, typer.Option(metavar="LABEL", help="The class that is a yes.")] = None,
     at_least: Annotated[
         float | None, typer.Option(metavar="P", help="A yes is a score of P or more.")
     ] = None,
     at_most: Annotated[float | None, typer.Option(metavar="P", help="A yes is a score of P or less.")] = None,
     of: Annotated[str | None, typer.Option(metavar="LABEL", help="The class that a cutoff is for.")] = None,
-    label: Annotated[str | None, typer.Option(metavar="COL", help="A label column to leave out.")] = None,
+    label: options.Label = None,
     graph: Annotated[Path | None, typer.Option(metavar="EDGES", help="A CSV file of cause,effect.")] = None,
-    method: Annotated[str, typer.Option(metavar="NAME", help="How plans are proposed.")] = "ciar",
+    method: Annotated[str, typer.Option(metavar="NAME", help="ciar or relations.")] = "ciar",
     seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**63 - 1, help="The random seed.")] = 0,
-    allow_pickle: AllowPickle = False,
+    allow_pickle: options.AllowPickle = False,
+    trust: options.Trust = None,
+    names: options.Names = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
 ) -> None:
     """Learn an explainer for a model, and save it.
 
     Say what counts as a yes with one of --target, --at-least and --at-most.
     """
-    from wayforward.models.files import model_path, open_model
+    from wayforward.models.files import load_model, model_path
     from wayforward.tables.atomic import check_writable
 
     goal = _goal(target, at_least, at_most, of)
     check_writable(out)
     refuse_to_overwrite(out, [data, model_path(model), rules, graph])
-    opened = open_model(model, allow_pickle=allow_pickle)
+    opened = load_model(model, allow_pickle=allow_pickle, trust=trust or ())
 
     from wayforward.causal.files import read_graph
+    from wayforward.cli.inputs import file_format, read_training
+    from wayforward.cli.vocabulary import model_vocabulary
     from wayforward.explainer import Explainer
-    from wayforward.rules.spec import Rules
-    from wayforward.tables.reading import read_source, training_table
 
-    declared = Rules.from_toml(rules)
-    causes = None if graph is None else read_graph(graph)
-    source = read_source(data)
-    table = training_table(source if label is None else source.without(label), declared)
+    given = file_format(names, separator, decimal, encoding, sheet)
+    table, declared = read_training(data, given, label=label, rules=rules, expected=model_vocabulary(opened))
+    causes = None if graph is None else read_graph(graph, columns=list(map(str, table.columns)))
     explainer = Explainer(opened, target=goal, rules=declared, graph=causes, method=method, random_state=seed)
     explainer.fit(table).save(out)
     show(f"Saved the explainer to {out}.")

@@ -1,7 +1,6 @@
 """Rules as the user writes them, checked for everything that needs no table."""
 
 import math
-import tomllib
 from collections.abc import Iterable, Mapping
 from itertools import combinations
 from os import PathLike
@@ -22,6 +21,7 @@ from pydantic import (
 )
 
 from wayforward.errors import RuleError, listing, quoted, suggestion
+from wayforward.rules.files import read_keys
 
 
 def _plain(value: Any) -> Any:
@@ -190,12 +190,9 @@ class Rules(_Checked):
     @classmethod
     def from_toml(cls, path: str | PathLike[str]) -> Self:
         """Read rules from a TOML file with the same keys."""
+        keys = read_keys(Path(path), cls.model_fields)
         try:
-            return cls(**tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
-        except OSError as error:
-            raise RuleError(f"Cannot read the rules file {path}: {error.strerror}.") from None
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise RuleError(f"The rules file {path} is not valid TOML: {error}.") from None
+            return cls(**keys)
         except RuleError as error:
             raise RuleError(f"{path}: {error}") from None
 

@@ -50,9 +50,18 @@ def _write_csv(path: Path, schema: pa.Schema, chunks: Iterable[pa.Table]) -> Non
 def _csv_cell(value: Any) -> Any:
     if isinstance(value, list | dict):
         return _json(value)
+    return guarded(value)
+
+
+def guarded(value: Any) -> Any:
+    """Spreadsheets show what follows an apostrophe, and never run it."""
     if isinstance(value, str) and _FORMULA.match(value) and not _PLAIN_NUMBER.fullmatch(value):
-        return f"'{value}"  # Spreadsheets show what follows an apostrophe, and never run it.
+        return f"'{value}"
     return value
+
+
+def unguarded(text: str) -> str:
+    return text[1:] if guarded(text[1:]) == text != text[1:] else text
 
 
 def _write_json_lines(path: Path, schema: pa.Schema, chunks: Iterable[pa.Table]) -> None:

@@ -1,0 +1,144 @@
+"""A commented rules file, drafted from a table."""
+
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from wayforward.errors import WayforwardWarning
+from wayforward.rules import guesses
+from wayforward.rules.spec import Rules
+from wayforward.tables.cells import level_text
+from wayforward.tables.inference import infer_schema
+from wayforward.tables.schema import Feature, Kind
+
+_LEVELS_SHOWN, _LONGEST_LEVEL, _WIDEST_NAME, _MOST_RANKS = 4, 24, 32, 20
+_INTRODUCTION = """\
+# Rules drafted from {rows:,} rows. They are guesses from names and values, so check each one.
+# A line that starts with # has no effect: remove the # to take a suggestion.
+# A plan may set any column that no rule limits to any value in its range, in the steps shown."""
+
+
+def draft_rules(table: pd.DataFrame) -> str:
+    """Guesses that only make plans more careful are in force. The others are comments."""
+    groups = guesses.one_hot_groups(table)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", WayforwardWarning)  # The draft says the same, column by column.
+        features = infer_schema(table, Rules(one_hot=groups)).features
+    # In rules, any of its columns stands for a group of dummies.
+    named = {str(table.columns[feature.columns[0]]): feature for feature in features}
+    cells = {name: table.iloc[:, feature.columns[0]] for name, feature in named.items()}
+    usable = {name: feature for name, feature in named.items() if feature.kind is not Kind.OPAQUE}
+    fixed = {name: why for name, feature in usable.items() if (why := guesses.why_immutable(feature))}
+    free = {name: feature for name, feature in usable.items() if name not in fixed}
+    one_way = {name: why for name, feature in free.items() if (why := guesses.why_one_way(feature))}
+    codes = {name: why for name, f in free.items() if (why := guesses.why_categorical(f, cells[name]))}
+    numbers = [(name, feature) for name, feature in free.items() if feature.kind is Kind.NUMBER]
+    sections = [
+        _INTRODUCTION.format(rows=len(table)),
+        _columns(features, cells.values()),
+        _list("immutable", "Never change, not even as an effect.", _entries(fixed)),
+        _list("increase_only", "May only rise. There is also decrease_only.", _entries(one_way)),
+        _list("indirect", "Cannot be acted on, but follow their causes, as a credit score does.", []),
+        _list(
+            "categorical",
+            "Numbers that are really labels. A column cannot be both this and increase_only.",
+            [f"# {line}" for line in _entries({n: why for n, why in codes.items() if n not in one_way})],
+        ),
+        _list("one_hot", "Dummy columns that are one feature.", [f"{_array(group)}," for group in groups]),
+        "# The most actions in one plan.\n# max_actions = 3",
+        _table(
+            "special",
+            "Codes that are not quantities. They count as missing, and no plan ends on one.",
+            [line for name, feature in usable.items() for line in _special(name, feature, cells[name])],
+        ),
+        _table(
+            "ordinal",
+            "Categories that have an order. Put the levels in order first, lowest first.",
+            [
+                f"{_key(name)} = {_array(feature.levels)}"
+                for name, feature in free.items()
+                if guesses.has_order(feature) and len(feature.levels) <= _MOST_RANKS
+            ],
+        ),
+        _table(
+            "ranges",
+            "The lowest and highest value that a plan may set. These are the data's own.",
+            [f"{_key(name)} = {_array([f.low, f.high])}" for name, f in numbers],
+        ),
+        _table(
+            "increments",
+            "An action sets a multiple of this. These are the defaults.",
+            [f"{_key(name)} = {_value(f.increment)}" for name, f in numbers],
+        ),
+    ]
+    return "\n\n".join(sections)
+
+
+def _escaped(text: str) -> str:
+    """On one line and with nothing hidden, so that it can end neither a string nor a comment."""
+    text = text.replace("\\", "\\\\").replace('"', '\\"')
+    return "".join(letter if letter.isprintable() else _code_point(letter) for letter in text)
+
+
+def _code_point(letter: str) -> str:
+    return f"\\u{ord(letter):04X}" if ord(letter) <= 0xFFFF else f"\\U{ord(letter):08X}"
+
+
+def _value(value: object) -> str:
+    if isinstance(value, str):
+        return f'"{_escaped(value)}"'
+    if isinstance(value, float) and abs(value) < 2**53:
+        return np.format_float_positional(value, trim="-")
+    return str(value).lower()
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
+
+
+def _array(values: Iterable[object]) -> str:
+    return f"[{', '.join(map(_value, values))}]"
+
+
+def _entries(reasons: dict[str, str]) -> list[str]:
+    return [f"{_value(name)},  # {reason}" for name, reason in reasons.items()]
+
+
+def _list(key: str, meaning: str, lines: Sequence[str]) -> str:
+    body = "".join(f"\n    {line}" for line in lines) + "\n" * bool(lines)
+    return f"# {meaning}\n{key} = [{body}]"
+
+
+def _table(key: str, meaning: str, suggestions: Sequence[str]) -> str:
+    return "\n".join([f"# {meaning}", f"[{key}]", *(f"# {line}" for line in suggestions)])
+
+
+def _special(name: str, feature: Feature, cells: pd.Series) -> list[str]:
+    codes = guesses.special_codes(feature, cells)
+    reasons = "; ".join(dict.fromkeys(codes.values()))
+    return [f"{_key(name)} = {_array(sorted(codes))}  # {reasons}"] if codes else []
+
+
+def _columns(features: Sequence[Feature], cells: Iterable[pd.Series]) -> str:
+    names = [_escaped(feature.name) for feature in features]
+    width = min(max(map(len, names)), _WIDEST_NAME)
+    lines = []
+    for name, feature, column in zip(names, features, cells, strict=True):
+        kind = "frozen" if feature.kind is Kind.OPAQUE else feature.kind
+        gaps = f"; {count:,} missing" if (count := int(column.isna().sum())) else ""
+        lines.append(f"#   {name:<{width}}  {kind:<8}  {_described(feature)}{gaps}")
+    return "\n".join(lines)
+
+
+def _described(feature: Feature) -> str:
+    if feature.kind is Kind.OPAQUE:
+        return "an identifier, a date, free text or empty: no plan changes it"
+    if feature.kind is Kind.NUMBER:
+        return f"{feature.low:.10g} to {feature.high:.10g}, in steps of {_value(feature.increment)}"
+    shown = [level_text(level) for level in feature.levels[:_LEVELS_SHOWN]]
+    short = [text if len(text) <= _LONGEST_LEVEL else text[:_LONGEST_LEVEL] + "..." for text in shown]
+    more = len(feature.levels) - len(shown)
+    return ", ".join(map(_escaped, short)) + (f" and {more} more" if more else "")

@@ -1,0 +1,187 @@
+"""Rows to explain, with each column read as the fitted schema has it."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wayforward.errors import DataError, listing, quoted
+from wayforward.tables.cells import level_text, numpy_dtype
+from wayforward.tables.columns import training_dtype
+from wayforward.tables.reading.decimals import DecimalMarks
+from wayforward.tables.reading.missing import is_missing, may_be_missing
+from wayforward.tables.reading.numbers import read_scalars, scalar, unread
+from wayforward.tables.reading.source import Chunk, Source, Vocabulary
+from wayforward.tables.schema import Column, Feature, Kind, Level, Schema
+from wayforward.tables.spelling import Spellings, trimmed
+
+_ROWS_A_SURVEY = 20_000
+
+
+def vocabulary_of(schema: Schema) -> Vocabulary:
+    levels = {feature.name: list(map(level_text, feature.levels)) for feature in schema.features}
+    return Vocabulary([str(name) for name in schema.column_names], levels)
+
+
+class Rows:
+    """Reads the whole file once at the start, so that a fault in it shows before any work is done."""
+
+    def __init__(self, source: Source, schema: Schema) -> None:
+        self._source = source
+        self._fitted = {
+            str(schema.columns[index].name): (feature, schema.columns[index])
+            for feature in schema.features
+            for index in feature.columns
+        }
+        self._check_columns()
+        numeric = [name for name, about in self._fitted.items() if _is_numeric(*about)]
+        marks, self.count = DecimalMarks(source), 0
+        for chunk in source.chunks(_ROWS_A_SURVEY):
+            self.count += len(chunk.cells)
+            sound = chunk.cells.drop(index=list(chunk.problems))
+            for name in numeric:
+                if self._has_text(cells := _column(sound, name)):
+                    marks.observe(name, cells)
+        self._marks = {name: marks.mark(name, self._plausible) for name in numeric}
+
+    def chunks(self, size: int) -> Iterator[tuple[pd.DataFrame, Chunk]]:
+        """The cells as the file has them, and the same with the fitted columns read."""
+        for chunk in self._source.chunks(size):
+            frame, problems = chunk.cells.copy(), dict(chunk.problems)
+            for position, name in enumerate(self._source.names):
+                if name in self._fitted and self._has_text(cells := frame.iloc[:, position]):
+                    values, faults = self._read(name, cells)
+                    frame.isetitem(position, values)
+                    problems = faults | problems
+            yield chunk.cells, Chunk(frame, problems)
+
+    def _check_columns(self) -> None:
+        path, names = self._source.path, self._source.names
+        if missing := [name for name in self._fitted if name not in names]:
+            unexpected = [name for name in names if name not in self._fitted]
+            others = f" They have these instead: {listing(unexpected)}." if unexpected else ""
+            hint = " See --names and --separator." if len(missing) == len(self._fitted) else ""
+            raise DataError(
+                f"The rows in {path} lack columns that the explainer was fitted on: "
+                f"{listing(missing)}.{others}{hint}"
+            )
+        for name in self._fitted:
+            self._source.name(name)
+
+    def _has_text(self, cells: pd.Series) -> bool:
+        if self._source.is_text:
+            return True
+        values = cells.dtype.categories if isinstance(cells.dtype, pd.CategoricalDtype) else cells
+        return bool(pd.api.types.infer_dtype(values) == "string")
+
+    def _plausible(self, name: str, number: float) -> bool:
+        """The two readings are a thousand times apart, so the training range usually leaves one."""
+        feature, _ = self._fitted[name]
+        if feature.kind is not Kind.NUMBER or (feature.whole and number != round(number)):
+            return False
+        span = feature.high - feature.low
+        return feature.low - span <= number <= feature.high + span
+
+    def _read(self, name: str, cells: pd.Series) -> tuple[pd.Series, dict[int, str]]:
+        feature, column = self._fitted[name]
+        mark = self._marks.get(name, ".")
+        if levels := () if feature.one_hot else (*feature.levels, *(column.categories or ())):
+            return _read_levels(name, cells, (*levels, *feature.special), mark)
+        if name in self._marks:
+            return _read_numbers(name, cells, feature, mark)
+        if training_dtype(column).kind == "M":
+            values = mapped(cells, _moment)
+            return values, _faults(name, unread(values), "not a date such as 2024-01-31")
+        return mapped(cells, _free_text) if self._source.is_text else cells, {}
+
+
+def rows_to_explain(source: Source, schema: Schema) -> pd.DataFrame:
+    """All the rows at once, for a file that has no faults."""
+    rows = Rows(source, schema)
+    _, chunk = next(rows.chunks(max(rows.count, 1)))
+    for line, problem in chunk.problems.items():
+        raise DataError(f"{source.path}, line {line}: {problem}")
+    return chunk.cells.reset_index(drop=True)
+
+
+def mapped(cells: pd.Series, read: Callable[[Any], Any]) -> pd.Series:
+    """Reads each distinct cell once."""
+    codes, distinct = pd.factorize(cells)
+    values = np.fromiter([*map(read, distinct), math.nan], dtype=object)
+    return pd.Series(values[codes], index=cells.index, dtype=object).infer_objects()
+
+
+def _column(frame: pd.DataFrame, name: str) -> pd.Series:
+    return frame.iloc[:, list(map(str, frame.columns)).index(name)]
+
+
+def _is_numeric(feature: Feature, column: Column) -> bool:
+    if feature.kind is Kind.NUMBER or feature.one_hot:
+        return True
+    if levels := (*feature.levels, *(column.categories or ())):
+        return not any(isinstance(level, str) for level in levels)
+    return numpy_dtype(training_dtype(column)).kind in "biuf"
+
+
+def _faults(name: str, cells: pd.Series, reason: str) -> dict[int, str]:
+    return {line: f"{quoted(name)} is {quoted(text)}, {reason}." for line, text in cells.items()}
+
+
+def _read_numbers(
+    name: str, cells: pd.Series, feature: Feature, mark: str
+) -> tuple[pd.Series, dict[int, str]]:
+    values = read_scalars(cells, mark, truths=feature.one_hot or feature.kind is not Kind.NUMBER)
+    if not (words := [code for code in feature.special if isinstance(code, str)]):
+        return values, _faults(name, unread(values), "not a number")
+    codes = mapped(cells.map(str), Spellings(words).find)
+    values = values.astype(object).mask(codes.notna(), codes.astype(object))
+    return values, _faults(name, unread(values[codes.isna()]), "not a number")
+
+
+def _read_levels(
+    name: str, cells: pd.Series, levels: tuple[Level, ...], mark: str
+) -> tuple[pd.Series, dict[int, str]]:
+    by_text = {level_text(level): level for level in levels}
+    known = Spellings(by_text)
+    is_text = any(isinstance(level, str) for level in levels)
+    otherwise = _unseen_text if is_text else partial(scalar, mark=mark, truths=True)
+
+    def level(cell: Any) -> Any:
+        found = known.find(level_text(cell))
+        return otherwise(cell) if found is None else by_text[found]
+
+    values = mapped(cells, level)
+    unknown = unread(values[~values.isin(levels)])
+    if not is_text:
+        return values, _faults(name, unknown, f"not a value such as {listing(levels)}")
+    faults: dict[int, str] = {}
+    for text in unknown.unique():
+        if rivals := known.candidates(text) or _with_zeros(text, by_text):
+            faults |= _faults(name, unknown[unknown == text], f"which could stand for {listing(rivals)}")
+    return values, faults
+
+
+def _with_zeros(text: str, levels: dict[str, Level]) -> list[str]:
+    """A spreadsheet turns the code 007 into 7, which the model would take for a new code."""
+    return [level for level in levels if level.lstrip("0") == text.lstrip("0")] if text.isdigit() else []
+
+
+def _unseen_text(cell: Any) -> str | float:
+    text = trimmed(level_text(cell))
+    return math.nan if may_be_missing(text) else text
+
+
+def _free_text(cell: Any) -> str | float:
+    text = trimmed(level_text(cell))
+    return math.nan if is_missing(text) else text
+
+
+def _moment(cell: Any) -> Any:
+    text = str(cell).strip()
+    try:
+        return pd.NaT if may_be_missing(text) else pd.to_datetime(text, format="ISO8601")
+    except ValueError:
+        return text

@@ -1,0 +1,109 @@
+"""Rows of cells, from text or from a sheet, as a table."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import dropwhile, islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from wayforward.errors import DataError
+from wayforward.tables.reading.header import HEAD_ROWS, find_first_row, find_header, usual_width
+from wayforward.tables.reading.source import Chunk, Format, Source, Vocabulary, respelled_header
+from wayforward.tables.sizes import MOST_COLUMNS
+from wayforward.tables.spelling import folded, trimmed
+
+_TOTALS = frozenset({"total", "totals", "grand total", "sum"})
+
+Record = tuple[int, list[Any]]
+"""A line's number and its cells."""
+Checked = tuple[int, list[Any], str | None]
+"""The same, with a cell for each column, and why the line cannot be read."""
+
+
+def open_grid(
+    records: Callable[[], Iterable[Record]], path: Path, given: Format, expected: Vocabulary
+) -> Source:
+    head = list(islice(_not_empty(records()), HEAD_ROWS))
+    if not head:
+        raise DataError(f"{path} is empty.")
+    rows = [[str(cell) for cell in row] for _, row in head]
+    if usual_width(rows) > MOST_COLUMNS:
+        raise DataError(f"{path} has {usual_width(rows):,} columns; the limit is {MOST_COLUMNS:,}.")
+    if given.names:
+        first, header = find_first_row(rows, given.names, path), list(given.names)
+        _check_count(header, rows[first:], path)
+    else:
+        first = find_header(rows, expected.names, path) + 1
+        header = rows[first - 1]
+    names = _names(header, rows[first:], expected)
+    padded_width = max(len(header), usual_width(rows[first:] or [header]))
+    above = head[first - 1][0] if first else 0
+
+    def chunks(size: int) -> Iterator[Chunk]:
+        body = _not_empty(dropwhile(lambda record: record[0] <= above, records()))
+        rest = (record for record in body if record[1] != header)  # Joined files repeat their header.
+        return chunked(_marking_total(_checked(rest, len(names), padded_width), rows[:-1]), names, size)
+
+    return Source(path, names, chunks)
+
+
+def chunked(rows: Iterator[Checked], names: Sequence[str], size: int) -> Iterator[Chunk]:
+    batch = list(islice(rows, size))
+    while True:
+        lines = [number for number, _, _ in batch]
+        cells = pd.DataFrame([row for _, row, _ in batch], index=lines, columns=names, dtype=object)
+        yield Chunk(cells, {number: problem for number, _, problem in batch if problem})
+        if not (batch := list(islice(rows, size))):
+            return
+
+
+def _is_blank(cells: list[Any]) -> bool:
+    return all(isinstance(cell, str) and not cell.strip(" \t\xa0\x1a") for cell in cells)
+
+
+def _not_empty(records: Iterable[Record]) -> Iterator[Record]:
+    return (record for record in records if not _is_blank(record[1]))
+
+
+def _check_count(names: list[str], rows: list[list[str]], path: Path) -> None:
+    if rows and 2 * sum(len(row) >= len(names) and _is_blank(row[len(names) :]) for row in rows) < len(rows):
+        raise DataError(
+            f"--names lists {len(names)} columns, but {path} has {usual_width(rows)}. "
+            "Name them all, or say what separates them with --separator."
+        )
+
+
+def _names(header: list[str], rows: list[list[str]], expected: Vocabulary) -> list[str]:
+    """A separator at the end of each line adds no column. Others without a name get the one pandas gives."""
+    names = [cell if cell in expected.names else trimmed(cell) for cell in header]
+    while not names[-1] and 2 * sum(_is_blank(row[len(names) - 1 :]) for row in rows) >= len(rows):
+        if len(names) == 1:
+            break
+        names.pop()
+    return respelled_header([name or f"Unnamed: {at}" for at, name in enumerate(names)], expected.names)
+
+
+def _checked(records: Iterable[Record], width: int, padded_width: int) -> Iterator[Checked]:
+    for number, row in records:
+        if len(row) == width:
+            yield number, row, None
+        elif width < len(row) <= padded_width and _is_blank(row[width:]):
+            yield number, row[:width], None
+        else:
+            cells = f"{len(row)} cell{'' if len(row) == 1 else 's'}"
+            yield number, (row + [""] * width)[:width], f"Line {number} has {cells}, not {width}."
+
+
+def _marking_total(rows: Iterator[Checked], head: list[list[str]]) -> Iterator[Checked]:
+    """A last row that starts with "Total" is no person, unless other rows start so too."""
+    if (last := next(rows, None)) is None:
+        return
+    for row in rows:
+        yield last
+        last = row
+    number, cells, problem = last
+    word = folded(str(cells[0])).rstrip(":")
+    if word in _TOTALS and all(folded(row[0]) != word for row in head):
+        problem = f"Line {number} is a row of totals."
+    yield number, cells, problem

@@ -1,0 +1,45 @@
+"""Parquet, which keeps its own types."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from wayforward.errors import DataError
+from wayforward.tables.reading.source import Chunk, Source, Vocabulary, respelled_header
+
+
+def open_parquet(stored: Path, path: Path, expected: Vocabulary, *, keep_ids: bool) -> Source:
+    def frames(size: int) -> Iterator[pd.DataFrame]:
+        try:
+            with stored.open("rb") as file:
+                parquet, start = pq.ParquetFile(file), 0
+                whole = size >= parquet.metadata.num_rows
+                for batch in [parquet.read()] if whole else parquet.iter_batches(size):
+                    yield _frame(batch, start, keep_ids)
+                    start += len(batch)
+        except (pa.ArrowException, OSError, ValueError):
+            raise DataError(f"{path} is not a Parquet file, or it is damaged.") from None
+
+    header = [str(name) for name in next(frames(1)).columns]
+    names = respelled_header(header, expected.names)
+
+    def chunks(size: int) -> Iterator[Chunk]:
+        for frame in frames(size):
+            yield Chunk(frame if names == header else frame.set_axis(names, axis=1), {})
+
+    return Source(path, names, chunks, is_text=False, separator=",")
+
+
+def _frame(batch: pa.Table | pa.RecordBatch, start: int, keep_ids: bool) -> pd.DataFrame:
+    frame = batch.to_pandas(integer_object_nulls=keep_ids)
+    for index in (batch.schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict):  # A range is stored once for the file, not with each batch.
+            numbers = range(index["start"], index["stop"], index["step"])[start : start + len(frame)]
+            if len(numbers) == len(frame):
+                frame.index = pd.Index(numbers, name=index["name"])
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(named) if keep_ids and named else frame
+    return frame.set_axis(pd.RangeIndex(start + 1, start + 1 + len(frame)))

@@ -1,0 +1,73 @@
+"""An opened data file, whatever its format."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pandas as pd
+
+from wayforward.errors import DataError, quoted, suggestion
+from wayforward.tables.spelling import Spellings
+
+
+@dataclass(frozen=True)
+class Format:
+    """What the user says about a file. Whatever is None is worked out."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    names: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The columns and levels that a file is expected to have, as the model spells them."""
+
+    names: Sequence[str] = ()
+    levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @property
+    def words(self) -> list[str]:
+        return [*self.names, *(level for levels in self.levels.values() for level in levels)]
+
+
+@dataclass(frozen=True)
+class Chunk:
+    cells: pd.DataFrame
+    """Indexed by line number."""
+    problems: dict[int, str]
+    """Why a line cannot be read, by its number."""
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    names: Sequence[str]
+    chunks: Callable[[int], Iterator[Chunk]]
+    """Reads the file from its start, so many rows at a time. There is always at least one chunk."""
+    is_text: bool = True
+    """Whether each cell is text, or else a float that a spreadsheet or JSON stored as a number."""
+    decimal: str | None = None
+    separator: str | None = None
+    vocabulary: Vocabulary = Vocabulary()
+    left_out: tuple[str, ...] = ()
+
+    def name(self, typed: str) -> str:
+        """The one column that the user means."""
+        name = Spellings(self.names, names=True).find(typed)
+        if name is None:
+            raise DataError(f"{self.path} has no column {quoted(typed)}. {suggestion(typed, self.names)}")
+        if self.names.count(name) > 1:
+            raise DataError(f"{self.path} has more than one column called {quoted(name)}.")
+        return name
+
+    def without(self, typed: str | None) -> "Source":
+        return self if typed is None else replace(self, left_out=(*self.left_out, self.name(typed)))
+
+
+def respelled_header(header: Sequence[str], expected: Sequence[str]) -> list[str]:
+    """A column that has an expected name exactly keeps it, whatever others resemble it."""
+    spellings = Spellings(set(expected) - set(header), names=True)
+    return [name if name in expected else spellings.respelled(name) for name in header]

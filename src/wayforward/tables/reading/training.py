@@ -1,0 +1,172 @@
+"""A training table, with each column typed by its own cells."""
+
+import math
+import sys
+from collections.abc import Sequence
+
+import pandas as pd
+
+from wayforward.errors import DataError, listing, quoted, warn
+from wayforward.tables.cells import level_text
+from wayforward.tables.inference import Declarations
+from wayforward.tables.reading.decimals import DecimalMarks
+from wayforward.tables.reading.fitted import mapped
+from wayforward.tables.reading.missing import is_missing, may_be_missing
+from wayforward.tables.reading.numbers import as_strings, looks_like_number, matching, read_scalars, unread
+from wayforward.tables.reading.source import Source
+from wayforward.tables.sizes import MOST_LEVELS
+from wayforward.tables.spelling import Spellings, folded, trimmed
+
+_FEW = 0.05
+"""The share of faulty rows that fitting can do without."""
+_MANY_NUMBERS = 20
+_SAMPLE = 200
+
+
+def training_table(source: Source, declared: Declarations) -> pd.DataFrame:
+    """Each column as numbers, or as true and false, if its cells allow that, and otherwise as text."""
+    chunk = next(source.chunks(sys.maxsize))
+    if not source.is_text:
+        kept = [name not in source.left_out for name in source.names]
+        return chunk.cells.loc[:, kept].reset_index(drop=True)
+    sound = chunk.cells.drop(index=list(chunk.problems))
+    names = [source.name(name) for name in source.names if name not in source.left_out]
+    names = [name for name in names if not (name.startswith("Unnamed: ") and (sound[name] == "").all())]
+    numbers = _numeric_columns(source, sound[names], declared)
+    problems = dict(chunk.problems)
+    for name, values in numbers.items():
+        problems = _stray_text(name, values, declared) | problems
+    _leave_out(source, problems, len(chunk.cells))
+    rows = sound.index.difference(list(problems))
+    table, spaced = {}, []
+    for name in names:
+        values = numbers[name].loc[rows].infer_objects() if name in numbers else None
+        if values is None or not _settled(name, values, declared):
+            values = _texts(name, sound.loc[rows, name], source, declared, spaced)
+        table[name] = values
+    if spaced:
+        warn(
+            f"Spaces around the text in {listing(spaced)} are dropped. "
+            "If the model was trained with them, fit from Parquet, which is read as it is."
+        )
+    return pd.DataFrame(table).reset_index(drop=True)
+
+
+def _special(name: str, declared: Declarations) -> list[str]:
+    return [code for code in declared.special.get(name, ()) if isinstance(code, str)]
+
+
+def _numeric_columns(source: Source, cells: pd.DataFrame, declared: Declarations) -> dict[str, pd.Series]:
+    marks = DecimalMarks(source)
+    names = [name for name in cells if _mostly_numbers(name, cells[name], source, declared)]
+    for name in names:
+        marks.observe(name, cells[name])
+    columns = {name: read_scalars(cells[name], marks.mark(name), truths=True) for name in names}
+    for name, values in columns.items():
+        if codes := _special(name, declared):
+            found = mapped(cells[name].map(str), Spellings(codes).find)
+            columns[name] = values.astype(object).mask(found.notna(), found.astype(object))
+    return columns
+
+
+def _mostly_numbers(name: str, cells: pd.Series, source: Source, declared: Declarations) -> bool:
+    if source.vocabulary.levels.get(name):
+        return False  # The model knows its values as text.
+    words = [level for level in declared.ordinal.get(name, ()) if isinstance(level, str)]
+    if any(map(may_be_missing, words)):
+        return False
+    special = _special(name, declared)
+    sample = [str(cell).strip() for cell in cells.iloc[:: max(1, len(cells) // _SAMPLE)]]
+    present = [text for text in sample if not may_be_missing(text) and text not in special]
+    if 2 * sum(looks_like_number(text) or text.lower() in ("true", "false") for text in present) < len(
+        present
+    ):
+        return False
+    if name in declared.categorical and any(
+        may_be_missing(t) and not is_missing(t) for t in map(str, cells.unique())
+    ):
+        return False
+    if (padded := matching(as_strings(cells), "^0[0-9]+$")).any():
+        example = quoted(cells[padded].iloc[0])
+        warn(f"{quoted(name)} has codes with leading zeros, such as {example}, so it is read as text.")
+        return False
+    return True
+
+
+def _words(name: str, values: pd.Series, declared: Declarations) -> pd.Series:
+    words = unread(values)
+    return words[~words.isin(_special(name, declared))]
+
+
+def _stray_text(name: str, values: pd.Series, declared: Declarations) -> dict[int, str]:
+    """A word among many different numbers is a slip. Among a few, like "5+", it may be a level."""
+    words = _words(name, values, declared)
+    if words.empty or name in declared.categorical or name in declared.ordinal:
+        return {}
+    if len(words) > max(1, _FEW * len(values)) or values.nunique() <= _MANY_NUMBERS:
+        return {}
+    return {
+        line: f"Line {line} has {quoted(text)} among the numbers in {quoted(name)}; "
+        "if that is a code, list it under special in the rules."
+        for line, text in words.items()
+    }
+
+
+def _leave_out(source: Source, problems: dict[int, str], n_rows: int) -> None:
+    if not problems:
+        return
+    first = problems[min(problems)]
+    if len(problems) > max(_FEW * n_rows, 2 if n_rows > _MANY_NUMBERS else 0):
+        raise DataError(
+            f"{source.path}: {len(problems)} of {n_rows} rows cannot be read. {first} "
+            "Correct the file, or see --separator and --decimal."
+        )
+    rows = (
+        "1 row that cannot be read is"
+        if len(problems) == 1
+        else f"{len(problems)} rows that cannot be read are"
+    )
+    warn(f"{source.path}: {rows} left out. {first}")
+
+
+def _settled(name: str, values: pd.Series, declared: Declarations) -> bool:
+    words = _words(name, values, declared)
+    if not words.empty and name not in declared.categorical and name not in declared.ordinal:
+        warn(f"{quoted(name)} is read as text, because among its numbers it has {listing(words.unique())}.")
+    return bool(words.empty)
+
+
+def _texts(
+    name: str, cells: pd.Series, source: Source, declared: Declarations, spaced: list[str]
+) -> pd.Series:
+    """The model's spelling where it is known, or else that of the rules, or else the commonest."""
+    ruled = [
+        level_text(level) for level in (*declared.ordinal.get(name, ()), *declared.special.get(name, ()))
+    ]
+    known = Spellings(source.vocabulary.levels.get(name) or ruled)
+    texts = [level_text(cell) for cell in cells.value_counts().index]
+    spelling = {text: found for text in texts if (found := known.find(text)) is not None}
+    free = {text: trimmed(text) for text in texts if text not in spelling and not is_missing(text)}
+    if any(text != bare for text, bare in free.items()):
+        spaced.append(name)
+    if len(free) <= MOST_LEVELS and name not in declared.categorical:
+        free = _merged(name, free)
+    if kept := sorted({bare for bare in free.values() if may_be_missing(bare)}):
+        warn(
+            f"In {quoted(name)}, {listing(kept)} is read as a category. "
+            "If the model was trained with those cells missing, leave them empty."
+        )
+    spelling |= free
+    return mapped(cells, lambda cell: spelling.get(level_text(cell), math.nan))
+
+
+def _merged(name: str, spelling: dict[str, str]) -> dict[str, str]:
+    commonest: dict[str, str] = {}
+    merged = {text: commonest.setdefault(folded(bare), bare) for text, bare in spelling.items()}
+    changed: Sequence[str] = [text for text in spelling if merged[text] != spelling[text]]
+    if changed:
+        warn(
+            f"In {quoted(name)}, {listing(changed)} is read as {listing(merged[text] for text in changed)}. "
+            "If the model tells them apart, list the column under categorical in the rules."
+        )
+    return merged

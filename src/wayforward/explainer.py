@@ -22,7 +22,7 @@ from wayforward.report.text import Wording
 from wayforward.result import Result
 from wayforward.rules.spec import Rules
 from wayforward.rules.tightening import tighten
-from wayforward.tables.frames import as_pandas
+from wayforward.tables.frames import as_pandas, collected, container_of, in_kind
 from wayforward.tables.table import Table
 
 _CELLS_A_CHUNK = 80_000
@@ -38,7 +38,7 @@ class Explainer:
     """Finds the cheapest realistic way from a model's no to its yes.
 
     Args:
-        model: A fitted model, or a function from a DataFrame to one score a row.
+        model: A fitted model, or a function from a table, of the kind given to `fit`, to one score a row.
         target: The class label that counts as a yes, or a cutoff: `AtLeast(...)` or `AtMost(...)`.
         rules: What may change, how far, and at what cost.
         graph: (cause, effect) pairs, a `networkx.DiGraph`, a `CausalModel`, or None for no effects.
@@ -82,7 +82,7 @@ class Explainer:
             "graph": _causal_model(self.graph),
             "seed": seed,
         }
-        prepared = prepare(self.model, as_pandas(X), **set_up)
+        prepared = prepare(self.model, X, **set_up)
         if self.verbose:
             say(prepared.understood)
         with progress_bar("Fitting", shown=self.verbose) as progress:
@@ -116,11 +116,13 @@ class Explainer:
 
         Args:
             X: Rows with the training table's columns, in any order. Other columns come back untouched.
+                A pandas, Polars or Arrow table, a NumPy array, a list of dicts, or one dict or Series.
             effort: "fast" for one greedy pass, or "balanced" to search on for cheaper plans.
             n_plans: How many plans to give each row.
             rules: Limits for these rows alone. They can tighten the fitted rules and change costs.
         """
-        fitted, frame = self._fitted, as_pandas(X)
+        fitted, given = self._fitted, collected(X)
+        frame = as_pandas(given, fitted.world.schema.column_names)
         if effort not in EFFORTS:
             raise WayforwardError(f"There is no effort {quoted(effort)}. {suggestion(effort, EFFORTS)}")
         if n_plans != 1:
@@ -134,7 +136,9 @@ class Explainer:
             table = Table(world.schema, frame.iloc[start : start + size])
             outcome = solve(fitted.method, world, fitted.judge, table, effort=effort, seed=fitted.seed)
             chunks.append(tabulate(outcome, wording, start))
-        return Result(join(chunks), wording)
+        tables = join(chunks)
+        ends = in_kind(given, tables.found_rows, tables.counterfactuals, tables.changed_columns(world.schema))
+        return Result(tables, wording, ends, container_of(given))
 
     def _world(self, rules: Rules | None) -> World:
         fitted = self._fitted

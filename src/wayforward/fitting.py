@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from wayforward.causal.model import CausalModel
 from wayforward.causal.structure import fit_mechanisms, fitted_copy, resolve_edges
@@ -19,6 +18,7 @@ from wayforward.plans.world import World
 from wayforward.rules.binding import bind
 from wayforward.rules.limits import Limits
 from wayforward.rules.spec import Rules
+from wayforward.tables.frames import as_pandas, container_of
 from wayforward.tables.inference import infer_schema
 from wayforward.tables.schema import Schema
 from wayforward.tables.table import Table
@@ -56,9 +56,10 @@ class Prepared:
 
 
 def prepare(
-    model: Any, frame: pd.DataFrame, *, target: Any, rules: Rules, graph: CausalModel | None, seed: int
+    model: Any, data: Any, *, target: Any, rules: Rules, graph: CausalModel | None, seed: int
 ) -> Prepared:
-    schema = infer_schema(frame, rules)
+    frame = as_pandas(data)
+    schema = infer_schema(frame, rules, container_of(data))
     limits = bind(rules, schema)
     if graph is not None:
         resolve_edges(graph, schema)
@@ -74,6 +75,11 @@ def prepare(
         raise ModelError(
             f"The model accepts every training row, so there is nothing to learn from. Plans would "
             f"{judge.reader.goal}: check the target, and fit on rows that include rejected ones."
+        )
+    if not rules.model_fields_set:
+        warn(
+            "No rules were given, so every column is treated as changeable, even one such as age or sex. "
+            "List those that cannot change under the rule immutable; an empty list says that all can."
         )
     return Prepared(limits, judge, table, scores)
 

@@ -12,19 +12,24 @@ import pandas as pd
 from wayforward.arrays import Bools
 from wayforward.report import text
 from wayforward.report.tables import Tables
+from wayforward.tables.frames import to_container
+from wayforward.tables.schema import Container
 
 
 class Result:
     """A status for every row, and the plans. `result[i]` is one row's advice, by position."""
 
-    def __init__(self, tables: Tables, wording: text.Wording) -> None:
+    def __init__(self, tables: Tables, wording: text.Wording, ends: Any, container: Container) -> None:
         self._tables = tables
         self._wording = wording
+        self._ends = ends
+        # A table of mixed, named columns would be of little use as an array.
+        self._container: Container = container if container in ("polars", "arrow") else "pandas"
 
     @cached_property
-    def summary(self) -> pd.DataFrame:
+    def summary(self) -> Any:
         """One row per input row: status, reason, cost, n_actions, score_before, score_after and queries."""
-        return self._tables.summary.copy()
+        return self._in_kind(self._tables.summary.copy())
 
     @property
     def found(self) -> Bools:
@@ -32,14 +37,19 @@ class Result:
         return np.array(self._tables.summary["status"] == "found", dtype=bool)
 
     @property
-    def counterfactuals(self) -> pd.DataFrame:
-        """The found rows after their best plan, with the input's index, columns and dtypes."""
-        return self._tables.counterfactuals
+    def counterfactuals(self) -> Any:
+        """The found rows after their best plan, in the input's kind of table, index, columns and dtypes."""
+        return self._ends
 
     @cached_property
-    def steps(self) -> pd.DataFrame:
+    def steps(self) -> Any:
         """One row per action or effect. An effect shares its action's `step` and the `score` after both."""
-        return self._tables.steps.drop(columns="because")
+        return self._in_kind(self._tables.steps.drop(columns="because"))
+
+    def _in_kind(self, frame: pd.DataFrame) -> Any:
+        if self._container != "pandas":  # Before pandas 3, text with no cells has no type to convert.
+            frame = frame.astype(dict.fromkeys(frame.columns[frame.dtypes == np.dtype(object)], "string"))
+        return to_container(frame, self._container)
 
     @cached_property
     def _row_records(self) -> list[Any]:
@@ -51,7 +61,8 @@ class Result:
         return {row: list(own) for row, own in groupby(steps, key=lambda step: step.row)}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_tables": self._tables, "_wording": self._wording}  # The cached records cannot be pickled.
+        # The cached records cannot be pickled.
+        return {name: getattr(self, name) for name in ("_tables", "_wording", "_ends", "_container")}
 
     def __len__(self) -> int:
         return len(self._tables.summary)

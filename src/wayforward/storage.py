@@ -28,6 +28,7 @@ from wayforward.rules.spec import Rules
 from wayforward.tables.atomic import replacing
 from wayforward.tables.cells import plain
 from wayforward.tables.schema import Schema
+from wayforward.tables.sizes import MOST_SAVED_BYTES, check_size
 
 FORMAT_VERSION = 1
 _KEY = "wayforward"
@@ -88,6 +89,7 @@ def read(path: str | os.PathLike[str], model: Any, graph: CausalModel | None) ->
 def _open(path: Path) -> Any:
     if not path.is_file():
         raise SavedFileError(f"There is no file {path}.")
+    check_size(path, MOST_SAVED_BYTES, "a saved explainer", error=SavedFileError)
     try:
         with safe_open(path, framework="numpy") as file:
             header = json.loads((file.metadata() or {})[_KEY])

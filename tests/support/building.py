@@ -40,7 +40,7 @@ def fit(model, target, table=None, *, graph=None, method=None, **rules):
     explainer = wf.Explainer(
         model,
         target=wf.AtLeast(target) if type(target) in (int, float) else target,
-        rules=wf.Rules(**rules),
+        rules=wf.Rules(**(rules or {"immutable": []})),
         graph=graph,
         method=method or Exhaustive(),
         verbose=False,

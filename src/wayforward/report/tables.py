@@ -22,6 +22,16 @@ class Tables:
     counterfactuals: pd.DataFrame
     notes: dict[int, list[str]]
 
+    @property
+    def found_rows(self) -> Ints:
+        return np.flatnonzero(self.summary["status"] == "found")
+
+    def changed_columns(self, schema: Schema) -> set[str]:
+        """The columns that any plan changes, by an action or an effect."""
+        moved = set(self.steps["feature"].unique())
+        features = [feature for feature in schema.features if feature.name in moved]
+        return {str(schema.columns[index].name) for feature in features for index in feature.columns}
+
 
 def wording_for(world: World, score_name: str, boundary: float | None, caveat: str) -> Wording:
     features = world.schema.features
@@ -61,8 +71,7 @@ def join(chunks: list[Tables]) -> Tables:
 
 def _stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
     """pandas would give up a categorical dtype if plans had added a level to it in only some chunks."""
-    for position in range(frames[0].shape[1]):
-        dtypes = [frame.dtypes.iloc[position] for frame in frames]
+    for position, dtypes in enumerate(zip(*(frame.dtypes for frame in frames), strict=True)):
         if isinstance(dtypes[0], pd.CategoricalDtype) and any(dtype != dtypes[0] for dtype in dtypes):
             lists = sorted((dtype.categories for dtype in dtypes), key=len, reverse=True)
             categories = lists[0].append(lists[1:]).unique()

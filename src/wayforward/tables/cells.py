@@ -1,6 +1,7 @@
 """Reading one pandas column as numbers or as levels, whatever its dtype."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ import pandas as pd
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.tables.schema import Level
 
-_FLOAT32_DIGITS = 7
+_DIGITS_BY_BYTES = {2: (5, 4, 3), 4: (7,)}
+_PLAIN_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 
 
 def plain(value: Any) -> Level:
@@ -39,10 +41,15 @@ class LevelFinder:
 
 def read_levels(column: pd.Series, levels: Sequence[Level]) -> Ints:
     """Each cell's position in `levels`; -1 where it is missing or not among them."""
+    if column.dtype == np.float16:  # pandas has no index of these.
+        column = column.astype(np.float32)
     try:
         codes, distinct = pd.factorize(column)
-    except TypeError:  # A list or a dict in a cell cannot be hashed, and is no level either.
-        codes, distinct = pd.factorize(column.map(str, na_action="ignore"))
+    except (
+        TypeError,
+        NotImplementedError,
+    ):  # A list or a dict in a cell cannot be hashed, and is no level either.
+        codes, distinct = pd.factorize(column.astype(object).map(str, na_action="ignore"))
     find = LevelFinder(levels)
     positions: Ints = np.array([*map(find, distinct.tolist()), -1], dtype=np.int64)[codes]
     return positions
@@ -50,7 +57,7 @@ def read_levels(column: pd.Series, levels: Sequence[Level]) -> Ints:
 
 def numpy_dtype(dtype: Any) -> np.dtype[Any]:
     """The NumPy dtype that holds a pandas dtype's values."""
-    inner = getattr(dtype, "numpy_dtype", None) or getattr(dtype, "subtype", dtype)
+    inner = dtype.subtype if isinstance(dtype, pd.SparseDtype) else getattr(dtype, "numpy_dtype", dtype)
     return inner if isinstance(inner, np.dtype) else np.dtype(object)
 
 
@@ -64,8 +71,15 @@ def read_numbers(column: pd.Series) -> tuple[Floats, Bools]:
     cells = column.to_numpy(dtype=object)
     present = ~pd.isna(cells)
     numbers = np.full(len(cells), np.nan)
-    numbers[present] = [read_number(cell) for cell in cells[present]]
+    numbers[present] = _read_objects(cells[present])
     return numbers, present & np.isnan(numbers)
+
+
+def _read_objects(cells: Any) -> Any:
+    if pd.api.types.infer_dtype(cells) in _PLAIN_NUMBERS:
+        with suppress(OverflowError):
+            return cells.astype(np.float64)
+    return [read_number(cell) for cell in cells]
 
 
 def read_number(cell: Any) -> float:
@@ -79,8 +93,11 @@ def read_number(cell: Any) -> float:
 
 def _as_written(numbers: Floats, holder: np.dtype[Any]) -> Floats:
     """The short decimals that narrow floats stand for: 0.51, not 0.50999999."""
-    short = round_significant(numbers, _FLOAT32_DIGITS)
-    return np.where(short.astype(holder) == numbers.astype(holder), short, numbers)
+    stored, written = numbers.astype(holder), numbers
+    for digits in _DIGITS_BY_BYTES[holder.itemsize]:
+        short = round_significant(numbers, digits)
+        written = np.where(short.astype(holder) == stored, short, written)
+    return written
 
 
 def round_significant(numbers: Floats, digits: int, *, of: Floats | None = None) -> Floats:

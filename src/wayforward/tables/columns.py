@@ -3,25 +3,30 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
+from decimal import Context, Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from wayforward.arrays import Bools, Floats, Ints
-from wayforward.tables.cells import level_text, numpy_dtype, read_numbers
+from wayforward.tables.cells import level_text, numpy_dtype, read_number, read_numbers
 from wayforward.tables.schema import Column, Level
 
 _INTERVAL = re.compile(r"([(\[])(.+), (.+)([)\]])")
 _CLOSED = {"(]": "right", "[)": "left", "[]": "both", "()": "neither"}
+_WIDEST_DECIMAL = Context(prec=400)
 
 
 def training_dtype(column: Column) -> Any:
     if column.categories is not None:
         return pd.CategoricalDtype(cells_of(column, column.categories), ordered=column.ordered)
+    if column.dtype == "string[pyarrow]":  # pandas prints one dtype so, and reads the name as another.
+        return pd.ArrowDtype(pa.string())
     try:
         dtype = pd.api.types.pandas_dtype(column.dtype)
-    except (TypeError, NotImplementedError):
+    except (TypeError, ValueError, NotImplementedError):
         return np.dtype(object)
     # Before pandas 3, "str" names a NumPy type that would turn a missing value into "nan".
     return np.dtype(object) if dtype.kind == "U" and isinstance(dtype, np.dtype) else dtype
@@ -29,7 +34,16 @@ def training_dtype(column: Column) -> Any:
 
 def cells_of(column: Column, levels: Sequence[Level]) -> list[Any]:
     """Levels as the objects that the column holds."""
+    if column.decimals:
+        return [level if np.isnan(read_number(level)) else Decimal(str(level)) for level in levels]
     return [_interval(str(level)) for level in levels] if column.intervals else list(levels)
+
+
+def _decimal(number: float, scale: int | None = None) -> Decimal:
+    exact = Decimal(level_text(number))
+    if scale is None or not exact.is_finite():
+        return exact
+    return exact.quantize(Decimal(1).scaleb(-scale), context=_WIDEST_DECIMAL)
 
 
 def _interval(text: str) -> Any:
@@ -71,18 +85,41 @@ class OpaqueCells(Cells):
             source = source.astype(object).astype(
                 pd.CategoricalDtype([*dtype.categories, *added], dtype.ordered)
             )
+        elif column.dtype not in ("category", str(source.dtype)):
+            source = _converted(source, training_dtype(column))
         self._cells = _array(source)
 
     def take(self, rows: Ints, changed: Bools, values: Floats) -> Any:
         return self._cells.take(rows)
 
 
+def _converted(source: pd.Series, dtype: Any) -> pd.Series:
+    """In that dtype, unless any cell would become another value."""
+    cells, present = _objects(source), source.notna().to_numpy()
+    try:
+        converted = pd.Series(cells, dtype=object).astype(dtype)
+        same = converted[present].tolist() == cells[present].tolist() and converted[~present].isna().all()
+    except (TypeError, ValueError, OverflowError, NotImplementedError):
+        return source
+    return converted if same else source
+
+
+def _objects(source: pd.Series) -> Any:
+    """A model that was trained on objects knows NaN, but not the `pandas.NA` of another dtype."""
+    if source.dtype == np.dtype(object):
+        return source.to_numpy()
+    return np.where(source.isna(), np.nan, np.fromiter(source, dtype=object, count=len(source)))
+
+
 class NumberCells(Cells):
     def __init__(self, source: pd.Series, column: Column, numbers: Floats, *, whole: bool) -> None:
         self._dtype = training_dtype(column)
-        self._whole = whole
+        self._whole, self._decimals = whole, column.decimals
+        self._scale = column.packing.scale if column.packing and column.packing.form == "decimal" else None
         self._fits = None
         holder, same = numpy_dtype(source.dtype), _same_dtype(source.dtype, self._dtype)
+        if same and self._dtype == np.dtype(object):
+            same = _has_decimals(source) == column.decimals
         self._narrow = holder if holder.kind == "f" and holder.itemsize < 8 and not same else None
         self._numbers = self._as_stored(numbers)
         if same:
@@ -90,8 +127,11 @@ class NumberCells(Cells):
         elif numpy_dtype(self._dtype).kind in "biuf":
             self._fits = holds(self._dtype, numbers)
             self._cells = self._cast(np.where(self._fits, numbers, 0.0))
+            long = self._fits & (np.abs(numbers) >= 2**53)
+            if long.any() and holder.kind in "iu" and numpy_dtype(self._dtype).kind in "iu":
+                self._cells[long] = source[long].tolist()  # As floats, these lost their last digits.
         else:
-            self._cells = np.where(np.isnan(numbers), source.to_numpy(dtype=object), self._cast(numbers))
+            self._cells = np.where(np.isnan(numbers), _objects(source), self._cast(numbers))
 
     def _as_stored(self, numbers: Floats) -> Floats:
         """The model must see what the user's own column holds: in float32, 0.51 is just under 0.51."""
@@ -99,6 +139,8 @@ class NumberCells(Cells):
 
     def _cast(self, numbers: Floats) -> Any:
         numbers = self._as_stored(numbers)
+        if self._decimals:
+            return np.array([_decimal(number, self._scale) for number in numbers.tolist()], object)
         if self._dtype == np.dtype(object):
             return np.array(
                 [int(n) if self._whole and n.is_integer() else n for n in numbers.tolist()], object
@@ -114,6 +156,10 @@ class NumberCells(Cells):
         if changed.any():
             cells[changed] = self._cast(values[changed])
         return cells
+
+
+def _has_decimals(source: pd.Series) -> bool:
+    return source.dtype == np.dtype(object) and any(isinstance(cell, Decimal) for cell in source.to_numpy())
 
 
 def holds(dtype: Any, numbers: Floats) -> Bools:
@@ -133,7 +179,7 @@ class LevelCells(Cells):
     def __init__(self, source: pd.Series, column: Column, levels: Sequence[Level], codes: Ints) -> None:
         dtype = training_dtype(column)
         known = codes >= 0
-        others = [] if known.all() else source[~known].tolist()
+        others = [] if known.all() else _objects(source[~known]).tolist()
         others = [cell if isinstance(cell, Hashable) else str(cell) for cell in others]
         cells = np.fromiter([*cells_of(column, levels), *others], dtype=object)
         self._slots = np.where(known, codes, len(levels) + np.cumsum(~known) - 1)
@@ -155,6 +201,9 @@ def _fitting(dtype: Any, cells: Any) -> Bools:
     missing = pd.isna(cells)
     if isinstance(dtype, pd.CategoricalDtype):
         return np.array(missing | pd.Series(cells, dtype=object).isin(list(dtype.categories)))
+    if isinstance(dtype, pd.IntervalDtype):
+        alike = [isinstance(cell, pd.Interval) and cell.closed == dtype.closed for cell in cells]
+        return np.array(alike, dtype=bool) | (missing & (dtype.subtype.kind == "f"))
     if numpy_dtype(dtype).kind not in "biuf":
         return np.array(missing | [dtype == np.dtype(object) or isinstance(cell, str) for cell in cells])
     numeric = np.array([isinstance(cell, int | float | np.number | np.bool_) for cell in cells], dtype=bool)
@@ -189,7 +238,10 @@ def written_into(source: pd.Series, changed: Bools, new: Any) -> Any:
         else:
             fresh = pd.Series(numbers)
             dtype = dtype if holds(dtype, numbers).all() else _wider_numbers(dtype, numbers)
-    elif dtype != np.dtype(object):
+    elif _has_decimals(source):
+        cells = [_decimal(cell) if isinstance(cell, int | float) else cell for cell in fresh.tolist()]
+        fresh = pd.Series(cells, dtype=object)
+    elif dtype != np.dtype(object) and not isinstance(dtype, pd.IntervalDtype):
         fresh = fresh.astype(object).map(level_text)
     cells = _array(source.astype(dtype)).copy()
     cells[changed] = _array(fresh.astype(object).astype(dtype))
@@ -208,4 +260,6 @@ def _with_categories(dtype: Any, fresh: pd.Series) -> Any:
 
 def _wider_numbers(dtype: Any, numbers: Floats) -> Any:
     name = "int64" if holds(np.dtype("int64"), numbers).all() else "float64"
+    if isinstance(dtype, pd.ArrowDtype):
+        return pd.ArrowDtype(pa.type_for_alias(name))
     return pd.api.types.pandas_dtype(name if isinstance(dtype, np.dtype) else name.capitalize())

@@ -1,30 +1,77 @@
-"""The kinds of table that users pass, converted once on entry."""
+"""The kinds of table that users pass: converted once on entry, and given back in kind."""
 
+import sys
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from wayforward.arrays import Ints
 from wayforward.errors import DataError
+from wayforward.tables import arrow_frames, numpy_frames, python_rows
 from wayforward.tables.schema import Container
 
 
-def as_pandas(table: Any) -> pd.DataFrame:
-    if not isinstance(table, pd.DataFrame):
-        raise DataError(f"Expected a pandas DataFrame, not a {type(table).__name__}.")
-    return table
+def _is_polars(table: Any, kind: str) -> bool:
+    polars = sys.modules.get("polars")  # Nobody has a Polars frame without having imported it.
+    return polars is not None and isinstance(table, getattr(polars, kind))
+
+
+def collected(table: Any) -> Any:
+    """A lazy Polars frame, run once; anything else as it is."""
+    return table.collect() if _is_polars(table, "LazyFrame") else table
+
+
+def container_of(table: Any) -> Container:
+    if isinstance(table, np.ndarray):
+        return "numpy" if table.dtype.names is None else "structured"
+    if isinstance(table, pa.Table | pa.RecordBatch):
+        return "arrow"
+    return "polars" if _is_polars(table, "DataFrame") or _is_polars(table, "LazyFrame") else "pandas"
+
+
+def as_pandas(table: Any, names: Sequence[int | str] | None = None) -> pd.DataFrame:
+    """`names` are given, by position, to columns that have none."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    if isinstance(table, np.ndarray):
+        return numpy_frames.from_array(table, names)
+    if container_of(table) == "polars":
+        return arrow_frames.from_polars(collected(table))
+    if container_of(table) == "arrow":
+        return arrow_frames.from_arrow(table)
+    if isinstance(table, pd.Series):
+        return python_rows.from_series(table)
+    if isinstance(table, Mapping):
+        return python_rows.from_mapping(table)
+    if isinstance(table, list | tuple):
+        return python_rows.from_list(table, names)
+    raise DataError(
+        "Expected a pandas or Polars DataFrame, an Arrow table, a NumPy array, a list of dicts, or one row "
+        f"as a dict or a pandas Series, not a {type(table).__name__}."
+    )
 
 
 def to_container(frame: pd.DataFrame, container: Container) -> Any:
-    """A frame from `Table.for_model` as the kind of table that the model was trained on."""
+    """A pandas frame as that kind of table. Its index is dropped."""
     if container == "pandas":
         return frame
     if container == "numpy":
         return frame.to_numpy()
-    import pyarrow as pa
+    if container == "structured":
+        return numpy_frames.to_structured(frame)
+    return arrow_frames.to_arrow(frame) if container == "arrow" else arrow_frames.to_polars(frame)
 
-    table = pa.table({str(name): pa.array(cells) for name, cells in frame.items()})
-    if container == "arrow":
-        return table
-    import polars as pl
 
-    return pl.from_arrow(table)
+def in_kind(original: Any, rows: Ints, ends: pd.DataFrame, changed: Collection[str]) -> Any:
+    """`ends`, which is those `rows` of `original` with the `changed` columns edited, as its kind of table."""
+    container = container_of(original)
+    if container == "pandas":
+        return ends
+    if container in ("numpy", "structured"):
+        return numpy_frames.array_like(original, ends)
+    positions = [position for position, name in enumerate(ends.columns) if name in changed]
+    take = arrow_frames.arrow_rows if container == "arrow" else arrow_frames.polars_rows
+    return take(original, rows, ends, positions)

@@ -3,18 +3,22 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from itertools import takewhile
 from typing import Protocol
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from wayforward.arrays import Floats
 from wayforward.errors import DataError, RuleError, listing, quoted, suggestion, warn
 from wayforward.tables.cells import LevelFinder, level_text, numpy_dtype, plain, read_levels, read_numbers
-from wayforward.tables.schema import Column, Feature, Kind, Level, Schema
+from wayforward.tables.packing import packing_of, unpacked
+from wayforward.tables.schema import Column, Container, Feature, Kind, Level, Schema
+from wayforward.tables.sizes import MOST_LEVELS, MOST_LISTED_LEVELS, check_width
 
-MOST_LEVELS = 500
+_GLANCE = 5_000
 _MOST_DECIMALS = 12
 _FEW_LEVELS = 20
 _IDENTIFIER = re.compile(r"(^|[_\s.-])(id|ID|Id)$|[a-z](Id|ID)$")
@@ -37,7 +41,7 @@ class Declarations(Protocol):
     def increments(self) -> Mapping[str, float]: ...
 
 
-def infer_schema(frame: pd.DataFrame, declared: Declarations) -> Schema:
+def infer_schema(frame: pd.DataFrame, declared: Declarations, container: Container = "pandas") -> Schema:
     """Describe every column. Those that cannot be acted on become opaque, with one warning."""
     names = [str(name) for name in frame.columns]
     _check_shape(frame, names)
@@ -46,7 +50,7 @@ def infer_schema(frame: pd.DataFrame, declared: Declarations) -> Schema:
     features = []
     for position, name in enumerate(names):
         if name not in groups:
-            features.append(_feature(frame.iloc[:, position], name, position, declared))
+            features.append(_feature(_readable(frame.iloc[:, position], declared), name, position, declared))
         elif name == groups[name][0]:
             taken = {*names, *(feature.name for feature in features)}
             features.append(_dummies(frame, [names.index(member) for member in groups[name]], taken))
@@ -56,10 +60,23 @@ def infer_schema(frame: pd.DataFrame, declared: Declarations) -> Schema:
             "The model gets them as they are, and no plan changes them."
         )
     columns = tuple(_column(frame.iloc[:, position]) for position in range(len(names)))
-    return Schema(columns=columns, features=tuple(features))
+    return Schema(columns=columns, features=tuple(features), container=container)
+
+
+def _readable(cells: pd.Series, declared: Declarations) -> pd.Series:
+    packing = packing_of(cells.dtype)
+    labelled = str(cells.name) in (*declared.categorical, *declared.ordinal, *declared.special)
+    if packing is None or packing.form != "decimal" or labelled:
+        return unpacked(cells)
+    # A range needs no `Decimal` object for each of a million cells.
+    numbers = pa.array(cells.array).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return pd.Series(numbers.round(packing.scale))
 
 
 def _check_shape(frame: pd.DataFrame, names: list[str]) -> None:
+    check_width(len(names))
+    if isinstance(frame.columns, pd.MultiIndex):
+        raise DataError("The training table has several levels of column names. Give each column one name.")
     if frame.empty:
         raise DataError(f"The training table has {len(frame)} rows and {len(names)} columns; it needs both.")
     if repeated := sorted(set(pd.Index(names)[pd.Index(names).duplicated()])):
@@ -83,15 +100,53 @@ def _check_declared(declared: Declarations, names: list[str]) -> None:
                 )
             if key != "one_hot" and name in dummies:
                 raise RuleError(f"The rule {key} does not apply to {quoted(name)}, which is a dummy column.")
+    listed = [(f"ordinal for {quoted(name)}", levels) for name, levels in declared.ordinal.items()]
+    for rule, levels in listed + [(f"one_hot for {listing(group)}", group) for group in declared.one_hot]:
+        if len(levels) > MOST_LISTED_LEVELS:
+            raise RuleError(
+                f"The rule {rule} lists {len(levels):,} levels, and the limit is {MOST_LISTED_LEVELS:,}."
+            )
+
+
+def _content(cells: pd.Series | pd.Index) -> str:
+    """What `infer_dtype` says, put right for Arrow, for mixed objects and for intervals of time."""
+    if isinstance(cells.dtype, pd.ArrowDtype):
+        kind = cells.dtype.pyarrow_dtype
+        if pa.types.is_string(kind) or pa.types.is_large_string(kind):
+            return "string"
+        return {"b": "boolean", "i": "integer", "u": "integer", "f": "floating"}.get(
+            cells.dtype.kind, "other"
+        )
+    content: str = pd.api.types.infer_dtype(cells)
+    if content == "interval":
+        ends = [interval.left for interval in cells[:_GLANCE].dropna()]
+        return content if all(isinstance(end, int | float | np.number) for end in ends) else "other"
+    if content not in ("mixed", "mixed-integer"):
+        return content
+    kinds = set(map(type, cells.dropna()))
+    if Decimal in kinds and all(issubclass(kind, Decimal | int | float | np.number) for kind in kinds):
+        return "decimal"
+    return content if all(issubclass(kind, str | int | float | np.number) for kind in kinds) else "other"
 
 
 def _column(cells: pd.Series) -> Column:
     name = plain(cells.name)
     name = name if isinstance(name, int) else str(name)
+    packing = packing_of(cells.dtype)
+    if packing is not None and packing.form == "decimal":
+        return Column(name=name, dtype="object", decimals=True, packing=packing)
+    cells = unpacked(cells)
     if not isinstance(cells.dtype, pd.CategoricalDtype):
-        return Column(name=name, dtype=str(cells.dtype))
+        content = _content(cells)
+        return Column(
+            name=name,
+            dtype=str(cells.dtype),
+            intervals=content == "interval",
+            decimals=content == "decimal",
+            packing=packing,
+        )
     categories = cells.dtype.categories
-    if pd.api.types.infer_dtype(categories) not in _NUMBERS | _LABELS | {"empty"}:
+    if (content := _content(categories)) not in _NUMBERS | _LABELS | {"empty"}:
         # Dates would be saved as text and come back as other categories, so the column is passed as it comes.
         return Column(name=name, dtype="category")
     return Column(
@@ -99,13 +154,17 @@ def _column(cells: pd.Series) -> Column:
         dtype="category",
         categories=tuple(map(plain, categories)),
         ordered=bool(cells.dtype.ordered),
-        intervals=isinstance(categories, pd.IntervalIndex),
+        intervals=content == "interval",
+        decimals=content == "decimal",
+        packing=packing,
     )
 
 
 def _feature(cells: pd.Series, name: str, position: int, declared: Declarations) -> Feature:
     special = tuple(declared.special.get(name, ()))
     present = cells.dropna()
+    if isinstance(cells.dtype, pd.ArrowDtype) and cells.dtype.kind == "f":
+        present = present[~np.isnan(present.to_numpy(float))]  # To Arrow, a NaN is not missing.
     if special:
         present = present[read_levels(present, special) < 0]
     kind, has_gaps = _kind(present, name, declared), len(present) < len(cells)
@@ -128,15 +187,12 @@ def _kind(present: pd.Series, name: str, declared: Declarations) -> Kind:
     if name in declared.ordinal:
         return Kind.ORDINAL
     is_category = isinstance(present.dtype, pd.CategoricalDtype)
-    content = pd.api.types.infer_dtype(present.dtype.categories if is_category else present)
-    if content.startswith("mixed") and not all(
-        isinstance(cell, str | int | float | np.number) for cell in present
-    ):
+    content = _content(present.dtype.categories if is_category else present)
+    if content not in _NUMBERS | _LABELS:
         return Kind.OPAQUE
     if content in _NUMBERS and not is_category and name not in declared.categorical:
         return Kind.OPAQUE if _is_identifier(present, name) else Kind.NUMBER
-    n_levels = present.nunique() if content in _NUMBERS | _LABELS else math.inf
-    if n_levels > MOST_LEVELS:
+    if present.iloc[:_GLANCE].nunique() > MOST_LEVELS or (n_levels := present.nunique()) > MOST_LEVELS:
         return Kind.OPAQUE
     if name in declared.categorical:
         return Kind.CATEGORY
@@ -185,7 +241,11 @@ def _number(blank: Feature, present: pd.Series, increment: float | None) -> Feat
 
 def _decimals(numbers: Floats) -> int | None:
     """The data's precision: the fewest decimals that every value is written with."""
-    for decimals in range(_MOST_DECIMALS + 1):
+    # The first rows nearly always settle it, so the whole column is gone through only once.
+    fewest = _decimals(numbers[:_GLANCE]) if len(numbers) > _GLANCE else 0
+    if fewest is None:
+        return None
+    for decimals in range(fewest, _MOST_DECIMALS + 1):
         numbers = numbers[np.abs(np.round(numbers, decimals) - numbers) > 1e-15 * np.abs(numbers) * decimals]
         if not len(numbers):
             return decimals
@@ -220,7 +280,7 @@ def _shared_words(names: list[str]) -> str:
 
 def _dummies(frame: pd.DataFrame, positions: list[int], taken: set[str]) -> Feature:
     names = [str(frame.columns[position]) for position in positions]
-    flags = np.column_stack([read_numbers(frame.iloc[:, position])[0] for position in positions])
+    flags = np.column_stack([read_numbers(unpacked(frame.iloc[:, position]))[0] for position in positions])
     flags = flags[~np.isnan(flags).any(axis=1)]
     if not len(flags) or not np.isin(flags, (0, 1)).all():
         raise RuleError(f"The one_hot group {listing(names)} must hold only 0 and 1, or true and false.")

@@ -11,7 +11,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 Level = bool | int | float | str
-Container = Literal["pandas", "numpy", "polars", "arrow"]
+Container = Literal["pandas", "numpy", "structured", "polars", "arrow"]
 
 
 class Kind(StrEnum):
@@ -20,6 +20,20 @@ class Kind(StrEnum):
     CATEGORY = "category"
     OPAQUE = "opaque"
     """Free text, dates and identifiers: passed to the model, never read or changed."""
+
+
+class Packing(BaseModel):
+    """How a sparse column, or an Arrow dictionary, decimal or half float, stores its cells."""
+
+    model_config = ConfigDict(frozen=True)
+
+    form: Literal["sparse", "dictionary", "decimal", "half"]
+    fill: Level | None = None
+    codes: str = ""
+    labels: str = ""
+    bits: Literal[32, 64, 128, 256] = 128
+    precision: int = 0
+    scale: int = 0
 
 
 class Column(BaseModel):
@@ -34,6 +48,10 @@ class Column(BaseModel):
     ordered: bool = False
     intervals: bool = False
     """Whether the categories are the text of `pandas.Interval` objects, as `pandas.cut` makes them."""
+    decimals: bool = False
+    """Whether the cells are `decimal.Decimal` objects."""
+    packing: Packing | None = None
+    """If there is one, the other fields describe the column unpacked."""
 
 
 class Feature(BaseModel):

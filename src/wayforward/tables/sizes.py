@@ -8,11 +8,21 @@ _MIB = 2**20
 
 MOST_COLUMNS = 5_000
 MOST_LEVELS = 500
-"""Of one feature that plans can change."""
+"""Of a category. A column with more is frozen."""
+MOST_LISTED_LEVELS = 2_000
+"""Of an `ordinal` rule or a `one_hot` group."""
 MOST_CELL_CHARACTERS = 1_000_000
 MOST_RULES_BYTES = 10 * _MIB
 MOST_GRAPH_BYTES = 10 * _MIB
 MOST_SAVED_BYTES = 1024 * _MIB
+
+
+def check_width(n_columns: int) -> None:
+    if n_columns > MOST_COLUMNS:
+        raise DataError(
+            f"The table has {n_columns:,} columns, and the limit is {MOST_COLUMNS:,}. "
+            "Check that it has one row for each person."
+        )
 
 
 def check_size(

@@ -9,7 +9,9 @@ from wayforward.arrays import Bools, Floats, Ints
 from wayforward.errors import DataError, listing, quoted
 from wayforward.tables.cells import read_levels, read_numbers
 from wayforward.tables.columns import Cells, LevelCells, NumberCells, OpaqueCells, written_into
+from wayforward.tables.packing import packed, packing_of, unpacked
 from wayforward.tables.schema import Feature, Kind, Schema
+from wayforward.tables.sizes import check_width
 
 
 class Table:
@@ -21,6 +23,7 @@ class Table:
         self.problems: dict[int, str] = {}
         """Why a row cannot be read, by position."""
         self._sources = _match_columns(schema, frame)
+        self._unpacked = [unpacked(frame.iloc[:, position]) for position in self._sources]
         self._cells: dict[int, Cells] = {}
         self.values: Floats = np.empty((len(frame), len(schema.features)))
         for position, feature in enumerate(schema.features):
@@ -30,7 +33,22 @@ class Table:
         return len(self.values)
 
     def source(self, column: int) -> pd.Series:
-        return self.frame.iloc[:, self._sources[column]]
+        return self._unpacked[column]
+
+    @property
+    def resolution(self) -> Floats:
+        """By feature, how far storing may round an effect: only decimals and half floats do so noticeably."""
+        return np.array([self._resolution(feature) for feature in self.schema.features])
+
+    def _resolution(self, feature: Feature) -> float:
+        if feature.kind is not Kind.NUMBER:
+            return 0.0
+        (index,) = feature.columns
+        column = self.schema.columns[index]
+        if column.packing is not None and column.packing.form == "decimal":
+            return 10.0**-column.packing.scale
+        half = "float16" in (column.dtype, str(self.source(index).dtype))
+        return float(np.finfo(np.float16).eps) * max(-feature.low, feature.high) if half else 0.0
 
     def _encode(self, feature: Feature) -> Floats:
         if feature.one_hot:
@@ -84,7 +102,10 @@ class Table:
         """Those rows with the encoded `values`, in the training table's columns, order and dtypes."""
         decoded = self._decoded(rows, values)
         index = pd.RangeIndex(len(rows))
-        columns = {name: _kept(decoded[at][0], index) for at, name in enumerate(self.schema.column_names)}
+        columns = {
+            column.name: _kept(packed(decoded[at][0], column.packing), index)
+            for at, column in enumerate(self.schema.columns)
+        }
         return pd.DataFrame(columns, index=index, copy=False)
 
     def for_user(self, rows: Ints, values: Floats) -> pd.DataFrame:
@@ -93,7 +114,8 @@ class Table:
         for index, (cells, changed) in self._decoded(rows, values).items():
             if changed.any():
                 position = self._sources[index]
-                written = written_into(frame.iloc[:, position], changed, cells)
+                written = written_into(self.source(index).take(rows), changed, cells)
+                written = packed(written, packing_of(frame.dtypes.iloc[position]))
                 frame.isetitem(position, _kept(written, frame.index))
         return frame
 
@@ -115,6 +137,7 @@ def _kept(cells: Any, index: pd.Index) -> Any:
 
 
 def _match_columns(schema: Schema, frame: pd.DataFrame) -> list[int]:
+    check_width(frame.shape[1])
     present = [str(name) for name in frame.columns]
     wanted = [str(name) for name in schema.column_names]
     positions = {name: position for position, name in enumerate(present)}

@@ -10,13 +10,16 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from wayforward.errors import ModelError, listing
-from wayforward.tables.schema import Schema
+from wayforward.errors import ModelError
+from wayforward.tables.frames import to_container
+from wayforward.tables.schema import Container, Level, Schema
 
 if TYPE_CHECKING:
     from torch import Tensor
 
     from wayforward.models.reading import Reader
+
+_SUM_TOLERANCE = 0.01  # Wide enough for a softmax in bfloat16.
 
 
 class Output(StrEnum):
@@ -33,20 +36,29 @@ class Output(StrEnum):
 
 
 class Meaning(StrEnum):
-    """What a network's own output is."""
+    """What the output is, for a model that does not declare it."""
 
     LOGITS = "logits"
     PROBABILITIES = "probabilities"
     LOG_PROBABILITY = "log_probability"
+    DECISIONS = "decisions"
     PLAIN = "plain"
 
 
 class Head(BaseModel):
-    """What the training rows showed about a network's output. It is saved, since other rows could mislead."""
+    """What the training rows showed about a model's output. It is saved, since other rows could mislead."""
 
     width: int
     meaning: Meaning
-    differentiable: bool
+    differentiable: bool = False
+    classes: list[Level] | None = None
+    """The label of each column, where they are not simply numbered."""
+
+
+def are_probabilities(table: Any) -> bool:
+    table = table[~np.isnan(table).any(axis=1)]
+    bounded = ((table >= -_SUM_TOLERANCE) & (table <= 1 + _SUM_TOLERANCE)).all()
+    return bool(bounded and (np.abs(table.sum(axis=1) - 1) <= _SUM_TOLERANCE).all())
 
 
 class Adapter(ABC):
@@ -59,6 +71,17 @@ class Adapter(ABC):
     """Whether `labels` is a call of its own, which may disagree with the highest score."""
     needs_head: bool = False
     """Whether `output` and `classes` are unknown until `use` is given what `inspect` found."""
+    containers: tuple[Container, ...] = ("pandas",)
+    """The kinds of table that the model may want, likeliest first. It is given the first."""
+
+    def offer(self, container: Container) -> None:
+        self.containers = ("pandas",) if container == "pandas" else (container, "pandas")
+
+    def contained(self, frame: pd.DataFrame) -> Any:
+        table = to_container(frame, self.containers[0])
+        if isinstance(table, np.ndarray) and table.dtype.kind == "O":
+            return np.where(pd.isna(table), np.nan, table)  # pd.NA does not convert to a float.
+        return table
 
     @abstractmethod
     def scores(self, frame: pd.DataFrame) -> Any: ...
@@ -78,76 +101,6 @@ class Adapter(ABC):
         return None
 
 
-class FunctionAdapter(Adapter):
-    def __init__(self, model: Callable[[pd.DataFrame], Any]) -> None:
-        self.model = model
-        self.output = Output.PLAIN
-
-    def scores(self, frame: pd.DataFrame) -> Any:
-        return self.model(frame)
-
-
-class EstimatorAdapter(Adapter):
-    """Anything with scikit-learn's methods."""
-
-    def __init__(self, model: Any, schema: Schema) -> None:
-        _check_fitted(model)
-        self.model = model
-        self._columns = _fitted_columns(model, schema)
-        classes = getattr(model, "classes_", None)
-        self.classes = None if classes is None else np.asarray(classes).tolist()
-        if hasattr(model, "predict_proba"):
-            self.output, self._score = Output.PROBABILITIES, model.predict_proba
-        elif hasattr(model, "decision_function") and self.classes is not None:
-            self.output, self._score = Output.DECISIONS, model.decision_function
-        else:
-            self.output, self._score = Output.PLAIN, model.predict
-        self.decides = self.output is not Output.PLAIN and hasattr(model, "predict")
-
-    def _input(self, frame: pd.DataFrame) -> Any:
-        return frame if self._columns is None else frame[self._columns]
-
-    def scores(self, frame: pd.DataFrame) -> Any:
-        return self._score(self._input(frame))
-
-    def labels(self, frame: pd.DataFrame) -> Any:
-        return self.model.predict(self._input(frame))
-
-
-def _check_fitted(model: Any) -> None:
-    if not hasattr(model, "__sklearn_tags__") and not hasattr(model, "get_params"):
-        return
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
-
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        raise ModelError(
-            f"The model ({type(model).__name__}) is not fitted. Call its fit method first."
-        ) from None
-    except (TypeError, AttributeError):
-        pass  # Not scikit-learn's own kind of estimator: the first call will tell.
-
-
-def _fitted_columns(model: Any, schema: Schema) -> list[int | str] | None:
-    """The model's own column order, where it differs from the table's."""
-    names = getattr(model, "feature_names_in_", None)
-    if names is None or list(names) == schema.column_names:
-        return None
-    present = {str(name): name for name in schema.column_names}
-    if missing := [name for name in names if name not in present]:
-        raise ModelError(
-            f"The training table lacks columns that the model was fitted on: {listing(missing)}."
-        )
-    if extra := [name for name in present if name not in set(names)]:
-        raise ModelError(
-            f"The training table has columns that the model was not fitted on: {listing(extra)}. "
-            "Drop them; on the command line, name the label column with --label."
-        )
-    return [present[name] for name in names]
-
-
 def _is_torch_module(model: Any) -> bool:
     torch = sys.modules.get("torch")  # Nobody has a module without having imported torch.
     if torch is None or not isinstance(model, torch.nn.Module):
@@ -157,17 +110,48 @@ def _is_torch_module(model: Any) -> bool:
 
 
 def adapt(model: Any, schema: Schema) -> Adapter:
+    from wayforward.models.estimators import EstimatorAdapter
+    from wayforward.models.functions import FunctionAdapter
+
     if isinstance(model, type):
         raise ModelError(f"The model is the class {model.__name__}, not a fitted instance of it.")
+    if adapter := _library_adapter(model):
+        return adapter(model, schema)
+    if any(hasattr(model, method) for method in ("predict", "predict_proba", "decision_function")):
+        return EstimatorAdapter(model, schema)
+    if callable(model):
+        return FunctionAdapter(model, schema)
+    advice = "Pass a fitted model with a predict method, or a function from a DataFrame to one score a row."
+    if _libraries(model) & {"onnx"}:
+        advice = "Pass an onnxruntime.InferenceSession of it; on the command line, name the .onnx file."
+    raise ModelError(f"The model is a {type(model).__name__}. {advice}")
+
+
+def _libraries(model: Any) -> set[str]:
+    """The packages that the model's class and its bases come from, found without importing any."""
+    return {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
+
+
+def _library_adapter(model: Any) -> Callable[[Any, Schema], Adapter] | None:
+    libraries = _libraries(model) if hasattr(model, "predict") or hasattr(model, "run") else set()
     if _is_torch_module(model):
         from wayforward.models.torch_modules import ModuleAdapter
 
-        return ModuleAdapter(model, schema)
-    if hasattr(model, "predict") or hasattr(model, "predict_proba"):
-        return EstimatorAdapter(model, schema)
-    if callable(model):
-        return FunctionAdapter(model)
-    raise ModelError(
-        f"The model is a {type(model).__name__}. Pass a fitted model with a predict method, "
-        "or a function from a DataFrame to one score a row."
-    )
+        return ModuleAdapter
+    if "xgboost" in libraries:
+        from wayforward.models.xgboost_models import XGBoostAdapter
+
+        return XGBoostAdapter
+    if "lightgbm" in libraries:
+        from wayforward.models.lightgbm_models import LightGBMAdapter
+
+        return LightGBMAdapter
+    if "catboost" in libraries:
+        from wayforward.models.catboost_models import CatBoostAdapter
+
+        return CatBoostAdapter
+    if "onnxruntime" in libraries:
+        from wayforward.models.onnx_models import OnnxAdapter
+
+        return OnnxAdapter
+    return None

@@ -11,14 +11,13 @@ from pydantic import BaseModel
 from wayforward.arrays import Bools, Ints
 from wayforward.errors import ModelError, listing, quoted, warn
 from wayforward.models.adapters import Adapter, Head, Output
-from wayforward.models.reading import Reader, Scores, one_a_row
+from wayforward.models.failures import Frames, Isolation, ModelRaisedError, call
+from wayforward.models.reading import CUTOFFS, Reader, Scores, one_a_row
 from wayforward.models.target import Cutoff
+from wayforward.tables.schema import Container
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-Frames = Callable[[Ints], pd.DataFrame]
-"""Builds the model's input for some positions of a batch."""
 
 _PROBED_ROWS = 32
 _REPEAT_TOLERANCE = 1e-5
@@ -34,6 +33,8 @@ class Calibration(BaseModel):
     unsure: tuple[float, float] | None = None
     """Where `predict` is not simply the highest score: the margins between which it has to be asked."""
     head: Head | None = None
+    container: Container | None = None
+    """The kind of table that the model took, where there was a choice."""
 
 
 class Judge:
@@ -41,12 +42,15 @@ class Judge:
         self.adapter = adapter
         self._target = target
         self.calibration = calibration or Calibration()
+        self._has_warned = False
+        if (saved := self.calibration.container) is not None and saved in adapter.containers:
+            adapter.containers = (saved,)
         if adapter.needs_head and self.calibration.head is not None:
             adapter.use(self.calibration.head)
 
     @cached_property
     def reader(self) -> Reader:
-        """Made on first use, since a network's classes are known only once it has seen rows."""
+        """Made on first use, since some models' classes are known only once they have seen rows."""
         return Reader(self.adapter, self._target)
 
     @property
@@ -63,24 +67,33 @@ class Judge:
         return 0.0 if self.adapter.output is Output.DECISIONS else 0.5
 
     def score(self, frames: Frames, n_rows: int, *, ask: bool = False) -> tuple[Scores, dict[int, str]]:
-        """Score a batch, and say why any row raised. With `ask`, the model's `predict` decides every row."""
+        """Score a batch, and say why any row raised.
+
+        With `ask`, the model's `predict` decides every row, and no row is given up without being tried.
+        """
+        scores, isolation = self._score_all(frames, n_rows, ask=ask, exactly=ask)
+        if not isolation.settled.all() and not self._has_warned:
+            self._has_warned = True
+            warn(
+                f"The model raised {next(iter(isolation.failures.values()))} on so many changed rows that "
+                "others like them were skipped. Plans are still verified, but may be dearer and may vary "
+                "with the batch. Add rules that keep plans to the values that the model takes."
+            )
+        return scores, isolation.failures
+
+    def _score_all(
+        self, frames: Frames, n_rows: int, *, ask: bool, exactly: bool
+    ) -> tuple[Scores, Isolation]:
         if n_rows:
-            self._find_head(frames, n_rows)  # For a network that replaces the model of a saved file.
+            self._get_acquainted(frames, n_rows)  # For a model that replaces the one of a saved file.
         scores = Scores.unanswered(n_rows)
-        failures: dict[int, str] = {}
-        pending = [np.arange(n_rows)] if n_rows else []
-        while pending:
-            rows = pending.pop()
-            try:
-                scores.put(rows, self._score(frames, rows, ask))
-            except _ModelRaisedError as error:
-                # Halving finds the rows at fault, so that they cost only themselves.
-                if len(rows) == 1:
-                    failures[int(rows[0])] = str(error)
-                else:
-                    pending += np.array_split(rows, 2)
+        isolation = Isolation(lambda rows: scores.put(rows, self._score(frames, rows, ask)), n_rows)
+        if exactly:
+            isolation.exactly()
+        else:
+            isolation.within_budget(frames)
         margin = (scores.margin - self.calibration.centre) / self.calibration.scale
-        return Scores(scores.score, margin, scores.accepted), failures
+        return Scores(scores.score, margin, scores.accepted), isolation
 
     def differentiable_margin(self) -> "Callable[[Tensor], Tensor] | None":
         """The margin that `score` reports, or None unless the model is a torch module that passes gradients.
@@ -94,14 +107,37 @@ class Judge:
         centre, scale = self.calibration.centre, self.calibration.scale
         return lambda rows: (margin(rows) - centre) / scale
 
+    def _get_acquainted(self, frames: Frames, n_rows: int) -> None:
+        self._choose_container(frames, n_rows)
+        self._find_head(frames, n_rows)
+
+    def _choose_container(self, frames: Frames, n_rows: int) -> None:
+        if len(self.adapter.containers) == 1:
+            return
+        (first, fallback), rows = self.adapter.containers, _probed(n_rows)
+        refusal = None
+        for container in (first, fallback):
+            self.adapter.containers = (container,)
+            try:
+                call(self.adapter.scores, frames(rows))
+            except ModelRaisedError as error:
+                if not any(_answers(self.adapter.scores, frames(row)) for row in rows[:, None]):
+                    refusal = refusal or error
+                    continue
+            self.calibration.container = container
+            return
+        raise ModelError(
+            f"The model cannot score the training table, as {first} or as {fallback}. It raised {refusal}"
+        ) from refusal
+
     def _find_head(self, frames: Frames, n_rows: int) -> None:
         if not self.adapter.needs_head:
             return
         plain = isinstance(self._target, Cutoff) and self._target.of is None
         inspect = partial(self.adapter.inspect, plain=plain)
         try:
-            head = _call(inspect, frames(np.arange(n_rows)))
-        except _ModelRaisedError as error:
+            head = call(inspect, frames(np.arange(n_rows)))
+        except ModelRaisedError as error:
             rows = [row for row in _probed(n_rows) if _answers(inspect, frames(np.array([row])))]
             if not rows:
                 raise ModelError(f"The model cannot score the training table. It raised {error}") from error
@@ -110,7 +146,7 @@ class Judge:
         self.adapter.use(head)
 
     def _score(self, frames: Frames, rows: Ints, ask: bool) -> Scores:
-        scores = self.reader.read(_call(self.adapter.scores, frames(rows)), len(rows))
+        scores = self.reader.read(call(self.adapter.scores, frames(rows)), len(rows))
         if not self.has_own_decision or not (ask or self.calibration.unsure):
             return scores
         low, high = (-_FAR, _FAR) if ask or not self.calibration.unsure else self.calibration.unsure
@@ -120,16 +156,18 @@ class Judge:
         return scores
 
     def _decide(self, frame: pd.DataFrame) -> Bools:
-        return self.reader.matches(_call(self.adapter.labels, frame), len(frame))
+        return self.reader.matches(call(self.adapter.labels, frame), len(frame))
 
     def calibrate(self, frames: Frames, n_rows: int) -> Scores:
         """Check that the model works on the training rows, measure its boundary, and score them."""
-        self._find_head(frames, n_rows)
+        self._get_acquainted(frames, n_rows)
         self._probe(frames, n_rows)
-        head = self.calibration.head
-        self.calibration = Calibration(head=head)
-        by_score, failures = self.score(frames, n_rows)
-        scores = self.score(frames, n_rows, ask=True)[0] if self.has_own_decision else by_score
+        self.calibration = Calibration(head=self.calibration.head, container=self.calibration.container)
+        by_score, isolation = self._score_all(frames, n_rows, ask=False, exactly=False)
+        scores, failures = by_score, isolation.failures
+        if self.has_own_decision:
+            scores, isolation = self._score_all(frames, n_rows, ask=True, exactly=False)
+            failures = failures or isolation.failures
         answered = ~np.isnan(scores.score)
         if not answered.any():
             raise ModelError("The model returned NaN for every training row.")
@@ -146,17 +184,20 @@ class Judge:
             centre, unsure = (low + high) / 2 if len(yes) else low + 1.0, (low, high)
         distances = np.abs(no - centre)
         scale = float(np.median(distances[distances > 0])) if (distances > 0).any() else 1.0
-        self.calibration = Calibration(centre=centre, scale=scale, unsure=unsure, head=head)
+        self.calibration = self.calibration.model_copy(
+            update={"centre": centre, "scale": scale, "unsure": unsure}
+        )
         return Scores(scores.score, (scores.margin - centre) / scale, scores.accepted)
 
     def _probe(self, frames: Frames, n_rows: int) -> None:
         """Find a model that cannot work at all on a few rows, before every row is tried one by one."""
         rows = _probed(n_rows)
-        first, failures = self.score(lambda at: frames(rows[at]), len(rows))
+        first, failures = self.score(lambda at: frames(rows[at]), len(rows), ask=True)
         if len(failures) == len(rows):
             raise ModelError(f"The model cannot score the training table. It raised {failures[0]}")
-        second, _ = self.score(lambda at: frames(rows[at]), len(rows))
-        if not np.allclose(first.score, second.score, rtol=_REPEAT_TOLERANCE, atol=1e-7, equal_nan=True):
+        second, _ = self.score(lambda at: frames(rows[at]), len(rows), ask=True)
+        same = np.allclose(first.score, second.score, rtol=_REPEAT_TOLERANCE, atol=1e-7, equal_nan=True)
+        if not same or (first.accepted != second.accepted).any():
             raise ModelError(
                 "The model answers differently when asked twice about the same rows, so no plan could be "
                 "verified. Turn off its randomness, such as dropout or sampling."
@@ -176,14 +217,14 @@ class Judge:
         labels = pd.unique(self._labels(frames, rows)).tolist()
         warn(
             f"The model never answers {quoted(self.reader.label)} on the training rows, only "
-            f"{listing(labels)}. Check the target; for a score, use wf.AtLeast(...) or wf.AtMost(...)."
+            f"{listing(labels)}. Check the target; for a score, use {CUTOFFS}."
         )
 
     def _check_labels(self, answers: Any) -> None:
         if answers.dtype.kind == "f" and (np.nan_to_num(answers) % 1 != 0).any():
             raise ModelError(
                 f"The target {quoted(self.reader.label)} is a class label, but the model returns scores "
-                f"such as {listing(answers[:2].round(4))}. Use a cutoff: wf.AtLeast(...) or wf.AtMost(...)."
+                f"such as {listing(answers[:2].round(4))}. Use a cutoff: {CUTOFFS}."
             )
 
 
@@ -193,21 +234,7 @@ def _probed(n_rows: int) -> Ints:
 
 def _answers(function: Callable[[pd.DataFrame], Any], frame: pd.DataFrame) -> bool:
     try:
-        _call(function, frame)
-    except _ModelRaisedError:
+        call(function, frame)
+    except ModelRaisedError:
         return False
     return True
-
-
-class _ModelRaisedError(Exception):
-    pass
-
-
-def _call(function: Callable[[pd.DataFrame], Any], frame: pd.DataFrame) -> Any:
-    try:
-        return function(frame)
-    except MemoryError:
-        raise
-    except Exception as error:
-        first_line = next(iter(str(error).strip().splitlines()), "")
-        raise _ModelRaisedError(f"{type(error).__name__}: {first_line[:300]}") from error

@@ -15,6 +15,8 @@ from wayforward.tables.cells import LevelFinder, level_text
 # Keeps the log-odds finite where a forest answers exactly 0 or 1.
 SMOOTHING = 1e-5
 
+CUTOFFS = "wf.AtLeast(...) or wf.AtMost(...) (--at-least or --at-most)"
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -64,9 +66,7 @@ class Reader:
         if self.cutoff is not None:
             self._check_cutoff(self.cutoff, adapter)
         elif not np.isscalar(target):
-            raise ModelError(
-                f"The target is a class label, wf.AtLeast(...) or wf.AtMost(...), not {quoted(target)}."
-            )
+            raise ModelError(f"The target is a class label (--target), {CUTOFFS}, not {quoted(target)}.")
         if self.label is not None and (adapter.classes is not None or self.output is not Output.PLAIN):
             classes = adapter.classes if adapter.classes is not None else [0, 1]
             self._n_classes, self.column = len(classes), LevelFinder(classes)(self.label)
@@ -78,10 +78,12 @@ class Reader:
     def _check_cutoff(self, cutoff: Cutoff, adapter: Adapter) -> None:
         if self.output is Output.PLAIN:
             if adapter.classes is not None:
-                raise ModelError("The model gives labels but no scores, so the target must be a class label.")
+                raise ModelError(
+                    "The model gives labels but no scores, so the target must be a class label (--target)."
+                )
             if cutoff.of is not None:
                 raise ModelError(
-                    f"The model gives one plain score a row, so leave out of={quoted(cutoff.of)}."
+                    f"The model gives one plain score a row, so leave out of={quoted(cutoff.of)} (--of)."
                 )
         elif cutoff.of is None:
             classes = listing(adapter.classes or (0, 1))
@@ -149,7 +151,7 @@ class Reader:
         return self._against_cutoff(given, given.astype(np.float64) - self.cutoff.value)
 
     def _read_classes(self, output: Any, n_rows: int) -> Scores:
-        table = _numbers(np.asarray(output))
+        table = _numbers(_array(output, n_rows))
         probabilities = self.output is Output.PROBABILITIES
         if n_rows == 1 and table.ndim < 2:  # A model that squeezes its output loses the axis of a lone row.
             table = table.reshape(1, -1)
@@ -188,8 +190,15 @@ class WrongShapeError(ModelError):
         super().__init__(f"The model returned shape {shape} for {n_rows} rows; expected {expected}.")
 
 
+def _array(output: Any, n_rows: int) -> Any:
+    try:
+        return np.asarray(output)
+    except ValueError:
+        raise ModelError(f"The model returned parts of unequal shapes for {n_rows} rows.") from None
+
+
 def one_a_row(output: Any, n_rows: int) -> Any:
-    array = np.asarray(output)
+    array = _array(output, n_rows)
     if array.shape not in ((n_rows,), (n_rows, 1)) and not (n_rows == 1 and array.ndim == 0):
         raise WrongShapeError(array.shape, n_rows, "one value a row")
     return array.reshape(n_rows)
@@ -203,5 +212,5 @@ def _numbers(array: Any) -> Any:
     except (TypeError, ValueError):
         raise ModelError(
             f"The model returned {quoted(array.flat[0])}, which is no score. "
-            "For labels, make one of them the target."
+            "For labels, make one of them the target (--target)."
         ) from None

@@ -1,0 +1,95 @@
+"""Finding the rows on which a model raises, so that they cost only themselves."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wayforward.arrays import Bools, Ints
+
+Frames = Callable[[Ints], pd.DataFrame]
+"""Builds the model's input for some positions of a batch."""
+
+_FAILED_CALLS_A_ROUND = 256
+_ROUNDS = 8
+
+
+class ModelRaisedError(Exception):
+    pass
+
+
+def call(function: Callable[[pd.DataFrame], Any], frame: pd.DataFrame) -> Any:
+    try:
+        return function(frame)
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise ModelRaisedError(described(error)) from error
+
+
+def described(error: BaseException) -> str:
+    first_line = next(iter(str(error).strip().splitlines()), "")
+    return f"{type(error).__name__}: {first_line[:300]}" if first_line else type(error).__name__
+
+
+class Isolation:
+    """Runs `attempt` on a batch, and on ever smaller parts of it wherever the model raises."""
+
+    def __init__(self, attempt: Callable[[Ints], None], n_rows: int) -> None:
+        self._attempt = attempt
+        self.failures: dict[int, str] = {}
+        """What the model raised, by row."""
+        self.settled: Bools = np.zeros(n_rows, dtype=bool)
+        """Which rows were answered, or raised on their own."""
+
+    def exactly(self) -> None:
+        """At most two calls a row."""
+        self._halve(np.arange(len(self.settled)), np.inf)
+
+    def within_budget(self, frames: Frames) -> None:
+        """A fixed number of calls, however many rows fail. Rows like failed ones may stay unsettled."""
+        everything = np.arange(len(self.settled))
+        self._halve(everything, 1)
+        if self.settled.all():
+            return
+        # Shuffled, so that the first round is a fair sample to learn from.
+        rows = shuffled = np.random.default_rng(0).permutation(everything)
+        ranks = None
+        for _ in range(_ROUNDS):
+            self._halve(rows, _FAILED_CALLS_A_ROUND)
+            if self.settled.all():
+                return
+            ranks = _ranks(frames(everything)) if ranks is None else ranks
+            rows = shuffled[self._promising(ranks)[shuffled]]
+            if not len(rows):
+                return
+
+    def _halve(self, rows: Ints, failed_calls: float) -> None:
+        pending = [rows] if len(rows) else []
+        while pending and failed_calls > 0:
+            rows = pending.pop()
+            try:
+                self._attempt(rows)
+            except ModelRaisedError as error:
+                failed_calls -= 1
+                if len(rows) > 1:
+                    pending += np.array_split(rows, 2)
+                    continue
+                self.failures[int(rows[0])] = str(error)
+            self.settled[rows] = True
+
+    def _promising(self, ranks: Ints) -> Bools:
+        """The unsettled rows that look like answered ones. Models mostly refuse a level or a range."""
+        from sklearn.tree import DecisionTreeClassifier
+
+        answered = self.settled.copy()
+        answered[list(self.failures)] = False
+        tree = DecisionTreeClassifier(random_state=0).fit(ranks[self.settled], answered[self.settled])
+        promising: Bools = tree.predict(ranks) & ~self.settled
+        return promising
+
+
+def _ranks(frame: pd.DataFrame) -> Ints:
+    columns = (cells if cells.dtype.kind in "biuf" else cells.astype(str) for _, cells in frame.items())
+    return np.column_stack([pd.factorize(cells, sort=True)[0] for cells in columns])

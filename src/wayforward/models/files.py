@@ -44,9 +44,6 @@ def load_model(spec: str, *, allow_pickle: bool, trust: Sequence[str] = ()) -> A
         raise ModelError(f"Cannot open {path} as {article} {form} file: {_cause(error)}") from error
 
 
-open_model = load_model
-
-
 def model_path(name: str) -> Path:
     """The file that holds the model, if it is a file or a module under the current directory."""
     reference = _reference(name)

@@ -1,0 +1,74 @@
+"""Models that raise, answer nonsense or change their minds."""
+
+from itertools import count
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import wayforward as wf
+from tests.support.building import Spy, fit, uniform_table
+from wayforward.models.adapters import adapt
+from wayforward.models.judge import Judge
+from wayforward.tables.inference import infer_schema
+
+RNG = np.random.default_rng(0)
+MANY = pd.DataFrame({"a": RNG.integers(0, 100, 6000), "city": RNG.choice(list("ABC"), 6000)})
+
+
+def judge_refusing(refused):
+    def model(frame):
+        if refused[frame.index].any():
+            raise ValueError("not these")
+        return frame["a"]
+
+    spy = Spy(model)
+    judge = Judge(adapt(spy, infer_schema(MANY, wf.Rules())), wf.AtLeast(50))
+    judge.score(MANY[~refused].take, 1)
+    return judge, spy
+
+
+def test_many_refused_rows_take_few_calls_and_spare_the_rest():
+    refused = ((MANY["city"] == "B") | (MANY["a"] > 79)).to_numpy()
+    judge, spy = judge_refusing(refused)
+    with pytest.warns(wf.WayforwardWarning, match="not these on so many changed rows"):
+        scores, _ = judge.score(MANY.take, len(MANY))
+    assert len(spy.frames) < 1000 < refused.sum()
+    assert np.isnan(scores.score[refused]).all()
+    assert (scores.score[~refused] == MANY["a"][~refused]).mean() > 0.97
+
+
+def test_the_users_own_rows_are_each_tried():
+    refused = np.arange(len(MANY)) % 2 == 1
+    scores, failures = judge_refusing(refused)[0].score(MANY.take, 700, ask=True)
+    assert sorted(failures) == list(range(1, 700, 2))
+    assert scores.score[::2].tolist() == MANY["a"][:700:2].tolist()
+
+
+class Wavering:
+    classes_ = (0, 1)
+
+    def __init__(self):
+        self.calls = count()
+
+    def predict_proba(self, frame):
+        return np.full((len(frame), 2), 0.5)
+
+    def predict(self, frame):
+        return np.full(len(frame), next(self.calls) % 2)
+
+
+@pytest.mark.parametrize(
+    ("model", "target", "message"),
+    [
+        (Wavering(), "1", "answers differently when asked twice"),
+        (lambda frame: frame["a"][1:], 5, r"returned shape \(31,\) for 32 rows"),
+        (lambda frame: np.zeros((len(frame), 2, 2)), 5, r"returned shape \(32, 2, 2\)"),
+        (lambda frame: [[0] * (1 + at % 2) for at in range(len(frame))], 5, "unequal shapes"),
+        (lambda frame: np.full((len(frame), 2), np.nan), "1", "NaN for every training row"),
+        (lambda frame: frame["a"] / 7, "1", "--at-least or --at-most"),
+    ],
+)
+def test_a_broken_model_is_reported_as_such(model, target, message):
+    with pytest.raises(wf.ModelError, match=message):
+        fit(model, target, uniform_table(), immutable=[])

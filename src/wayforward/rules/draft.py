@@ -15,6 +15,7 @@ from wayforward.tables.inference import infer_schema
 from wayforward.tables.schema import Feature, Kind
 
 _LEVELS_SHOWN, _LONGEST_LEVEL, _WIDEST_NAME, _MOST_RANKS = 4, 24, 32, 20
+_NO_TRAITS = "# No name suggests one. List sex, race, origin and the like here, or plans will change them."
 _INTRODUCTION = """\
 # Rules drafted from {rows:,} rows. They are guesses from names and values, so check each one.
 # A line that starts with # has no effect: remove the # to take a suggestion.
@@ -26,7 +27,7 @@ def draft_rules(table: pd.DataFrame) -> str:
     groups = guesses.one_hot_groups(table)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", WayforwardWarning)  # The draft says the same, column by column.
-        features = infer_schema(table, Rules(one_hot=groups)).features
+        features = infer_schema(table, Rules(one_hot=tuple(map(tuple, groups)))).features
     # In rules, any of its columns stands for a group of dummies.
     named = {str(table.columns[feature.columns[0]]): feature for feature in features}
     cells = {name: table.iloc[:, feature.columns[0]] for name, feature in named.items()}
@@ -39,7 +40,7 @@ def draft_rules(table: pd.DataFrame) -> str:
     sections = [
         _INTRODUCTION.format(rows=len(table)),
         _columns(features, cells.values()),
-        _list("immutable", "Never change, not even as an effect.", _entries(fixed)),
+        _list("immutable", "Never change, not even as an effect.", _entries(fixed) or [_NO_TRAITS]),
         _list("increase_only", "May only rise. There is also decrease_only.", _entries(one_way)),
         _list("indirect", "Cannot be acted on, but follow their causes, as a credit score does.", []),
         _list(

@@ -71,7 +71,7 @@ def special_codes(feature: Feature, cells: pd.Series) -> dict[int, str]:
     if len(values) < 4:
         return {}
     gap = float(np.median(np.diff(values)))
-    codes = {}
+    codes: dict[int, str] = {}
     negative = values[values < 0]
     if len(negative) <= 3 and (values > 0).sum() > 2 * len(negative) and (negative % 1 == 0).all():
         codes |= dict.fromkeys(map(int, negative), "the other values are not negative")

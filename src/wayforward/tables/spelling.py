@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _PUNCTUATION = str.maketrans("‘’“”–—−", "''\"\"---")
@@ -27,7 +27,9 @@ class Spellings:
     """Finds the known spelling of a text. The closest match wins, and a tie is no match."""
 
     def __init__(self, known: Iterable[str], *, names: bool = False) -> None:
-        self._folds = [str, trimmed, folded, *([folded_name] if names else [])]
+        self._folds: list[Callable[[str], str]] = [str, trimmed, folded]
+        if names:
+            self._folds.append(folded_name)
         self._known: list[dict[str, list[str]]] = [{} for _ in self._folds]
         for text in dict.fromkeys(known):
             for fold, table in zip(self._folds, self._known, strict=True):

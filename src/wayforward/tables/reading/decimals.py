@@ -54,10 +54,10 @@ class DecimalMarks:
             return "."
         line, text = self._doubtful[name]
         others = {max(_MARKS, key=votes.__getitem__) for votes in self._votes.values() if votes}
-        if self._source.separator == "," and "," not in text and "," not in others:
-            return "."  # What every program writes between commas.
         readings = {mark: read_number(text, mark) or 0 for mark in _MARKS}
         likely = {mark for mark in _MARKS if plausible and plausible(name, readings[mark])}
+        if self._source.separator == "," and "," not in text and "," not in others:
+            others = {"."}  # What programs write between commas.
         # One clue is enough, unless the other contradicts it.
         if len(agreed := (others or set(_MARKS)) & (likely or set(_MARKS))) == 1:
             return agreed.pop()

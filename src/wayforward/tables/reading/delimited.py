@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from wayforward.errors import DataError
 from wayforward.tables.reading.grid import Record, open_grid
@@ -34,7 +35,7 @@ def open_delimited(stored: Path, path: Path, given: Format, expected: Vocabulary
     return replace(open_grid(records, path, given, expected), separator=separator)
 
 
-def _split(lines: Iterable[str], separator: str) -> "csv._reader":
+def _split(lines: Iterable[str], separator: str) -> Any:
     # pandas would pad a short row, and so make up missing values for a file that was cut off.
     csv.field_size_limit(MOST_CELL_CHARACTERS)
     if separator == " ":

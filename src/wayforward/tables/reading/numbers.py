@@ -63,13 +63,13 @@ def scalar(cell: Any, mark: str, *, truths: bool) -> Any:
     return cell if number is None else number
 
 
-def as_strings(cells: pd.Series) -> pa.Array:
-    """Trimmed, with null for a cell that is not text."""
+def as_strings(cells: pd.Series, *, trim: bool = True) -> pa.Array:
+    """With null for a cell that is not text."""
     try:
         strings = pa.array(cells.to_numpy(dtype=object), pa.large_string(), from_pandas=True)
     except pa.ArrowException:
         strings = pa.array([cell if isinstance(cell, str) else None for cell in cells], pa.large_string())
-    return pc.utf8_trim_whitespace(strings)
+    return pc.utf8_trim_whitespace(strings) if trim else strings
 
 
 def matching(strings: pa.Array, pattern: str) -> np.ndarray[Any, np.dtype[np.bool_]]:

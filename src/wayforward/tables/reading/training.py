@@ -2,7 +2,6 @@
 
 import math
 import sys
-from collections.abc import Sequence
 
 import pandas as pd
 
@@ -21,6 +20,7 @@ _FEW = 0.05
 """The share of faulty rows that fitting can do without."""
 _MANY_NUMBERS = 20
 _SAMPLE = 200
+_CLEANED = {r"^\s+\S|\S\s+$": "spaces around the text are dropped", r"^\s*\?\s*$": "'?' is read as missing"}
 
 
 def training_table(source: Source, declared: Declarations) -> pd.DataFrame:
@@ -38,18 +38,28 @@ def training_table(source: Source, declared: Declarations) -> pd.DataFrame:
         problems = _stray_text(name, values, declared) | problems
     _leave_out(source, problems, len(chunk.cells))
     rows = sound.index.difference(list(problems))
-    table, spaced = {}, []
+    table, texts = {}, []
     for name in names:
         values = numbers[name].loc[rows].infer_objects() if name in numbers else None
         if values is None or not _settled(name, values, declared):
-            values = _texts(name, sound.loc[rows, name], source, declared, spaced)
+            values = _texts(name, sound.loc[rows, name], source, declared)
+            texts.append(name)
         table[name] = values
-    if spaced:
-        warn(
-            f"Spaces around the text in {listing(spaced)} are dropped. "
-            "If the model was trained with them, fit from Parquet, which is read as it is."
-        )
+    _warn_of_cleaning({name: sound[name] for name in texts if not source.vocabulary.levels.get(name)}, table)
     return pd.DataFrame(table).reset_index(drop=True)
+
+
+def _warn_of_cleaning(typed: dict[str, pd.Series], read: dict[str, pd.Series]) -> None:
+    """pandas keeps both by default, and a model that knows " Private" takes "Private" for a new level."""
+    distinct = {name: as_strings(cells.drop_duplicates(), trim=False) for name, cells in typed.items()}
+    for pattern, what in _CLEANED.items():
+        names = [
+            name
+            for name, texts in distinct.items()
+            if set(texts.filter(matching(texts, pattern)).to_pylist()) - set(read[name].unique())
+        ]
+        if names:
+            warn(f"In {listing(names)}, {what}. If the model was trained otherwise, fit from Parquet.")
 
 
 def _special(name: str, declared: Declarations) -> list[str]:
@@ -136,9 +146,7 @@ def _settled(name: str, values: pd.Series, declared: Declarations) -> bool:
     return bool(words.empty)
 
 
-def _texts(
-    name: str, cells: pd.Series, source: Source, declared: Declarations, spaced: list[str]
-) -> pd.Series:
+def _texts(name: str, cells: pd.Series, source: Source, declared: Declarations) -> pd.Series:
     """The model's spelling where it is known, or else that of the rules, or else the commonest."""
     ruled = [
         level_text(level) for level in (*declared.ordinal.get(name, ()), *declared.special.get(name, ()))
@@ -146,9 +154,8 @@ def _texts(
     known = Spellings(source.vocabulary.levels.get(name) or ruled)
     texts = [level_text(cell) for cell in cells.value_counts().index]
     spelling = {text: found for text in texts if (found := known.find(text)) is not None}
-    free = {text: trimmed(text) for text in texts if text not in spelling and not is_missing(text)}
-    if any(text != bare for text, bare in free.items()):
-        spaced.append(name)
+    missing = may_be_missing if source.vocabulary.levels.get(name) else is_missing
+    free = {text: trimmed(text) for text in texts if text not in spelling and not missing(text)}
     if len(free) <= MOST_LEVELS and name not in declared.categorical:
         free = _merged(name, free)
     if kept := sorted({bare for bare in free.values() if may_be_missing(bare)}):
@@ -163,7 +170,7 @@ def _texts(
 def _merged(name: str, spelling: dict[str, str]) -> dict[str, str]:
     commonest: dict[str, str] = {}
     merged = {text: commonest.setdefault(folded(bare), bare) for text, bare in spelling.items()}
-    changed: Sequence[str] = [text for text in spelling if merged[text] != spelling[text]]
+    changed = [text for text in spelling if merged[text] != spelling[text]]
     if changed:
         warn(
             f"In {quoted(name)}, {listing(changed)} is read as {listing(merged[text] for text in changed)}. "

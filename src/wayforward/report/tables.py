@@ -146,9 +146,8 @@ def _steps(outcome: Outcome, offset: int, *, joint: bool) -> pd.DataFrame:
         else np.argsort(world.effects.order)[feature]
     )
     order = np.lexsort([place, ~is_action, shown_step, plan])
-    plan, step, shown_step, feature, is_action = (
-        part[order] for part in (plan, step, shown_step, feature, is_action)
-    )
+    plan, step, shown_step, feature = (part[order] for part in (plan, step, shown_step, feature))
+    is_action = is_action[order]
     old, new = before[plan, shown_step, feature], after[plan, shown_step, feature]
     levelled = world.has_levels[feature]
     columns = {

@@ -203,7 +203,7 @@ def _fitting(dtype: Any, cells: Any) -> Bools:
         return np.array(missing | pd.Series(cells, dtype=object).isin(list(dtype.categories)))
     if isinstance(dtype, pd.IntervalDtype):
         alike = [isinstance(cell, pd.Interval) and cell.closed == dtype.closed for cell in cells]
-        return np.array(alike, dtype=bool) | (missing & (dtype.subtype.kind == "f"))
+        return np.array(alike | (missing & (dtype.subtype.kind == "f")))
     if numpy_dtype(dtype).kind not in "biuf":
         return np.array(missing | [dtype == np.dtype(object) or isinstance(cell, str) for cell in cells])
     numeric = np.array([isinstance(cell, int | float | np.number | np.bool_) for cell in cells], dtype=bool)

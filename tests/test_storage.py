@@ -14,6 +14,7 @@ from tests.support.building import assert_same_results, fit, linear, row, unifor
 from tests.support.methods import METHODS, Untrained
 from tests.support.problems import random_problem
 from wayforward.methods import registry
+from wayforward.tables.sizes import MOST_SAVED_BYTES
 
 pytestmark = pytest.mark.filterwarnings("error::wayforward.errors.WayforwardWarning")
 
@@ -196,3 +197,19 @@ def test_another_model_warns_and_plans_are_verified_against_it(path):
         result = wf.load(path, stricter).explain(TABLE[:9])
     assert result.found.any()
     assert (stricter(result.counterfactuals) >= 15).all()
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.wf").open("wb") as file:
+        file.truncate(MOST_SAVED_BYTES + 1)
+    with pytest.raises(wf.SavedFileError, match=r"huge\.wf is too large .* the limit is 1024 MiB"):
+        wf.load(tmp_path / "huge.wf", model)
+
+
+def test_the_kind_of_training_table_is_saved(tmp_path):
+    def first_column(array):
+        return array[:, 0]
+
+    fit(first_column, 5, TABLE.to_numpy(), method=Untrained()).save(tmp_path / "array.wf")
+    ends = wf.load(tmp_path / "array.wf", first_column).explain(np.zeros(3)).counterfactuals
+    assert ends.tolist() == [[5, 0, 0]]

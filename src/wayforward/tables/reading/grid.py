@@ -13,6 +13,7 @@ from wayforward.tables.reading.source import Chunk, Format, Source, Vocabulary, 
 from wayforward.tables.sizes import MOST_COLUMNS
 from wayforward.tables.spelling import folded, trimmed
 
+_BLANKS = " \t\xa0\x1a"
 _TOTALS = frozenset({"total", "totals", "grand total", "sum"})
 
 Record = tuple[int, list[Any]]
@@ -59,7 +60,9 @@ def chunked(rows: Iterator[Checked], names: Sequence[str], size: int) -> Iterato
 
 
 def _is_blank(cells: list[Any]) -> bool:
-    return all(isinstance(cell, str) and not cell.strip(" \t\xa0\x1a") for cell in cells)
+    if cells and str(cells[0]).strip(_BLANKS):  # This runs for each row, and the first cell settles most.
+        return False
+    return not any(str(cell).strip(_BLANKS) for cell in cells)
 
 
 def _not_empty(records: Iterable[Record]) -> Iterator[Record]:

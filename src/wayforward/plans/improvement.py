@@ -7,7 +7,7 @@ import numpy as np
 from wayforward.arrays import Ints
 from wayforward.plans.climbing import climb
 from wayforward.plans.exhaustive import exhaust
-from wayforward.plans.refinement import shrink, trade
+from wayforward.plans.refinement import shrink, swap, trade
 from wayforward.plans.search import Search
 from wayforward.plans.state import Plans
 
@@ -20,6 +20,7 @@ LONGEST_PROOF = 2_000
 _FIRST_DRAWS = range(1, 3)
 _RESCUE_DRAWS = range(3, 27)
 _TRADED_SHARES = (1.0, 0.3)
+_SWAPPED_FEATURES = 6
 
 
 def improve(search: Search, rows: Ints, propose: Proposer, effort: str) -> None:
@@ -32,6 +33,7 @@ def improve(search: Search, rows: Ints, propose: Proposer, effort: str) -> None:
     rescue(search, rows, propose)
     rows = rows[search.solved(rows) & ~search.exhausted[rows]]
     trade(search, rows, _TRADED_SHARES)
+    swap(search, rows, _SWAPPED_FEATURES)
     shrink(search, rows)
 
 

@@ -128,3 +128,37 @@ def trade(search: Search, rows: Ints, shares: tuple[float, ...]) -> None:
     traded.values[each, taker] = more = grid.value(features, np.where(after > before, last, first))
     grown = np.flatnonzero(more != after)
     search.attempt(rows[at[grown]], traded.take(grown))
+
+
+def swap(search: Search, rows: Ints, most_features: int) -> None:
+    """Drop the dearest action, and spend a little less than it cost on a number that the plan leaves alone.
+
+    Each way of each feature is one query, so only the `most_features` with the lowest weights are tried.
+    """
+    world, plans = search.world, search.best.plans.take(rows)
+    numbers = np.flatnonzero(world.limits.actionable & ~world.is_category)
+    numbers = numbers[np.argsort(world.limits.weights[numbers], kind="stable")[:most_features]]
+    if not len(rows):
+        return
+    prices = np.where(plans.taken, world.price(plans.features, plans.before, plans.values), 0.0)
+    dearest = np.rint(prices / TIE).argmax(axis=1)
+    at, column = np.nonzero((plans.features[:, :, None] != numbers).all(axis=1))
+    features, present = numbers[column], search.people.origin[rows[at], numbers[column]]
+    ends = world.within_budget(features, present, prices[at, dearest[at]] - 2 * TIE)
+    at, features = np.tile(at, 2), np.tile(features, 2)
+    values = world.grid.value(features, np.concatenate(ends))
+    low, high = (bound[rows[at], features] for bound in search.people.acceptable)
+    moves = np.abs(np.clip(values, low, high) - np.tile(present, 2)) > 0
+    at, swapped = at[moves], plans.take(at[moves])
+    each = np.arange(len(at)), dearest[at]
+    swapped.features[each], swapped.values[each] = features[moves], values[moves]
+    search.attempt(rows[at], swapped)
+
+
+def drop(search: Search, rows: Ints, droppable: Ints) -> None:
+    """Drop the actions on some features, one a round, wherever a plan works without them."""
+    while len(rows):
+        actions, cost = best_actions(search, rows), search.best.cost[rows]
+        actions = actions.take(np.flatnonzero(np.isin(actions.features, droppable)))
+        search.attempt(actions.rows, _with_values(search, actions, np.full(len(actions.rows), np.nan)))
+        rows = rows[search.best.cost[rows] < cost]

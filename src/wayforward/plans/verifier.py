@@ -92,9 +92,9 @@ class Verdict:
 def final_rows(world: World, table: Table, replayed: Replay) -> tuple[Table, Bools]:
     """The end states in the user's own columns and dtypes, read afresh, and which of them keep every rule."""
     final = Table(table.schema, table.for_user(replayed.rows, replayed.ends))
-    faithful = np.isclose(final.values, replayed.ends, rtol=_STORAGE_ERROR, atol=0, equal_nan=True).all(
-        axis=1
-    )
+    faithful = np.isclose(
+        final.values, replayed.ends, rtol=_STORAGE_ERROR, atol=table.resolution, equal_nan=True
+    ).all(axis=1)
     keeps_rules = replayed.legal & faithful & world.limits.kept(table.values[replayed.rows], final.values)
     keeps_rules[list(final.problems)] = False
     return final, keeps_rules

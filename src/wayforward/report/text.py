@@ -35,7 +35,9 @@ def _direction(step: Any, wording: Wording) -> int:
 
 def _span(step: Any, wording: Wording) -> str:
     if pd.isna(step.after):
-        return f"from {step.before_level} to {step.after_level}"
+        return "from {} to {}".format(
+            *(f'"{level}"' if " " in level else level for level in (step.before_level, step.after_level))
+        )
     estimated = step.kind == "effect"
     before, after = numbers.change(
         step.before, step.after, wording.increments[step.feature], estimated=estimated

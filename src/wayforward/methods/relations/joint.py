@@ -6,7 +6,7 @@ from wayforward.arrays import Bools, Floats, Ints
 from wayforward.plans.state import People, Plans
 from wayforward.plans.world import World
 
-# A move smaller than this share of the largest is noise.
+# A move smaller than this share of the largest is noise; for a dear feature, in proportion.
 _NEGLIGIBLE = 0.002
 # An increment of at most this many standard deviations is small enough to take for the sake of a direction.
 _FINE = 0.1
@@ -17,7 +17,8 @@ def joint_plans(world: World, people: People, rows: Ints, ends: Floats) -> Plans
     origin = people.origin[rows]
     sizes = np.nan_to_num(np.where(world.is_category, ends != origin, np.abs(ends - origin) / world.sd))
     sizes = np.where(world.limits.actionable & ~np.isnan(origin), sizes, 0.0)
-    real = sizes > _NEGLIGIBLE * sizes.max(axis=1, keepdims=True) + 1e-9
+    worth = sizes / world.limits.weights
+    real = (worth > _NEGLIGIBLE * worth.max(axis=1, keepdims=True)) & (sizes > 1e-9)
     ends = np.where(real, _on_grid(world, origin, ends), origin)
     sizes = np.where(ends != origin, sizes, 0.0)
     ranks = np.argsort(np.argsort(-np.round(sizes, 9), axis=1, kind="stable"), axis=1)

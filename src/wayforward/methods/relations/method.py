@@ -20,6 +20,7 @@ from wayforward.plans.climbing import climb
 from wayforward.plans.exhaustive import exhaust
 from wayforward.plans.improvement import LONGEST_PROOF
 from wayforward.plans.keys import combine, normals
+from wayforward.plans.refinement import drop
 from wayforward.plans.search import Search, least
 from wayforward.plans.state import People, Plans
 from wayforward.plans.world import World
@@ -86,6 +87,7 @@ class LearnedRelations(Settings, Method):
         else:
             learned = structure.fit_relations(embedding, vectors, tiers, steps_a_round=self.updates // 12 + 1)
         self._attach(table.schema, learned)
+        self._noise = max(_WEAKEST_RELATION, 2.5 / len(table) ** 0.5)
         strengths = np.abs(self.adjacency_.to_numpy())
         # DAG-GNN knows no tiers, so an edge may point away from the feature that follows.
         if self.as_printed:
@@ -134,9 +136,13 @@ class LearnedRelations(Settings, Method):
         )
 
     def _free(self, world: World) -> Floats:
-        """Only what can be acted on is disturbed, so an indirect feature cannot move by itself."""
-        free = world.limits.actionable[self._autoencoder.embedding.features].astype(np.float64)
-        return free.repeat(self._autoencoder.latent_size // max(len(free), 1))
+        """How freely each entry of the latent code is disturbed: less for a dear feature.
+
+        Only what can be acted on is disturbed at all, so an indirect feature cannot move by itself.
+        """
+        ease = world.limits.actionable / world.limits.weights
+        free = (ease / ease.max())[self._autoencoder.embedding.features]
+        return free.repeat(self._autoencoder.latent_size // len(free))
 
     def _disturbance(self, search: Search, rows: Ints, draws: Ints) -> Floats:
         """The heads' δ in order of preference. Later draws stray further from them, and reach further."""
@@ -177,12 +183,21 @@ class LearnedRelations(Settings, Method):
         return path(np.arange(len(rows)), np.ones(len(rows)))
 
     def refine(self, search: Search, rows: Ints, effort: str) -> None:
-        """The changes belong together, so they are scaled together and never dropped one by one."""
+        """The changes belong together, so they are scaled together instead of dropped one by one."""
         rounds = len(search.world.actionable) if effort == "fast" else _SCALING_ROUNDS
         self._scale(search, rows, np.zeros(len(rows), dtype=np.int64), rounds)
-        if effort != "fast" and len(rows := rows[~search.solved(rows)]):
-            self._try_other_directions(search, rows)
-            _last_resort(search, rows[~search.solved(rows)])
+        if effort == "fast":
+            return
+        if len(unsolved := rows[~search.solved(rows)]):
+            self._try_other_directions(search, unsolved)
+            _last_resort(search, unsolved[~search.solved(unsolved)])
+        drop(search, rows[search.solved(rows)], self._loners())
+
+    def _loners(self) -> Ints:
+        """The features that are related to no other, so that dropping their change breaks no relation."""
+        related = np.abs(self.adjacency_.to_numpy()) > self._noise
+        alone = ~(related.any(axis=0) | related.any(axis=1))
+        return np.array([node.feature for node in self._autoencoder.embedding.nodes], dtype=np.int64)[alone]
 
     def _scale(self, search: Search, rows: Ints, draws: Ints, rounds: int) -> None:
         path = self._path(search.world, search.people, rows, self._disturbance(search, rows, draws))
@@ -202,11 +217,11 @@ class LearnedRelations(Settings, Method):
         self._scale(search, each[chosen], draws[chosen], _SCALING_ROUNDS)
 
     def state(self) -> dict[str, Any]:
-        return {"autoencoder": self._autoencoder.state, "modulation": self._layers}
+        return {"autoencoder": self._autoencoder.state, "modulation": self._layers, "noise": self._noise}
 
     def restore(self, state: dict[str, Any], world: World) -> None:
         self._attach(world.schema, state["autoencoder"])
-        self._layers = state["modulation"]
+        self._layers, self._noise = state["modulation"], state["noise"]
 
 
 def _last_resort(search: Search, rows: Ints) -> None:

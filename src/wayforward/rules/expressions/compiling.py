@@ -1,0 +1,113 @@
+"""Attaching a parsed expression to a schema: names become positions, and levels become their codes."""
+
+from dataclasses import replace
+
+from wayforward.errors import quoted, suggestion
+from wayforward.rules.expressions.evaluation import COMPARISONS, Term
+from wayforward.rules.expressions.syntax import Node, PlacedError, parse
+from wayforward.tables.cells import LevelFinder
+from wayforward.tables.schema import Feature, Kind, Schema
+
+_LOGIC = ("and", "or", "not")
+
+
+def compile_number(text: str, schema: Schema) -> Term:
+    return _Compiler(text, schema).number(parse(text))
+
+
+def compile_condition(text: str, schema: Schema) -> Term:
+    return _Compiler(text, schema).condition(parse(text))
+
+
+def is_yes_or_no(feature: Feature) -> bool:
+    return feature.kind is Kind.CATEGORY and [repr(level) for level in feature.levels] == ["False", "True"]
+
+
+class _Compiler:
+    def __init__(self, text: str, schema: Schema) -> None:
+        self._text, self._schema = text, schema
+
+    def _mistake(self, node: Node, problem: str) -> PlacedError:
+        return PlacedError(self._text, node.place, problem)
+
+    def _feature(self, node: Node) -> Feature | None:
+        """The feature that a leaf names. None for anything else, or for a dummy column: a number."""
+        if node.form not in ("column", "old"):
+            return None
+        if node.value not in self._schema.positions:
+            hint = suggestion(node.value, self._schema.positions)
+            raise self._mistake(node, f"There is no column {quoted(node.value)}. {hint}")
+        feature = self._schema.features[self._schema.positions[str(node.value)]]
+        if feature.kind is Kind.OPAQUE:
+            raise self._mistake(node, f"{quoted(node.value)} holds free text, dates or identifiers")
+        return None if feature.one_hot and node.value in feature.levels else feature
+
+    def _cell(self, node: Node) -> Term:
+        position = self._schema.positions[str(node.value)]
+        cell = Term(node.form, value=position)
+        if self._feature(node) is not None:
+            return cell
+        return Term(
+            "is", (cell, Term("number", value=self._schema.features[position].levels.index(node.value)))
+        )
+
+    def number(self, node: Node) -> Term:
+        """An ordinal counts as its rank, and a condition as 1 or 0."""
+        if node.form == "number":
+            return Term("number", value=float(node.value))
+        if node.form == "level":
+            raise self._mistake(
+                node, "Quoted text is a level, to compare a column with; quote a column's name in `backticks`"
+            )
+        if node.form in ("column", "old"):
+            feature = self._feature(node)
+            if feature is not None and feature.kind is Kind.CATEGORY and not is_yes_or_no(feature):
+                raise self._mistake(
+                    node, f"{quoted(node.value)} is a category, so it can only be compared with its levels"
+                )
+            return self._cell(node)
+        if node.form in COMPARISONS or node.form in _LOGIC:
+            return self.condition(node)
+        return Term(node.form, tuple(map(self.number, node.parts)))
+
+    def condition(self, node: Node) -> Term:
+        if node.form in _LOGIC:
+            return Term(node.form, tuple(map(self.condition, node.parts)))
+        if node.form in COMPARISONS:
+            return self._comparison(node)
+        feature = self._feature(node)
+        is_dummy = feature is None and node.form in ("column", "old")
+        if is_dummy or isinstance(node.value, bool) or (feature is not None and is_yes_or_no(feature)):
+            return Term("is", (self.number(node), Term("number", value=1)))
+        raise self._mistake(node, "A condition is needed here, such as a comparison")
+
+    def _comparison(self, node: Node) -> Term:
+        features = [self._feature(part) for part in node.parts]
+        for own, other in ((0, 1), (1, 0)):
+            feature, rival = features[own], node.parts[other]
+            if feature is None or not feature.has_levels:
+                continue
+            if rival.form in ("level", "number"):
+                sides = {own: self._cell(node.parts[own]), other: self._code(feature, rival)}
+                return self._between_levels(node, feature, (sides[0], sides[1]))
+            if features[other] is feature:
+                return self._between_levels(node, feature, tuple(map(self._cell, node.parts)))
+        return Term(node.form, tuple(map(self.number, node.parts)))
+
+    def _code(self, feature: Feature, node: Node) -> Term:
+        if (code := LevelFinder(feature.levels)(node.value)) < 0:
+            hint = suggestion(node.value, feature.levels)
+            raise self._mistake(node, f"{quoted(feature.name)} has no level {quoted(node.value)}. {hint}")
+        return Term("number", value=code)
+
+    def _between_levels(self, node: Node, feature: Feature, sides: tuple[Term, ...]) -> Term:
+        compared = Term(node.form, sides)
+        if feature.kind is Kind.ORDINAL:
+            return compared
+        if node.form not in ("==", "!="):
+            raise self._mistake(node, f"{quoted(feature.name)} has no order; give it one under ordinal")
+        return (
+            replace(compared, form="is")
+            if node.form == "=="
+            else Term("not", (replace(compared, form="is"),))
+        )

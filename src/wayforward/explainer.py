@@ -137,8 +137,11 @@ class Explainer:
             outcome = solve(fitted.method, world, fitted.judge, table, effort=effort, seed=fitted.seed)
             chunks.append(tabulate(outcome, wording, start))
         tables = join(chunks)
-        ends = in_kind(given, tables.found_rows, tables.counterfactuals, tables.changed_columns(world.schema))
-        return Result(tables, wording, ends, container_of(given))
+        ends, closest = (
+            in_kind(given, part.rows, part.ends, part.changed_columns(world.schema))
+            for part in (tables.found, tables.closest)
+        )
+        return Result(tables, wording, ends, closest, container_of(given))
 
     def _world(self, rules: Rules | None) -> World:
         fitted = self._fitted

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from wayforward.causal.model import CausalModel
-from wayforward.causal.structure import fit_mechanisms, fitted_copy, resolve_edges
+from wayforward.causal.structure import fit_mechanisms, fitted_copy, resolve_edges, topological_order
 from wayforward.errors import ModelError, listing, warn
 from wayforward.methods.protocol import Method, Progress, Task
 from wayforward.models.adapters import adapt
@@ -62,11 +62,13 @@ def prepare(
     schema = infer_schema(frame, rules, container_of(data))
     limits = bind(rules, schema)
     if graph is not None:
-        resolve_edges(graph, schema)
+        _check_graph(resolve_edges(graph, schema), limits)
     judge = Judge(adapt(model, schema), target)
     if len(frame) > _MOST_ROWS:
         frame = frame.take(np.sort(np.random.default_rng(seed).choice(len(frame), _MOST_ROWS, replace=False)))
     table = Table(schema, frame)
+    for formula in limits.formulas.values():
+        formula.check_against(table.values, frame.index)
     scores = judge.calibrate(lambda rows: table.for_model(rows, table.values[rows]), len(table))
     if np.isnan(scores.score).any():
         answered = np.flatnonzero(~np.isnan(scores.score))
@@ -82,6 +84,20 @@ def prepare(
             "List those that cannot change under the rule immutable; an empty list says that all can."
         )
     return Prepared(limits, judge, table, scores)
+
+
+def _check_graph(edges: list[tuple[int, int]], limits: Limits) -> None:
+    """A derived feature follows its formula alone, and its inputs count as its causes."""
+    names = [feature.name for feature in limits.schema.features]
+    inputs = [(parent, child) for child, formula in limits.formulas.items() for parent in formula.inputs]
+    causal = [edge for edge in edges if edge[1] not in limits.formulas]
+    topological_order(len(names), causal + inputs, names)
+    if ignored := [
+        f"{names[cause]} -> {names[effect]}"
+        for cause, effect in edges
+        if (cause, effect) not in causal + inputs
+    ]:
+        warn(f"A derived column follows only its formula, so these edges have no effect: {listing(ignored)}.")
 
 
 def _warn_of_idle_rules(rules: Rules, schema: Schema, children: Collection[int], *, joint: bool) -> None:
@@ -102,12 +118,12 @@ def train(
 ) -> Fitted:
     limits, judge, table = prepared.limits, prepared.judge, prepared.table
     fingerprint = take_fingerprint(judge, table.schema)
-    frozen = np.flatnonzero(~limits.mutable).tolist()
+    frozen = [*np.flatnonzero(~limits.mutable).tolist(), *limits.formulas]
     edges = method.learn_graph(table, limits, seed) if method.joint else graph
     mechanisms = (
         {} if edges is None else fit_mechanisms(edges, table.schema, table.values, seed=seed, skip=frozen)
     )
-    _warn_of_idle_rules(rules, table.schema, mechanisms, joint=method.joint)
+    _warn_of_idle_rules(rules, table.schema, [*mechanisms, *limits.formulas], joint=method.joint)
     world = World(limits, mechanisms)
     method.fit(Task(world, judge, table, prepared.scores, seed, progress))
     causal_model = None if graph is None else fitted_copy(graph, table.schema, mechanisms)

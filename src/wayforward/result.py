@@ -19,10 +19,12 @@ from wayforward.tables.schema import Container
 class Result:
     """A status for every row, and the plans. `result[i]` is one row's advice, by position."""
 
-    def __init__(self, tables: Tables, wording: text.Wording, ends: Any, container: Container) -> None:
+    def __init__(
+        self, tables: Tables, wording: text.Wording, ends: Any, closest: Any, container: Container
+    ) -> None:
         self._tables = tables
         self._wording = wording
-        self._ends = ends
+        self._ends, self._closest = ends, closest
         # A table of mixed, named columns would be of little use as an array.
         self._container: Container = container if container in ("polars", "arrow") else "pandas"
 
@@ -62,7 +64,9 @@ class Result:
 
     def __getstate__(self) -> dict[str, Any]:
         # The cached records cannot be pickled.
-        return {name: getattr(self, name) for name in ("_tables", "_wording", "_ends", "_container")}
+        return {
+            name: getattr(self, name) for name in ("_tables", "_wording", "_ends", "_closest", "_container")
+        }
 
     def __len__(self) -> int:
         return len(self._tables.summary)
@@ -90,7 +94,33 @@ class Advice:
     def status(self) -> str:
         return str(self._result._row_records[self._position].status)
 
+    @property
+    def closest(self) -> "Attempt | None":
+        """For a row without a plan, the best attempt that keeps every rule. None if nothing helps at all."""
+        rows = self._result._tables.closest.rows
+        index = int(rows.searchsorted(self._position))
+        return Attempt(self._result, index) if self._position in rows[index : index + 1] else None
+
     def __repr__(self) -> str:
         result, position = self._result, self._position
         steps, notes = result._step_records.get(position, ()), result._tables.notes.get(position, ())
         return text.advice(result._row_records[position], steps, notes, result._wording)
+
+
+class Attempt:
+    """Changes that keep every rule but are not enough: the model still says no. This is not a plan."""
+
+    def __init__(self, result: Result, index: int) -> None:
+        closest, self._wording = result._tables.closest, result._wording
+        position = closest.rows[index]
+        start, stop = closest.steps["row"].searchsorted([position, position + 1])
+        self._steps = closest.steps.iloc[start:stop]
+        self._score_before = float(result._tables.summary["score_before"].iloc[position])
+        rows = result._closest
+        self.row: Any = (rows.iloc if isinstance(rows, pd.DataFrame) else rows)[index : index + 1]
+        """The row after the attempt, as a table of one row."""
+        self.score = float(self._steps["score"].iloc[-1])
+        self.cost = float(self._steps["cost"].sum())
+
+    def __repr__(self) -> str:
+        return text.attempt(list(self._steps.itertuples()), self._score_before, self.score, self._wording)

@@ -203,3 +203,22 @@ def test_plans_are_sound_and_queries_are_counted_on_random_problems(method, seed
         assert result.summary["queries"].sum() == len(spy.take_rows())
     n_actionable = len(problem.variables) - len(problem.rules["immutable"] + problem.rules["indirect"])
     assert result.summary["queries"].max() <= n_actionable + 2
+
+
+@pytest.mark.parametrize("effort", ["fast", "balanced"])
+def test_a_row_without_a_plan_has_a_closest_attempt_that_keeps_the_rules(method, effort):
+    rules = {"actionable": ["a"], "increase_only": ["a"], "require": ["a <= b"]}
+    table = uniform_table("ab").assign(b=lambda frame: frame["b"].clip(upper=9))
+    explainer = fit(lambda frame: frame["a"], 8, table, method=method, **rules)
+    result = explainer.explain(pd.DataFrame({"a": [1, 9, 3, 1], "b": [6, 9, 3, 9]}), effort=effort)
+    assert 0 not in result.counterfactuals.index and 0 not in set(result.steps["row"])
+    assert (result[1].closest, result[2].closest) == (None, None)
+    closest = result[0].closest
+    if effort == "fast":
+        assert closest is None or 1 < closest.score <= 6
+        return
+    assert result[3].closest is None
+    assert closest.row.to_dict("index") == {0: {"a": 6, "b": 6}}
+    assert (closest.score, closest.cost) == (6, pytest.approx(5 / table["a"].std(ddof=0)))
+    assert str(closest).startswith("This is not enough") and str(closest).endswith("still no.")
+    assert "Raise a from 1 to 6." in str(closest)

@@ -4,16 +4,32 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wayforward.arrays import Floats, Ints
+from wayforward.arrays import Bools, Floats, Ints
 from wayforward.methods.protocol import Method
 from wayforward.models.judge import Judge
 from wayforward.models.reading import Scores
 from wayforward.plans.oracle import Oracle
 from wayforward.plans.search import Search
-from wayforward.plans.state import Plans
 from wayforward.plans.verifier import Replay, replay, verify
 from wayforward.plans.world import World
 from wayforward.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Plans that the verifier has replayed and scored, in the order of their rows."""
+
+    replay: Replay
+    step_scores: Floats
+    """The score after each step. Beyond a plan's last step, its final score."""
+
+    def take(self, at: Ints) -> "Checked":
+        return Checked(self.replay.take(at), self.step_scores[at])
+
+    def joined(self, other: "Checked") -> "Checked":
+        both = self.replay.joined(other.replay)
+        scores = np.concatenate([_widened(one.step_scores, both.plans.n_steps) for one in (self, other)])
+        return Checked(both, scores).take(np.argsort(both.rows))
 
 
 @dataclass(frozen=True)
@@ -23,9 +39,9 @@ class Outcome:
     """Why a row could not be read or scored."""
     stuck: Ints
     """The rejected rows in which no action is open."""
-    verified: Replay
-    step_scores: Floats
-    """For each verified plan, the score after each step."""
+    found: Checked
+    closest: Checked
+    """For rows without a plan: attempts that keep every rule, and that the model still rejects."""
 
 
 def begin(world: World, judge: Judge, table: Table, *, seed: int) -> tuple[Search, dict[int, str]]:
@@ -42,15 +58,13 @@ def solve(method: Method, world: World, judge: Judge, table: Table, *, effort: s
     can_act = world.options(search.start(rejected), np.arange(len(rejected))).open.any(axis=1)
     rows = rejected[can_act]
     can_retry = judge.has_own_decision and effort != "fast"
-    verified, scores, doubtful = _find(method, search, rows, effort, can_retry=can_retry)
+    found, closest, doubtful = _find(method, search, rows, effort, can_retry=can_retry)
     if len(doubtful) and can_retry:
         # The model's `predict` is not where its scores suggested, so let it decide every query of these rows.
         search.restart(doubtful)
-        more, more_scores, _ = _find(method, search, doubtful, effort, can_retry=False)
-        verified = verified.joined(more)
-        scores = np.concatenate([_widened(part, verified.plans.n_steps) for part in (scores, more_scores)])
-    order = np.argsort(verified.rows, kind="stable")
-    return Outcome(search, problems, rejected[~can_act], verified.take(order), scores[order])
+        more_found, more_closest, _ = _find(method, search, doubtful, effort, can_retry=False)
+        found, closest = found.joined(more_found), closest.joined(more_closest)
+    return Outcome(search, problems, rejected[~can_act], found, closest)
 
 
 def _widened(step_scores: Floats, n_steps: int) -> Floats:
@@ -78,33 +92,38 @@ def _first_look(oracle: Oracle) -> tuple[Scores, dict[int, str]]:
 
 def _find(
     method: Method, search: Search, rows: Ints, effort: str, *, can_retry: bool
-) -> tuple[Replay, Floats, Ints]:
-    """The verified plans, their step scores, and the rows on which the verifier and the search disagreed."""
+) -> tuple[Checked, Checked, Ints]:
+    """The plans, the closest attempts, and the rows on which the verifier and the search disagreed."""
     if len(rows):
         search.attempt(rows, method.propose(search, rows, np.zeros(len(rows), dtype=np.int64)))
         method.refine(search, rows, effort)
     world, oracle = search.world, search.oracle
-    solved = rows[search.solved(rows)]
-    # Before a row goes without a plan, the model's own `predict` has its say on the closest attempt.
-    unsolved = rows[~search.solved(rows) & (search.closest.cost[rows] > 0)]
-    unsolved = unsolved if oracle.judge.has_own_decision else unsolved[:0]
-    plans = Plans.stack([search.best.plans.take(solved), search.closest.plans.take(unsolved)])
-    replayed = replay(world, oracle.table, np.concatenate([solved, unsolved]), plans)
+    # Closest attempts are verified too, so the model's own `predict` has its say before a row goes without.
+    rows = rows[search.solved(rows) | (search.closest.cost[rows] > 0)]
+    solved = search.solved(rows)
+    plans = search.closest.plans.take(rows).with_rows(
+        np.flatnonzero(solved), search.best.plans.take(rows[solved])
+    )
+    replayed = replay(world, oracle.table, rows, plans)
     verdict = verify(world, oracle.judge, oracle.table, replayed)
-    oracle.queries[replayed.rows] += 1
-    expected = np.arange(len(plans)) < len(solved)
-    passed = np.flatnonzero(verdict.passed & expected if can_retry else verdict.passed)
-    verified = replayed.take(passed)
+    oracle.queries[rows] += 1
+    passed = verdict.passed & solved if can_retry else verdict.passed
     # Scored now: a retry empties the oracle's memory, and these rows' queries must not depend on that.
-    scores = _step_scores(oracle, verified, verdict.score[passed], joint=method.joint)
-    return verified, scores, replayed.rows[verdict.passed != expected]
+    checked = Checked(
+        replayed, _step_scores(oracle, replayed, verdict.score, wanted=passed & (not method.joint))
+    )
+    short = ~solved & verdict.keeps_rules & ~verdict.accepted & ~np.isnan(verdict.score)
+    return (
+        checked.take(np.flatnonzero(passed)),
+        checked.take(np.flatnonzero(short)),
+        rows[verdict.passed != solved],
+    )
 
 
-def _step_scores(oracle: Oracle, verified: Replay, last_scores: Floats, *, joint: bool) -> Floats:
-    """A joint change is one step, so it has no scores on the way."""
-    lengths = verified.plans.taken.sum(axis=1, keepdims=True) * (not joint)
-    steps = np.arange(verified.plans.n_steps)
-    scores = np.where(steps >= lengths - 1, last_scores[:, None], np.nan)
-    at, step = np.nonzero(steps < lengths - 1)
-    scores[at, step] = oracle.score(verified.rows[at], verified.path[at, step + 1]).score
+def _step_scores(oracle: Oracle, replayed: Replay, last_scores: Floats, *, wanted: Bools) -> Floats:
+    """Only where `wanted` are the scores on the way worth their queries: a joint change has no such way."""
+    on_the_way = np.arange(replayed.plans.n_steps) < replayed.plans.taken.sum(axis=1, keepdims=True) - 1
+    scores = np.where(on_the_way, np.nan, last_scores[:, None])
+    at, step = np.nonzero(on_the_way & wanted[:, None])
+    scores[at, step] = oracle.score(replayed.rows[at], replayed.path[at, step + 1]).score
     return scores

@@ -3,6 +3,7 @@
 import numpy as np
 
 from wayforward.arrays import Floats, Ints
+from wayforward.plans.retreat import retreat
 from wayforward.plans.search import Search
 from wayforward.plans.state import NO_ACTION, Plans
 
@@ -32,6 +33,7 @@ def _probes(search: Search, rows: Ints, points: int, turn: int) -> tuple[Ints, I
             codes = (np.arange(min(count, _MOST_LEVELS_A_ROUND)) + turn * _MOST_LEVELS_A_ROUND) % count
             indices = np.where((codes >= first) & (codes <= last), codes, np.nan)
         else:
+            first, last = (_furthest(search, rows, feature, end[:, 0])[:, None] for end in (first, last))
             inner = (np.arange(points - 2) + (0.5 + 0.618 * turn) % 1) / (points - 2)
             indices = np.where(
                 first <= last, np.rint(first + np.array([0, 1, *inner]) * (last - first)), np.nan
@@ -41,6 +43,20 @@ def _probes(search: Search, rows: Ints, points: int, turn: int) -> tuple[Ints, I
         probes.append((at, features, world.grid.value(features, indices[at, column])))
     at, features, values = map(np.concatenate, zip(*probes, strict=True))
     return at, features, values
+
+
+def _furthest(search: Search, rows: Ints, feature: int, ends: Floats) -> Floats:
+    """One end of a feature's span, pulled back to where it keeps the rules, so that probes are not wasted."""
+    world = search.world
+    if not world.refuses_ends:
+        return ends
+    state, at, features = search.start(rows), np.arange(len(rows)), np.full(len(rows), feature)
+    values = world.nearest(state, at, features, world.grid.value(features, ends))
+    at, ends = at[~np.isnan(values)], ends.copy()
+    ends[at] = np.rint(
+        world.grid.position(features[at], retreat(world, state, at, features[at], values[at])[0])
+    )
+    return ends
 
 
 def _edited(search: Search, rows: Ints, features: Ints, values: Floats) -> tuple[Ints, Plans]:

@@ -8,39 +8,60 @@ from wayforward.arrays import Floats, Ints
 from wayforward.causal.mechanisms import Mechanism
 from wayforward.causal.order import topological_order
 from wayforward.plans.state import State
+from wayforward.rules.formulas import Formula
 from wayforward.tables.schema import Schema
 
 
 class Effects:
-    """Eq. 11 of CIAR, always taken from a feature's anchor, so that rounding and clipping never add up."""
+    """Eq. 11 of CIAR, always taken from a feature's anchor, so that rounding and clipping never add up.
 
-    def __init__(self, schema: Schema, mechanisms: Mapping[int, Mechanism]) -> None:
+    Derived features take their turn in the same order, by their formulas.
+    """
+
+    def __init__(
+        self, schema: Schema, mechanisms: Mapping[int, Mechanism], formulas: Mapping[int, Formula]
+    ) -> None:
         self._features = schema.features
-        self._mechanisms = mechanisms
+        self._mechanisms, self._formulas = mechanisms, formulas
         n_features = len(schema.features)
-        edges = [(parent, child) for child, mechanism in mechanisms.items() for parent in mechanism.parents]
+        families = {child: list(mechanism.parents) for child, mechanism in mechanisms.items()}
+        families |= {child: formula.inputs for child, formula in formulas.items()}
+        edges = [(parent, child) for child, parents in families.items() for parent in parents]
         self.order = topological_order(n_features, edges, [feature.name for feature in schema.features])
+        self._children = [node for node in self.order if node in families]
         self.reaches = np.zeros((n_features, n_features), dtype=bool)
         """Whether an action on the row's feature can move the column's."""
         self._slots: dict[int, slice] = {}
         self._anchored: list[int] = []
-        for child in (node for node in self.order if node in mechanisms):
-            parents = list(mechanisms[child].parents)
+        for child in self._children:
+            parents = families[child]
             self.reaches[:, child] = self.reaches[:, parents].any(axis=1)
             self.reaches[parents, child] = True
-            self._slots[child] = slice(len(self._anchored), len(self._anchored) + 1 + len(parents))
-            self._anchored += [child, *parents]
+            if child not in formulas:
+                self._slots[child] = slice(len(self._anchored), len(self._anchored) + 1 + len(parents))
+                self._anchored += [child, *parents]
 
     def anchors(self, values: Floats) -> Floats:
         return values[:, self._anchored]
 
     def apply(self, state: State, at: Ints, features: Ints) -> None:
         """Anchor the features that were just set, and recompute their descendants."""
-        for child, slot in self._slots.items():
+        for child in self._children:
             if len(acted := at[features == child]):
+                slot = self._slots[child]
                 state.anchors[acted, slot] = state.values[np.ix_(acted, self._anchored[slot])]
-            if len(reached := at[self.reaches[features, child]]):
+            if not len(reached := at[self.reaches[features, child]]):
+                continue
+            if child in self._formulas:
+                origin = state.people.origin[state.rows[reached]]
+                state.values[reached, child] = self._formulas[child].recomputed(origin, state.values[reached])
+            else:
                 self._recompute(state, reached, child)
+
+    def derive(self, origin: Floats, values: Floats) -> None:
+        """Recompute the derived features of rows that were changed some other way."""
+        for child in (child for child in self._children if child in self._formulas):
+            values[:, child] = self._formulas[child].recomputed(origin, values)
 
     def _recompute(self, state: State, at: Ints, child: int) -> None:
         mechanism, feature = self._mechanisms[child], self._features[child]

@@ -16,6 +16,8 @@ EFFORTS = ("fast", "balanced")
 
 # With this few cheaper plans, trying them all takes no more queries than refining would.
 _FEW_PLANS = 24
+# Shrinking stops at the first dip of a bumpy model. Where few cheaper plans are left, all are tried.
+_SHORT_PROOF = 200
 LONGEST_PROOF = 2_000
 _FIRST_DRAWS = range(1, 3)
 _RESCUE_DRAWS = range(3, 27)
@@ -35,6 +37,7 @@ def improve(search: Search, rows: Ints, propose: Proposer, effort: str) -> None:
     trade(search, rows, _TRADED_SHARES)
     swap(search, rows, _SWAPPED_FEATURES)
     shrink(search, rows)
+    exhaust(search, rows, _SHORT_PROOF)
 
 
 def rescue(search: Search, rows: Ints, propose: Proposer) -> None:

@@ -8,6 +8,7 @@ from wayforward.arrays import Bools, Floats, Ints, Keys
 from wayforward.models.reading import Scores
 from wayforward.plans.keys import combine, hash_rows
 from wayforward.plans.oracle import Oracle
+from wayforward.plans.retreat import play_within_rules
 from wayforward.plans.state import Plans, State
 from wayforward.plans.world import World
 
@@ -74,7 +75,7 @@ class Search:
 
     def attempt(self, rows: Ints, plans: Plans) -> tuple[State, Scores]:
         """Play the plans and offer where they end."""
-        state = self.world.play(self.people, rows, plans)
+        state = play_within_rules(self.world, self.people, rows, plans)
         return state, self.offer(state)
 
     def offer(self, state: State, ceilings: Floats | None = None) -> Scores:

@@ -114,3 +114,10 @@ class State:
             name: part[at] for name, part in parts.items() if isinstance(part, np.ndarray)
         }
         return State(people=self.people, plans=self.plans.take(at), **arrays)
+
+    def put(self, at: Ints, other: "State") -> None:
+        """Replace some of the plans."""
+        self.plans = self.plans.with_rows(at, other.plans)
+        for field in fields(self):
+            if isinstance(part := getattr(self, field.name), np.ndarray) and field.name != "rows":
+                part[at] = getattr(other, field.name)

@@ -54,7 +54,7 @@ class World:
         self.limits = tightened or limits
         self.mechanisms = mechanisms
         self.grid = Grid(self.limits)
-        self.effects = Effects(self.schema, mechanisms if effects else {})
+        self.effects = Effects(self.schema, mechanisms if effects else {}, limits.formulas)
         self.actionable: Ints = np.flatnonzero(limits.actionable)
         """The features that the fitted rules let plans act on."""
         self.most_actions = min(len(self.actionable), self.limits.max_actions or len(self.actionable))
@@ -64,6 +64,22 @@ class World:
         self.has_levels: Bools = np.array([feature.has_levels for feature in features])
         self._levelled = [feature for feature in self.actionable.tolist() if self.has_levels[feature]]
         self._implications = self._settling_order()
+        self.refuses_ends = self._refuses_ends()
+        """Whether open actions can lead to a row that is refused, `implies` aside."""
+
+    def _refuses_ends(self) -> bool:
+        limits, fitted, features = self.limits, self.fitted_limits, self.schema.features
+        narrowed = (
+            (limits.low > np.minimum(fitted.low, [feature.low for feature in features]))
+            | (limits.high < np.maximum(fitted.high, [feature.high for feature in features]))
+            | (np.isfinite(limits.most_change) | np.isfinite(limits.most_share)).any(axis=0)
+            | (limits.may_rise != fitted.may_rise)
+            | (limits.may_fall != fitted.may_fall)
+        )
+        narrowed[[*limits.listed, *(at for at, moves in limits.moves.items() if not moves.all())]] = True
+        return bool(
+            limits.conditions or limits.formulas or (narrowed & self.effects.reaches.any(axis=0)).any()
+        )
 
     def people(self, origin: Floats) -> People:
         low, high = self.limits.acceptable(origin)
@@ -275,10 +291,12 @@ class World:
             at = at[can]
             self.step(state, at, features[can], values[can])
 
-    def acceptable(self, state: State, at: Ints) -> Bools:
+    def acceptable(self, state: State, at: Ints, *, settled: bool = True) -> Bools:
         """Which states keep every rule on the end state."""
         rows, (low, high) = state.rows[at], state.people.acceptable
-        return self.limits.kept(state.people.origin[rows], state.values[at], (low[rows], high[rows]))
+        return self.limits.kept(
+            state.people.origin[rows], state.values[at], (low[rows], high[rows]), settled=settled
+        )
 
     def play(self, people: People, rows: Ints, plans: Plans) -> State:
         """Follow each plan as closely as the rules let it, and settle what it owes."""

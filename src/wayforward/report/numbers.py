@@ -15,12 +15,16 @@ def exact(value: float, *, grouped: bool = False) -> str:
     return f"{Decimal(text):,f}" if grouped or abs(value) >= _GROUPED_FROM else text
 
 
+def is_short(value: float) -> bool:
+    """Whether a person could have written it, or only a computer."""
+    return float(f"{value:.{_WRITTEN_DIGITS}g}") == value
+
+
 def change(before: float, after: float, increment: float, *, estimated: bool) -> tuple[str, str]:
     """Both ends of a change. A person's own value stands as they wrote it, and an estimate is rounded."""
     # A year must not read as 2,024, but an amount that moves in tens is no year.
     grouped = increment >= 10 or max(abs(before), abs(after)) >= _GROUPED_FROM
-    as_written = float(f"{before:.{_WRITTEN_DIGITS}g}") == before
-    start = before if as_written else _near(before, increment, unlike=after)
+    start = before if is_short(before) else _near(before, increment, unlike=after)
     end = _near(after, increment, unlike=before) if estimated else after
     return exact(start, grouped=grouped), exact(end, grouped=grouped)
 

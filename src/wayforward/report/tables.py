@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from wayforward.arrays import Bools, Floats, Ints
-from wayforward.methods.pipeline import Outcome
+from wayforward.methods.pipeline import Checked, Outcome
+from wayforward.plans.verifier import Replay
 from wayforward.plans.world import World
 from wayforward.report.text import Wording
 from wayforward.tables.cells import level_text
@@ -15,22 +16,32 @@ from wayforward.tables.schema import Kind, Schema
 
 
 @dataclass(frozen=True)
-class Tables:
-    summary: pd.DataFrame
+class Changes:
+    """Some rows, each changed by one plan."""
+
+    rows: Ints
+    """Their positions, rising."""
     steps: pd.DataFrame
     """The public columns, and `because`: the rule that required an action, or nothing."""
-    counterfactuals: pd.DataFrame
-    notes: dict[int, list[str]]
-
-    @property
-    def found_rows(self) -> Ints:
-        return np.flatnonzero(self.summary["status"] == "found")
+    ends: pd.DataFrame
 
     def changed_columns(self, schema: Schema) -> set[str]:
         """The columns that any plan changes, by an action or an effect."""
         moved = set(self.steps["feature"].unique())
         features = [feature for feature in schema.features if feature.name in moved]
         return {str(schema.columns[index].name) for feature in features for index in feature.columns}
+
+
+@dataclass(frozen=True)
+class Tables:
+    summary: pd.DataFrame
+    found: Changes
+    closest: Changes
+    notes: dict[int, list[str]]
+
+    @property
+    def steps(self) -> pd.DataFrame:
+        return self.found.steps
 
 
 def wording_for(world: World, score_name: str, boundary: float | None, caveat: str) -> Wording:
@@ -42,30 +53,40 @@ def wording_for(world: World, score_name: str, boundary: float | None, caveat: s
         ordinals={
             one.name: list(map(level_text, one.levels)) for one in features if one.kind is Kind.ORDINAL
         },
+        derived=[features[position].name for position in world.limits.formulas],
         caveat=caveat,
     )
 
 
 def tabulate(outcome: Outcome, wording: Wording, offset: int) -> Tables:
     """`offset` is the position of the chunk's first row in the whole table."""
-    table, verified = outcome.search.oracle.table, outcome.verified
-    return Tables(
-        summary=_summary(outcome, wording),
-        steps=_steps(outcome, offset, joint=wording.joint),
-        counterfactuals=table.for_user(verified.rows, verified.ends),
-        notes={row + offset: notes for row, notes in _notes(outcome).items()},
-    )
+    search = outcome.search
+
+    def changes(checked: Checked) -> Changes:
+        steps = _steps(search.world, checked, offset, joint=wording.joint)
+        rows = checked.replay.rows
+        return Changes(rows + offset, steps, search.oracle.table.for_user(rows, checked.replay.ends))
+
+    notes = {row + offset: notes for row, notes in _notes(outcome).items()}
+    return Tables(_summary(outcome, wording), changes(outcome.found), changes(outcome.closest), notes)
 
 
 def join(chunks: list[Tables]) -> Tables:
     if len(chunks) == 1:
         return chunks[0]
-    with_plans = [chunk for chunk in chunks if len(chunk.steps)] or chunks[:1]
     return Tables(
         summary=pd.concat([chunk.summary for chunk in chunks]),
-        steps=pd.concat([chunk.steps for chunk in with_plans], ignore_index=True),
-        counterfactuals=_stacked([chunk.counterfactuals for chunk in with_plans]),
+        found=_joined([chunk.found for chunk in chunks]),
+        closest=_joined([chunk.closest for chunk in chunks]),
         notes={row: notes for chunk in chunks for row, notes in chunk.notes.items()},
+    )
+
+
+def _joined(chunks: list[Changes]) -> Changes:
+    chunks = [chunk for chunk in chunks if len(chunk.rows)] or chunks[:1]
+    steps = pd.concat([chunk.steps for chunk in chunks], ignore_index=True)
+    return Changes(
+        np.concatenate([chunk.rows for chunk in chunks]), steps, _stacked([chunk.ends for chunk in chunks])
     )
 
 
@@ -86,7 +107,7 @@ def _text(strings: Any) -> pd.api.extensions.ExtensionArray:
 
 
 def _summary(outcome: Outcome, wording: Wording) -> pd.DataFrame:
-    search, verified = outcome.search, outcome.verified
+    search, verified = outcome.search, outcome.found.replay
     before, n_rows = search.before, len(search.before.score)
     status, reason = np.full(n_rows, "not_found", dtype=object), np.full(n_rows, "", dtype=object)
     status[search.exhausted & ~np.isfinite(search.best.cost)] = "impossible"
@@ -106,7 +127,7 @@ def _summary(outcome: Outcome, wording: Wording) -> pd.DataFrame:
         verified.costs.sum(axis=1),
         verified.plans.taken.sum(axis=1),
     )
-    after[verified.rows] = outcome.step_scores[:, -1] if len(verified.rows) else []
+    after[verified.rows] = outcome.found.step_scores[:, -1] if len(verified.rows) else []
     columns = {
         "status": _text(status),
         "reason": _text(reason),
@@ -130,8 +151,8 @@ def _why_not(outcome: Outcome, row: int, status: str, wording: Wording) -> str:
     return f"No plan was found within the search budget; the best attempt reached {best}."
 
 
-def _steps(outcome: Outcome, offset: int, *, joint: bool) -> pd.DataFrame:
-    world, verified = outcome.search.world, outcome.verified
+def _steps(world: World, checked: Checked, offset: int, *, joint: bool) -> pd.DataFrame:
+    verified = checked.replay
     path = verified.path[:, [0, -1]] if joint else verified.path
     before, after = path[:, :-1], path[:, 1:]
     plan, shown_step, feature = np.nonzero((before != after) & ~np.isnan(before))
@@ -161,18 +182,18 @@ def _steps(outcome: Outcome, offset: int, *, joint: bool) -> pd.DataFrame:
         "before_level": _level_names(world.schema, feature, old, levelled),
         "after_level": _level_names(world.schema, feature, new, levelled),
         "cost": np.where(is_action, verified.costs[plan, step], 0.0),
-        "score": outcome.step_scores[plan, step],
-        "because": _text(_because(outcome, plan, step, is_action)),
+        "score": checked.step_scores[plan, -1 if joint and len(plan) else step],
+        "because": _text(_because(world, verified, plan, step, is_action)),
     }
     return pd.DataFrame(columns)
 
 
-def _because(outcome: Outcome, plan: Ints, step: Ints, is_action: Bools) -> Any:
+def _because(world: World, verified: Replay, plan: Ints, step: Ints, is_action: Bools) -> Any:
     """For each action that `implies` required, the rules that were unmet just before it."""
-    verified, because = outcome.verified, np.full(len(plan), "", dtype=object)
+    because = np.full(len(plan), "", dtype=object)
     at = np.flatnonzero(is_action & verified.implied[plan, step])
     origin, before = verified.path[plan[at], 0], verified.path[plan[at], step[at]]
-    for rule in outcome.search.world.limits.implications:
+    for rule in world.limits.implications:
         own = at[(verified.plans.features[plan[at], step[at]] == rule.then) & rule.unmet(origin, before)]
         because[own] = [f"{earlier}; {rule.text}" if earlier else rule.text for earlier in because[own]]
     return because
@@ -189,7 +210,7 @@ def _level_names(
 
 def _notes(outcome: Outcome) -> dict[int, list[str]]:
     """Where a plan could reach a feature whose causes are not all known, say what was left out."""
-    world, verified = outcome.search.world, outcome.verified
+    world, verified = outcome.search.world, outcome.found.replay
     names = [feature.name for feature in world.schema.features]
     origin = verified.path[:, 0]
     changed = (verified.ends != origin) & ~np.isnan(origin)

@@ -18,6 +18,7 @@ class Wording(BaseModel):
     """The score at which the answer changes, where there is one."""
     increments: dict[str, float]
     ordinals: dict[str, list[str]]
+    derived: list[str] = []
     caveat: str = ""
     joint: bool = False
     """Whether a plan is one change of several features, and not steps in order."""
@@ -38,7 +39,10 @@ def _span(step: Any, wording: Wording) -> str:
         return "from {} to {}".format(
             *(f'"{level}"' if " " in level else level for level in (step.before_level, step.after_level))
         )
-    estimated = step.kind == "effect"
+    # A formula's result is no estimate, though a long one is still rounded.
+    estimated = step.kind == "effect" and not (
+        step.feature in wording.derived and numbers.is_short(step.after)
+    )
     before, after = numbers.change(
         step.before, step.after, wording.increments[step.feature], estimated=estimated
     )
@@ -87,6 +91,19 @@ def advice(row: Any, steps: Sequence[Any], notes: Sequence[str], wording: Wordin
     lines += [f"  {line}" for line in plan_lines(steps, wording)]
     lines.append(f"That takes {name} from {before} to {after}, which the model accepts.")
     return "\n".join([*lines, *notes, *filter(None, [wording.caveat])])
+
+
+def attempt(steps: Sequence[Any], before: float, after: float, wording: Wording) -> str:
+    """The closest attempt, worded so that nobody takes it for a plan."""
+    scores = f"{wording.score_name} from {wording.score(before)} to {wording.score(after)}"
+    lines = [f"  {line}" for line in plan_lines(steps, wording)]
+    return "\n".join(
+        [
+            "This is not enough, but it comes closest:",
+            *lines,
+            f"That takes {scores}, and the answer is still no.",
+        ]
+    )
 
 
 def overview(summary: pd.DataFrame, wording: Wording) -> str:

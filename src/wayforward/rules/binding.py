@@ -1,6 +1,7 @@
 """Attaching rules to a schema: every name and value is checked, and turned into `Limits`."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
 from typing import TypeVar
 
@@ -8,6 +9,9 @@ import numpy as np
 
 from wayforward.arrays import Bools, Floats
 from wayforward.errors import RuleError, quoted, suggestion
+from wayforward.rules.expressions.compiling import compile_condition, compile_number, is_yes_or_no
+from wayforward.rules.expressions.syntax import explaining
+from wayforward.rules.formulas import Condition, Formula
 from wayforward.rules.limits import Implication, Limits
 from wayforward.rules.spec import Implies, Rules, parse_amount
 from wayforward.tables.cells import LevelFinder, numpy_dtype
@@ -73,7 +77,8 @@ def bind(rules: Rules, schema: Schema, *, base: Limits | None = None) -> Limits:
     _refuse_split_groups(rules, schema)
     opaque = np.array([feature.kind is Kind.OPAQUE for feature in schema.features])
     frozen = _flags(schema, "immutable", rules.immutable) | opaque
-    actionable = ~frozen & ~_flags(schema, "indirect", rules.indirect)
+    formulas = _formulas(rules, schema)
+    actionable = ~frozen & ~_flags(schema, "indirect", [*rules.indirect, *rules.derived])
     if rules.actionable is not None:
         actionable &= _flags(schema, "actionable", rules.actionable, _READABLE)
     listed = _listed(rules, schema)
@@ -94,6 +99,8 @@ def bind(rules: Rules, schema: Schema, *, base: Limits | None = None) -> Limits:
         moves=_moves(rules, schema),
         listed=listed,
         implications=tuple(_implication(rule, schema) for rule in rules.implies),
+        formulas=formulas,
+        conditions=tuple(part for text in rules.require for part in _conditions(text, schema)),
         weights=weights,
         max_actions=rules.max_actions,
         band=rules.band,
@@ -121,6 +128,10 @@ def _ranges(
         high = np.array([feature.high for feature in schema.features])
         for position, values in listed.items():
             low[position], high[position] = min(low[position], values[0]), max(high[position], values[-1])
+        for name in rules.derived:  # A formula goes where its inputs take it, as far as its column can hold.
+            position = schema.positions[name]
+            if schema.features[position].kind is Kind.NUMBER:
+                low[position], high[position] = _storable(schema, schema.features[position])
     else:
         low, high = base.low.copy(), base.high.copy()
     for position, feature, (start, end) in _entries(schema, "ranges", rules.ranges, _ORDERED):
@@ -133,10 +144,9 @@ def _ranges(
                 f"The range ({quoted(start)}, {quoted(end)}) for {quoted(feature.name)} holds no value: "
                 "the lower end comes first, and an open end means the end of the training range."
             )
-        holder = numpy_dtype(training_dtype(schema.columns[feature.columns[0]]))
-        if feature.kind is Kind.NUMBER and holder.kind in "iu":
-            low[position] = max(low[position], np.iinfo(holder).min)
-            high[position] = min(high[position], np.iinfo(holder).max)
+        if feature.kind is Kind.NUMBER:
+            least, most = _storable(schema, feature)
+            low[position], high[position] = max(low[position], least), min(high[position], most)
         if (
             position in listed
             and not ((listed[position] >= low[position]) & (listed[position] <= high[position])).any()
@@ -145,6 +155,39 @@ def _ranges(
                 f"The rules contradict each other: no allowed {quoted(feature.name)} is in its range."
             )
     return low, high
+
+
+def _storable(schema: Schema, feature: Feature) -> tuple[float, float]:
+    holder = numpy_dtype(training_dtype(schema.columns[feature.columns[0]]))
+    return (np.iinfo(holder).min, np.iinfo(holder).max) if holder.kind in "iu" else (-np.inf, np.inf)
+
+
+def _formulas(rules: Rules, schema: Schema) -> dict[int, Formula]:
+    formulas = {}
+    for position, feature, text in _entries(schema, "derived", rules.derived, _READABLE):
+        if feature.kind is not Kind.NUMBER and not is_yes_or_no(feature):
+            raise RuleError(
+                f"The rule derived is for numbers and booleans, and {quoted(feature.name)} has levels."
+            )
+        with explaining(f"The rule derived for {quoted(feature.name)}"):
+            term = (compile_condition if feature.has_levels else compile_number)(text, schema)
+        formulas[position] = Formula(position, feature, term, text)
+    try:
+        TopologicalSorter({position: formula.inputs for position, formula in formulas.items()}).prepare()
+    except CycleError as error:
+        cycle = " -> ".join(quoted(schema.features[position].name) for position in error.args[1])
+        raise RuleError(
+            f"The derived columns depend on themselves: {cycle}. For an original value, write old.name."
+        ) from None
+    return formulas
+
+
+def _conditions(text: str, schema: Schema) -> list[Condition]:
+    with explaining("The rule require"):
+        parts = [Condition(term, text) for term in compile_condition(text, schema).conjuncts()]
+    if not any(part.inputs for part in parts):
+        raise RuleError(f"The rule require has {quoted(text)}, which reads nothing that a plan could change.")
+    return parts
 
 
 def _changes(rules: Rules, schema: Schema) -> tuple[Floats, Floats]:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from wayforward.arrays import Bools, Floats
+from wayforward.rules.formulas import Condition, Formula
 from wayforward.tables.cells import read_number, round_significant
 from wayforward.tables.schema import Kind, Schema
 
@@ -64,6 +65,9 @@ class Limits:
     listed: dict[int, Floats]
     """For a number with a list of allowed values: those, sorted."""
     implications: tuple[Implication, ...]
+    formulas: dict[int, Formula]
+    """For each derived feature."""
+    conditions: tuple[Condition, ...]
     weights: Floats
     max_actions: int | None
     band: float
@@ -115,9 +119,17 @@ class Limits:
         return low, high
 
     def breaches(
-        self, origin: Floats, values: Floats, bounds: tuple[Floats, Floats] | None = None
+        self,
+        origin: Floats,
+        values: Floats,
+        bounds: tuple[Floats, Floats] | None = None,
+        *,
+        settled: bool = True,
     ) -> Iterator[tuple[str, Bools]]:
-        """Each rule on the end state that some row breaks: what is wrong, and in which rows."""
+        """Each rule on the end state that some row breaks: what is wrong, and in which rows.
+
+        A state that is not yet `settled` may still owe an action under `implies`.
+        """
         low, high = bounds or self.acceptable(origin)
         changed = (values != origin) & ~(np.isnan(values) & np.isnan(origin))
         outside = changed & ~((values >= low) & (values <= high))
@@ -133,7 +145,13 @@ class Limits:
                 broken[rows] |= np.isin(values[rows, position], self.codes[position])
             if broken.any():
                 yield self._complaint(position), broken
-        for implication in self.implications:
+        for formula in self.formulas.values():
+            if (broken := formula.broken(origin, values)).any():
+                yield f"{formula.feature.name} is {formula.text}", broken
+        for condition in self.conditions:
+            if (broken := condition.excess(origin, values) > 0).any():
+                yield condition.text, broken
+        for implication in self.implications if settled else ():
             if (broken := implication.unmet(origin, values)).any():
                 yield implication.text, broken
 
@@ -144,9 +162,16 @@ class Limits:
         end = "take that value" if feature.kind is Kind.NUMBER else "reach that level"
         return f"{feature.name} cannot {end}"
 
-    def kept(self, origin: Floats, values: Floats, bounds: tuple[Floats, Floats] | None = None) -> Bools:
+    def kept(
+        self,
+        origin: Floats,
+        values: Floats,
+        bounds: tuple[Floats, Floats] | None = None,
+        *,
+        settled: bool = True,
+    ) -> Bools:
         """Which end states keep every rule."""
         sound = np.ones(len(origin), dtype=bool)
-        for _, broken in self.breaches(origin, values, bounds):
+        for _, broken in self.breaches(origin, values, bounds, settled=settled):
             sound &= ~broken
         return sound

@@ -21,6 +21,7 @@ from pydantic import (
 )
 
 from wayforward.errors import RuleError, listing, quoted, suggestion
+from wayforward.rules.expressions.syntax import explaining, parse
 from wayforward.rules.files import read_keys
 
 
@@ -182,6 +183,8 @@ class Rules(_Checked):
     one_hot: Annotated[tuple[Names, ...], BeforeValidator(_sequence)] = ()
     special: dict[Name, Values] = {}
     implies: Annotated[tuple[Implies, ...], BeforeValidator(_sequence)] = ()
+    derived: dict[Name, StrictStr] = {}
+    require: Annotated[tuple[StrictStr, ...], BeforeValidator(_sequence)] = ()
     costs: dict[Name, Positive] = {}
     max_actions: Annotated[int, Field(ge=1, strict=True), BeforeValidator(_plain)] | None = None
     band: Positive = 2.5
@@ -200,6 +203,14 @@ class Rules(_Checked):
     def _consistent(self) -> Self:
         dummies = [name for group in self.one_hot for name in group]
         _exclusive(immutable=self.immutable, indirect=self.indirect, actionable=self.actionable or ())
+        _exclusive(derived=self.derived, immutable=self.immutable)
+        _exclusive(derived=self.derived, actionable=self.actionable or ())
+        for name, formula in self.derived.items():
+            with explaining(f"The rule derived for {quoted(name)}"):
+                parse(formula)
+        for condition in self.require:
+            with explaining("The rule require"):
+                parse(condition)
         _exclusive(increase_only=self.increase_only, decrease_only=self.decrease_only)
         _exclusive(categorical=self.categorical, ordinal=self.ordinal, one_hot=dummies)
         _distinct(dummies, "The rule one_hot")

@@ -13,7 +13,7 @@ from wayforward.rules.limits import Limits
 from wayforward.rules.spec import Rules
 from wayforward.tables.schema import Feature, Level, Schema
 
-_SCHEMA_KEYS = ("categorical", "ordinal", "one_hot", "special", "increments")
+_SCHEMA_KEYS = ("categorical", "ordinal", "one_hot", "special", "increments", "derived")
 
 
 def tighten(fitted: Limits, fitted_rules: Rules, rules: Rules) -> Limits:
@@ -39,6 +39,8 @@ def tighten(fitted: Limits, fitted_rules: Rules, rules: Rules) -> Limits:
         moves={position: allowed & extra.moves[position] for position, allowed in fitted.moves.items()},
         listed=_shared_lists(fitted, extra),
         implications=tuple(dict.fromkeys(fitted.implications + extra.implications)),
+        formulas=fitted.formulas,
+        conditions=tuple(dict.fromkeys(fitted.conditions + extra.conditions)),
         max_actions=rules.max_actions or fitted.max_actions,
         band=rules.band if "band" in given else fitted.band,
         min_probability=rules.min_probability if "min_probability" in given else fitted.min_probability,

@@ -10,6 +10,7 @@ from wayforward.arrays import Bools, Floats, Ints, Keys
 from wayforward.methods.ciar.policy import Decisions, Policy
 from wayforward.plans.keys import combine
 from wayforward.plans.oracle import Oracle
+from wayforward.plans.retreat import retreat
 from wayforward.plans.search import TIE
 from wayforward.plans.state import State
 from wayforward.plans.world import Options, World
@@ -133,4 +134,7 @@ def _choose(
     upward = np.where(distance > 0, indices < last, indices == first)
     indices += stays * np.where(upward, 1, -1)
     values = np.where(levelled, decisions.drawn, world.grid.value(features, indices))
-    return features, world.nearest(state, at, features, values) if world.limits.codes else values
+    values = world.nearest(state, at, features, values) if world.limits.codes else values
+    real = np.flatnonzero(~np.isnan(values))
+    values[real] = retreat(world, state, at[real], features[real], values[real])[0]
+    return features, values

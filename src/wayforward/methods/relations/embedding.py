@@ -60,7 +60,7 @@ class Embedding:
         """What each column may become. For a level, the upper bound is 1 if it is open and 0 if not."""
         origin, limits = people.origin[rows], world.limits
         # An indirect feature goes where its relations take it, whatever is acceptable.
-        follows = np.isin(np.arange(len(limits.low)), list(world.mechanisms))
+        follows = np.isin(np.arange(len(limits.low)), [*world.mechanisms, *limits.formulas])
         ends = [
             np.where(limits.actionable, acceptable[rows], np.where(follows, possible[rows], origin))
             for acceptable, possible in zip(people.acceptable, people.possible, strict=True)

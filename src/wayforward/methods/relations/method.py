@@ -21,6 +21,7 @@ from wayforward.plans.exhaustive import exhaust
 from wayforward.plans.improvement import LONGEST_PROOF
 from wayforward.plans.keys import combine, normals
 from wayforward.plans.refinement import drop
+from wayforward.plans.retreat import play_within_rules
 from wayforward.plans.search import Search, least
 from wayforward.plans.state import People, Plans
 from wayforward.plans.world import World
@@ -89,11 +90,13 @@ class LearnedRelations(Settings, Method):
         self._attach(table.schema, learned)
         self._noise = max(_WEAKEST_RELATION, 2.5 / len(table) ** 0.5)
         strengths = np.abs(self.adjacency_.to_numpy())
+        derived = np.isin(positions, list(limits.formulas))
         # DAG-GNN knows no tiers, so an edge may point away from the feature that follows.
         if self.as_printed:
             strengths = np.maximum(strengths, strengths.T) * (tiers < 2)[:, None]
+        strengths[derived] = 0.0  # A formula may itself read a feature that follows.
         edges, names = [], self._names
-        for child in np.flatnonzero(tiers == 2):
+        for child in np.flatnonzero((tiers == 2) & ~derived):
             parents = np.argsort(-strengths[:, child], kind="stable")[:_MOST_PARENTS]
             edges += [
                 (names[parent], names[child])
@@ -206,7 +209,7 @@ class LearnedRelations(Settings, Method):
     def _try_other_directions(self, search: Search, rows: Ints) -> None:
         """Scale the least disturbance that works, or else the one that came nearest."""
         each, draws = rows.repeat(len(_DRAWS)), np.tile(_DRAWS, len(rows))
-        state = search.world.play(search.people, each, self.propose(search, each, draws))
+        state = play_within_rules(search.world, search.people, each, self.propose(search, each, draws))
         legal = np.flatnonzero(search.world.acceptable(state, np.arange(len(each))))
         scores = search.oracle.score(each[legal], state.values[legal])
         sizes = np.linalg.norm(self._disturbance(search, each[legal], draws[legal]), axis=1)

@@ -11,6 +11,7 @@ from torch.nn.functional import cross_entropy, softplus
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.methods.protocol import Task
 from wayforward.methods.relations.autoencoders import Autoencoder, Backend, Decoded, adjacency
+from wayforward.methods.relations.conditions import breach
 from wayforward.methods.relations.modulation import modulation_inputs, offers
 from wayforward.methods.relations.settings import Settings
 from wayforward.methods.relations.stand_in import StandIn
@@ -28,6 +29,7 @@ _REFRESHED_ROWS = 3_000
 _WANTED_CROSSING = 0.9
 _HINGE_WEIGHTS = (0.5, 60.0)
 _LEVEL_TEMPERATURE = 0.5
+_REQUIRE_WEIGHT = 3.0
 _LOSERS_SHARE = 0.02
 _WEAK_RELATION = 0.1
 
@@ -124,6 +126,7 @@ class _Trainer:
         losses = (
             self.hinge_weight * (settings.margin - margin).clamp(min=0)  # Eq. 11, plus the constant β.
             + self._nearness(rows, decoded)
+            + _REQUIRE_WEIGHT * self.hinge_weight * self._breach(rows, decoded)
             + settings.adversarial_weight * softplus(-forward(self.discriminator, disturbed)[:, 0])  # Eq. 13.
         ).reshape(logits.shape)
         best = losses.argmin(dim=1)
@@ -160,6 +163,16 @@ class _Trainer:
             if self.settings.as_printed
             else margin
         )
+
+    def _breach(self, rows: Ints, decoded: Decoded) -> Tensor:
+        """The distance back inside `require`, with the direction of that distance as its gradient."""
+        if not self.task.world.limits.conditions:
+            return torch.zeros(len(rows), dtype=torch.float32)
+        origin, vectors = self.task.table.values[rows], decoded.vectors.detach()
+        distance, direction = breach(
+            self.task.world, self.embedding, origin, (vectors - self.vectors[rows]).double().numpy()
+        )
+        return tensor(distance) + ((decoded.vectors - vectors) * tensor(direction)).sum(dim=1)
 
     def _nearness(self, rows: Ints, decoded: Decoded) -> Tensor:
         """Eq. 12. By default the distance is the plan's cost, and moving against a relation costs extra."""

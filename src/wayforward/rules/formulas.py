@@ -1,0 +1,98 @@
+"""The rules that relate columns: `derived` formulas and `require` conditions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from wayforward.arrays import Bools, Floats
+from wayforward.errors import RuleError, quoted, warn
+from wayforward.rules.expressions.evaluation import Term
+from wayforward.tables.schema import Feature
+
+# What float32 storage may cost a recomputed value and its inputs, with room to spare.
+_STORAGE_ERROR = 1e-5
+
+
+def _moved(origin: Floats, values: Floats, features: list[int]) -> Bools:
+    before = origin[:, features]
+    return np.asarray(((values[:, features] != before) & ~np.isnan(before)).any(axis=1))
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A derived feature. It keeps the row's offset from its formula, so that no action changes nothing."""
+
+    position: int
+    feature: Feature
+    term: Term
+    text: str
+
+    @cached_property
+    def inputs(self) -> list[int]:
+        return self.term.reads()
+
+    def _exact(self, origin: Floats, values: Floats) -> Floats:
+        before = self.term(origin, origin)
+        offset = origin[:, self.position] - before
+        # A difference in the last bits is how the table was computed or stored, not an offset.
+        offset = np.where(np.abs(offset) <= 1e-12 * np.abs(before), 0.0, offset)
+        return self.term(origin, values) + (0 * offset if self.feature.has_levels else offset)
+
+    def recomputed(self, origin: Floats, values: Floats) -> Floats:
+        """Where the formula is unknown the cell stays, and `broken` decides whether that will do."""
+        exact, start = self._exact(origin, values), origin[:, self.position]
+        same = np.isnan(exact) | (self.term(origin, values) == self.term(origin, origin))
+        return np.where(same, start, (np.rint(exact) if self.feature.whole else exact) + 0.0)
+
+    def broken(self, origin: Floats, values: Floats) -> Bools:
+        """Rows whose cell is not what the formula gives, or can no longer be worked out."""
+        expected, cell, start = (
+            self.recomputed(origin, values),
+            values[:, self.position],
+            origin[:, self.position],
+        )
+        slack = _STORAGE_ERROR * (np.abs(expected) + self.feature.sd)
+        wrong = ~(np.abs(cell - expected) <= slack) & ~np.isnan(start)
+        unknown_before, unknown_now = (np.isnan(self.term(origin, row)) for row in (origin, values))
+        lacks_input = np.isnan(origin[:, self.inputs + self.term.reads("old")]).any(axis=1)
+        stale = (unknown_before != unknown_now) | (unknown_now & lacks_input & ~np.isnan(start))
+        return np.asarray(wrong | (stale & _moved(origin, values, self.inputs)))
+
+    def check_against(self, values: Floats, index: Sequence[object]) -> None:
+        """Warn if training rows differ from the formula by more than their own rounding."""
+        cells, computed = values[:, self.position], self.term(values, values)
+        rounding = 0.5 if self.feature.has_levels else self.feature.increment
+        off = np.flatnonzero(np.abs(cells - computed) > rounding + _STORAGE_ERROR * np.abs(cells))
+        subject = f"The formula for {quoted(self.feature.name)}, {quoted(self.text)},"
+        if np.isnan(computed).all():
+            raise RuleError(f"{subject} is unknown in every training row.")
+        if len(off):
+            warn(
+                f"{subject} does not match {len(off):,} of {len(values):,} training rows: in row "
+                f"{quoted(index[int(off[0])])} it gives {computed[off[0]]:.6g}, and the table has "
+                f"{cells[off[0]]:.6g}. Plans keep each row's own difference; check the formula."
+            )
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One part of a `require` that must hold by itself."""
+
+    term: Term
+    text: str
+
+    @cached_property
+    def inputs(self) -> list[int]:
+        return self.term.reads()
+
+    def excess(self, origin: Floats, values: Floats) -> Floats:
+        """How much further from holding than the row began: 0 if it holds, or is no worse than it was.
+
+        Where it is unknown, only leaving its columns alone is known to be safe, so anything else is infinite.
+        """
+        now, before = self.term.shortfall(origin, values), self.term.shortfall(origin, origin)
+        with np.errstate(invalid="ignore"):
+            excess = np.maximum(now - np.nan_to_num(before), 0.0)
+        return np.where(_moved(origin, values, self.inputs), np.where(np.isnan(excess), np.inf, excess), 0.0)

@@ -1,0 +1,145 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import wayforward as wf
+from tests.support.building import actions_of, end_of, fit, follow, linear, row, statuses, uniform_table
+from tests.support.methods import METHODS, MustNotTrain
+
+BASE = uniform_table("ab").assign(b=lambda table: table["b"] + 1)
+RATIO = BASE.assign(ratio=BASE["a"] / BASE["b"])
+DERIVED = {"ratio": "a / b"}
+
+
+def test_a_derived_column_is_recomputed_exactly_after_each_action_and_is_free():
+    result = follow(row(a=1, b=2, ratio=0.5), [("a", 5), ("b", 3)], RATIO, derived=DERIVED)
+    effects = result.steps[result.steps["feature"] == "ratio"]
+    assert effects[["kind", "after", "cost"]].to_numpy().tolist() == [
+        ["effect", 2.5, 0],
+        ["effect", 5 / 3, 0],
+    ]
+    assert "ratio rises from 0.5 to 2.5." in str(result[0])
+    assert "ratio falls from 2.5 to about 1.667." in str(result[0])
+
+
+def test_it_is_never_clipped_to_the_training_range_but_a_stated_range_refuses():
+    table = RATIO[RATIO["ratio"].between(0, 3) | (RATIO["b"] > 5)].reset_index(drop=True)
+    start, actions = row(a=1, b=1, ratio=1.0), [("a", 9)]
+    assert end_of(follow(start, actions, table, derived=DERIVED))["ratio"] == 9
+    assert end_of(follow(start, actions, table, derived=DERIVED, ranges={"ratio": (0, 4)}))["ratio"] == 4
+
+
+def test_the_rows_own_rounding_offset_is_kept():
+    table = RATIO.assign(ratio=RATIO["ratio"].round(2), c=BASE["a"])
+    start = row(a=1, b=3, ratio=0.33, c=0)
+    assert end_of(follow(start, [("c", 1)], table, derived=DERIVED))["ratio"] == 0.33
+    assert end_of(follow(start, [("a", 2)], table, derived=DERIVED))["ratio"] == pytest.approx(0.33 + 1 / 3)
+
+
+def test_formulas_run_in_dependency_order_and_can_be_causes():
+    table = uniform_table(["share", "balance", "payment", "risk"]).assign(share=lambda t: t["balance"] / 10)
+    derived = {"share": "balance / 10", "balance": "old.balance - (payment - old.payment)"}
+    start = row(share=0.8, balance=8, payment=1, risk=9)
+    result = follow(start, [("payment", 4)], table, derived=derived, graph=linear(risk={"share": 10}))
+    assert end_of(result) == {"share": 0.5, "balance": 5, "payment": 4, "risk": 6}
+
+
+def test_a_flag_and_a_whole_column_keep_their_dtypes():
+    table = BASE.assign(high=BASE["a"] > 6, third=(BASE["a"] / 3).round().astype("int8"))
+    start = table[table["a"] == 3][:1]
+    result = follow(start, [("a", 8)], table, derived={"high": "a > 6", "third": "a / 3"})
+    assert (end_of(result)["high"], end_of(result)["third"]) == (True, 3)
+    pd.testing.assert_series_equal(result.counterfactuals.dtypes, table.dtypes)
+
+
+def test_a_plan_cannot_make_a_formula_unknown_or_leave_it_stale():
+    rules = {"derived": DERIVED, "ranges": {"b": (0, 11)}}
+    assert end_of(follow(row(a=1, b=2, ratio=0.5), [("b", 0)], RATIO, **rules))["b"] == 1
+    assert statuses(follow(row(a=1, b=np.nan, ratio=0.5), [("a", 3)], RATIO, **rules)) != ["found"]
+    assert np.isnan(end_of(follow(row(a=1, b=np.nan, ratio=np.nan), [("a", 3)], RATIO, **rules))["ratio"])
+
+
+def test_a_formula_that_the_table_contradicts_is_reported():
+    with pytest.warns(
+        wf.WayforwardWarning, match=r"'ratio', 'b / a', does not match \d+ of 66 training rows"
+    ):
+        fit(lambda frame: frame["a"], 5, RATIO, derived={"ratio": "b / a"})
+
+
+@pytest.mark.parametrize(
+    ("rules", "error", "message"),
+    [
+        ({"derived": {"a": "b", "b": "a"}}, wf.RuleError, "depend on themselves"),
+        ({"derived": {"a": "a + 1"}}, wf.RuleError, "write old.name"),
+        ({"derived": DERIVED, "immutable": ["ratio"]}, wf.RuleError, "both derived and immutable"),
+        ({"derived": {"ratoi": "a / b"}}, wf.RuleError, "Did you mean 'ratio'"),
+        ({"derived": {"ratio": "a /"}}, wf.RuleError, "derived for 'ratio' has a mistake. At character"),
+        ({"derived": {"ratio": "a / 0"}}, wf.RuleError, "unknown in every training row"),
+        ({"derived": DERIVED, "graph": [("ratio", "a")]}, wf.GraphError, "cycle"),
+        ({"require": ["old.a > 1"]}, wf.RuleError, "reads nothing that a plan could change"),
+        ({"require": "a > 1"}, wf.RuleError, "expected a list"),
+    ],
+)
+def test_mistakes_are_named_before_training(rules, error, message):
+    with pytest.raises(error, match=message):
+        fit(lambda frame: frame["a"], 5, RATIO, method=MustNotTrain(), **rules)
+
+
+def cheapest(start, require, cutoff=8, **rules):
+    explainer = fit(lambda frame: frame["a"], cutoff, uniform_table("ab"), require=require, **rules)
+    return explainer.explain(start)
+
+
+def test_require_holds_at_the_end_even_where_no_order_keeps_it_on_the_way():
+    assert end_of(cheapest(row(a=5, b=5), ["a + b == old.a + old.b"])) == {"a": 8, "b": 2}
+
+
+def test_require_can_prove_that_no_plan_exists():
+    assert statuses(cheapest(row(a=5, b=5), ["a <= 1.5 * old.a"])) == ["impossible"]
+
+
+def test_a_row_in_breach_may_stay_or_improve_but_not_worsen_in_any_part():
+    assert end_of(cheapest(row(a=5, b=2), ["a <= b"])) == {"a": 8, "b": 5}
+    assert end_of(cheapest(row(a=5, b=2), ["b >= 9"])) == {"a": 8, "b": 2}
+    assert statuses(cheapest(row(a=5, b=2), ["a <= 6 and b >= 9"])) == ["impossible"]
+
+
+def test_a_condition_that_cannot_be_checked_freezes_its_columns_unless_it_holds_anyway():
+    assert statuses(cheapest(row(a=5, b=np.nan), ["a <= b"])) == ["impossible"]
+    assert end_of(cheapest(row(a=5, b=np.nan), ["a <= b or a >= 9"]))["a"] == 9
+
+
+def test_a_request_can_add_conditions_but_not_formulas():
+    explainer = fit(lambda frame: frame["a"] + frame["b"], 8, uniform_table("ab"), require=["a <= 2"])
+    assert end_of(explainer.explain(row(a=0, b=0), rules=wf.Rules(require=["b <= 6"]))) == {"a": 2, "b": 6}
+    with pytest.raises(wf.RuleError, match="derived changes how the table is read"):
+        explainer.explain(row(a=0, b=0), rules=wf.Rules(derived={"a": "b"}))
+
+
+@pytest.mark.parametrize(
+    "method",
+    [wf.CIAR(max_updates=20, hidden=32), wf.LearnedRelations(updates=300, hidden=16)],
+    ids=lambda method: method.name,
+)
+def test_methods_learn_to_work_inside_the_rules(method):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(600, 3)).round(2), columns=list("abc")).eval("total = a + b")
+    rules = {"derived": {"total": "a + b"}, "require": ["total <= old.total"]}
+    explainer = fit(lambda frame: frame["a"], 1, table, method=method, **rules)
+    rows = table.query("0 < a < 1 and b > -1")
+    result = explainer.explain(rows, effort="fast")
+    assert result.found.mean() > 0.9
+    ends = result.counterfactuals
+    assert (ends["a"] + ends["b"] <= rows["total"][result.found] + 1e-12).all()
+    assert ends["total"].tolist() == pytest.approx((ends["a"] + ends["b"]).tolist())
+
+
+@pytest.mark.filterwarnings("ignore:Relations learned from")
+@pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
+def test_formulas_and_conditions_are_saved_as_text(method, tmp_path):
+    rules = {"derived": DERIVED, "require": ["b >= old.b"]}
+    explainer = fit(lambda frame: frame["ratio"], 2, RATIO, method=method, **rules)
+    explainer.save(tmp_path / "saved.wf")
+    loaded = wf.load(tmp_path / "saved.wf", explainer.model)
+    assert loaded.rules == wf.Rules(**rules)
+    assert actions_of(loaded.explain(row(a=1, b=4, ratio=0.25))) == [("a", 8)]

@@ -1,0 +1,17 @@
+"""Each worked case runs as it is written, and is held against enumeration."""
+
+import pytest
+
+from benchmarks.worked_cases import CASES, measure, run_example
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_worked_case_prints_sound_and_nearly_cheapest_plans(name, dataset):
+    dataset(name.split("_")[0])  # Skips where the table cannot be had.
+    example = run_example(name)
+    assert "To turn the answer into a yes" in example["printed"]
+    assert "This is not enough" in example["printed"]
+    figures = measure(name, example, example["result"], most_rows=50)
+    assert figures["broken"] == 0
+    assert figures["of the rest, found %"] >= 98
+    assert figures["cost / optimum"] <= 1.1

@@ -144,7 +144,7 @@ class LearnedRelations(Settings, Method):
         Only what can be acted on is disturbed at all, so an indirect feature cannot move by itself.
         """
         ease = world.limits.actionable / world.limits.weights
-        free = (ease / ease.max())[self._autoencoder.embedding.features]
+        free: Floats = (ease / ease.max())[self._autoencoder.embedding.features]
         return free.repeat(self._autoencoder.latent_size // len(free))
 
     def _disturbance(self, search: Search, rows: Ints, draws: Ints) -> Floats:
@@ -200,7 +200,7 @@ class LearnedRelations(Settings, Method):
         """The features that are related to no other, so that dropping their change breaks no relation."""
         related = np.abs(self.adjacency_.to_numpy()) > self._noise
         alone = ~(related.any(axis=0) | related.any(axis=1))
-        return np.array([node.feature for node in self._autoencoder.embedding.nodes], dtype=np.int64)[alone]
+        return np.compress(alone, [node.feature for node in self._autoencoder.embedding.nodes])
 
     def _scale(self, search: Search, rows: Ints, draws: Ints, rounds: int) -> None:
         path = self._path(search.world, search.people, rows, self._disturbance(search, rows, draws))

@@ -172,7 +172,8 @@ class _Trainer:
         distance, direction = breach(
             self.task.world, self.embedding, origin, (vectors - self.vectors[rows]).double().numpy()
         )
-        return tensor(distance) + ((decoded.vectors - vectors) * tensor(direction)).sum(dim=1)
+        outwards: Tensor = (decoded.vectors - vectors) * tensor(direction)
+        return tensor(distance) + outwards.sum(dim=1)
 
     def _nearness(self, rows: Ints, decoded: Decoded) -> Tensor:
         """Eq. 12. By default the distance is the plan's cost, and moving against a relation costs extra."""

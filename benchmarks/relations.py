@@ -65,7 +65,7 @@ METHODS: dict[str, Callable[..., Attempt]] = {"relations": by_relations, "contro
 
 def flip_both_classes(task: Task, method: Callable[..., Attempt], seed: int) -> Record:
     """The paper's protocol, with the test rows of all folds pooled."""
-    rules = wf.Rules(increase_only=list(task.rising))
+    rules = wf.Rules(immutable=[], increase_only=list(task.rising))
     attempts, ends, valid, correct = [], [], [], []
     for train, test in splits(task, seed):
         X_train, X_test = task.X.iloc[train], task.X.iloc[test]
@@ -116,7 +116,7 @@ def with_trees(task: Task, method: Callable[..., Attempt], seed: int) -> Record:
     X_train, X_test = task.X.iloc[train], task.X.iloc[test]
     model = HistGradientBoostingClassifier(random_state=seed).fit(X_train, task.y.iloc[train])
     rows = X_test[model.predict(X_test) != 1]
-    attempt = method(model, X_train, rows, 1, wf.Rules(), seed)
+    attempt = method(model, X_train, rows, 1, wf.Rules(immutable=[]), seed)
     broken = int((model.predict(attempt.found) != 1).sum()) if len(attempt.found) else 0
     return _coverage(attempt, len(rows), broken)
 

@@ -6,6 +6,7 @@ they download from the publisher into a cache. Either way, each file must match 
 
 from wayforward.datasets.dataset import Dataset
 from wayforward.datasets.german import load_german
+from wayforward.datasets.hidden_causes import make_hidden_causes
 from wayforward.datasets.loans import make_loans
 from wayforward.datasets.networks import load_sachs, load_sangiovese
 from wayforward.datasets.people import load_adult, load_pima, load_taiwan
@@ -19,6 +20,7 @@ __all__ = [
     "load_sachs",
     "load_sangiovese",
     "load_taiwan",
+    "make_hidden_causes",
     "make_loans",
     "make_nonlinear",
     "make_toy",

@@ -1,0 +1,121 @@
+"""The synthetic data of "Fast Conditional Intervention in Algorithmic Recourse with Reinforcement Learning".
+
+N(a, b) is read with b as the standard deviation. U1 of eq. 24 enters no equation, so it is not drawn.
+"""
+
+import numpy as np
+import pandas as pd
+
+from wayforward.arrays import Floats, Ints
+from wayforward.datasets.dataset import Dataset
+from wayforward.datasets.sampling import checked_generator
+
+_COLUMNS = ["X0", "X1", "X2", "X3", "X4"]  # Causes come before their effects.
+_EDGES = [("X2", "X3"), ("X0", "X4"), ("X1", "X4"), ("X3", "X4")]
+_X1_SHARES = [0.3, 0.2, 0.25, 0.25]
+_X4_NOISE = ["X4_0", "X4_1", "X4_2"]
+_MODES = np.array([3.5, -3.0])
+"""What U2 = 0 and U2 = 1 add to X3."""
+_MODE_SD = 0.5
+_U0_MEAN, _U0_SD = 2.0, 1.0
+_LEAST_PROBABILITY = 1e-6
+
+
+def make_hidden_causes(n_samples: int = 10_000, *, random_state: int | None = 0) -> Dataset:
+    """Five features, two of them categories, whose hidden causes give X3 two modes (CIAR eqs. 24-25).
+
+    `edges` is the true graph among the five. The paper gives no label, so this one is ours: a low X3
+    favours 1, which about half of the rows have.
+    """
+    return draw_with_hidden_causes(n_samples, random_state=random_state)[0]
+
+
+def draw_with_hidden_causes(n_samples: int, *, random_state: int | None) -> tuple[Dataset, pd.DataFrame]:
+    """`make_hidden_causes`, and under the same index each row's U0, U2 and Gumbel noise for X4."""
+    rng = checked_generator(n_samples, random_state)
+    x0, x2 = rng.normal(50, 15, n_samples), rng.normal(2, 1, n_samples)
+    x1 = rng.choice(len(_X1_SHARES), n_samples, p=_X1_SHARES)
+    u0_noise, u2 = rng.normal(_U0_MEAN, _U0_SD, n_samples), rng.integers(0, 2, n_samples)
+    x3 = _x3_trend(x2) + u0_noise + rng.normal(_MODES[u2], _MODE_SD)
+    gumbel = rng.gumbel(size=(n_samples, len(_X4_NOISE)))
+    values = np.column_stack([x0, x1, x2, x3, np.zeros(n_samples)])
+    values[:, 4] = _x4(values, gumbel)
+    label = pd.Series((_log_odds(values) > rng.logistic(size=n_samples)).astype(np.int64), name="label")
+    hidden = pd.DataFrame(gumbel, columns=_X4_NOISE).assign(U0=np.sqrt(np.abs(x2)) + u0_noise, U2=u2)
+    return Dataset(_table(values, label.index), label, target=1, edges=list(_EDGES)), hidden
+
+
+def true_log_density(rows: pd.DataFrame) -> pd.DataFrame:
+    """log p(X3 | X2) and log p(X4 | X0, X1, X3), with the hidden causes integrated out.
+
+    A level that eq. 25 rules out gets a probability of 1e-6, so that one row cannot make a mean infinite.
+    """
+    values = _values(rows)
+    variance = _U0_SD**2 + _MODE_SD**2
+    offsets = (values[:, 3] - _x3_trend(values[:, 2]) - _U0_MEAN)[:, None] - _MODES
+    by_mode = -(offsets**2) / (2 * variance) - np.log(2 * np.pi * variance) / 2
+    x3 = np.logaddexp.reduce(by_mode, axis=1) - np.log(len(_MODES))
+    x4 = _x4_probabilities(values)[np.arange(len(values)), values[:, 4].astype(np.int64)]
+    return pd.DataFrame({"X3": x3, "X4": np.log(np.maximum(x4, _LEAST_PROBABILITY))}, index=rows.index)
+
+
+def play_actions(rows: pd.DataFrame, steps: pd.DataFrame, hidden: pd.DataFrame) -> pd.DataFrame:
+    """Every row after the actions of its best plan, under the true equations and its own hidden causes.
+
+    `steps` is shaped like `Result.steps`, and its effects are ignored. `hidden` is matched by index.
+    An action on X3 stands for one on its hidden causes, so X3 still follows a later change of X2.
+    A level of X4 that an action sets is kept.
+    """
+    values, gumbel = _values(rows), hidden.loc[rows.index, _X4_NOISE].to_numpy()
+    x4_is_set = np.zeros(len(rows), dtype=bool)
+    actions = _in_order(steps)
+    for _, turn in actions.groupby(actions.groupby("row").cumcount()):
+        at, columns, x2 = turn["row"].to_numpy(), turn["column"].to_numpy(), values[:, 2].copy()
+        values[at, columns] = turn["value"].to_numpy()
+        values[:, 3] += _x3_trend(values[:, 2]) - _x3_trend(x2)
+        x4_is_set[at[columns == 4]] = True
+    values[~x4_is_set, 4] = _x4(values, gumbel)[~x4_is_set]
+    return _table(values, rows.index)
+
+
+def _in_order(steps: pd.DataFrame) -> pd.DataFrame:
+    """Actions that share a step are taken causes first."""
+    actions = steps[(steps["kind"] == "action") & (steps["plan"] == 0)].reset_index(drop=True)
+    columns = np.array([_COLUMNS.index(name) for name in actions["feature"]], dtype=np.int64)
+    values = actions["after"].fillna(pd.to_numeric(actions["after_level"]).astype(float))
+    return actions.assign(column=columns, value=values).sort_values(["row", "step", "column"])
+
+
+def _x3_trend(x2: Floats) -> Floats:
+    """The part of X3 that X2 decides in eq. 24, directly and through U0."""
+    return np.asarray((x2 - 3) ** 2 + np.sqrt(np.abs(x2)))
+
+
+def _x4_probabilities(values: Floats) -> Floats:
+    """Eq. 25, clipped at 0 and normalised. Its X1 = 4 never occurs, and is read as 3."""
+    x0, x1, _, x3, _ = values.T
+    first = np.abs(x0) / 100 + 0.1 * (x1 == 0) + 0.1 * (x1 == 2) * np.sqrt(np.abs(x3))
+    second = 0.3 * (x1 == 1) + 0.4 * (x1 == 3) + x3 / 10
+    weights = np.maximum(np.column_stack([first, second, x0 * x3 / 1000 + 0.1]), 0.0)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+def _x4(values: Floats, gumbel: Floats) -> Ints:
+    return np.asarray((_x4_probabilities(values) * np.exp(gumbel)).argmax(axis=1))
+
+
+def _log_odds(values: Floats) -> Floats:
+    x0, x1, x2, x3, x4 = values.T
+    levels = 0.5 * (x1 == 1) - 0.5 * (x1 == 2) + 0.8 * (1 - x4)
+    return np.asarray(0.05 * (x0 - 50) + 0.5 * (x2 - 2) - (x3 - 5.5) + levels)
+
+
+def _values(rows: pd.DataFrame) -> Floats:
+    return np.array(rows[_COLUMNS].astype(float), dtype=np.float64)
+
+
+def _table(values: Floats, index: pd.Index) -> pd.DataFrame:
+    table = pd.DataFrame(values, columns=_COLUMNS, index=index)
+    for name, n_levels in (("X1", len(_X1_SHARES)), ("X4", len(_X4_NOISE))):
+        table[name] = pd.Categorical(table[name].astype(np.int64), categories=list(range(n_levels)))
+    return table

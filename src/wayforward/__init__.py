@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         WayforwardError,
         WayforwardWarning,
     )
+    from wayforward.evaluation.scoring import evaluate
     from wayforward.explainer import Explainer, load
     from wayforward.methods.ciar.method import CIAR
     from wayforward.methods.relations.method import LearnedRelations
@@ -46,6 +47,7 @@ _HOMES = {
     "WayforwardError": "errors",
     "WayforwardWarning": "errors",
     "discover_graph": "discovery.discover",
+    "evaluate": "evaluation.scoring",
     "load": "explainer",
 }
 _SUBMODULES = {"datasets"}
@@ -70,6 +72,7 @@ __all__ = [
     "__version__",
     "datasets",
     "discover_graph",
+    "evaluate",
     "load",
 ]
 

@@ -1,0 +1,164 @@
+"""`evaluate`: every metric, for counterfactuals from any source."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wayforward.arrays import Bools, Floats, Ints
+from wayforward.causal.mechanisms import Mechanism
+from wayforward.causal.model import CausalModel
+from wayforward.causal.structure import fit_mechanisms, graph_state
+from wayforward.errors import DataError, GraphError, RuleError, quoted, warn
+from wayforward.evaluation.actions import Changes, inferred_actions, read_steps, stated_actions
+from wayforward.evaluation.densities import conditional_density, edge_scores, given_densities
+from wayforward.evaluation.distances import average, euclidean_and_mahalanobis, proximity_and_sparsity
+from wayforward.evaluation.pairs import Pairs, match, pair_up, read_table
+from wayforward.evaluation.relations import feasibility, read_relations
+from wayforward.models.adapters import adapt
+from wayforward.models.judge import Judge
+from wayforward.plans.world import World
+from wayforward.rules.binding import bind
+from wayforward.rules.limits import Limits
+from wayforward.rules.spec import Rules
+from wayforward.tables.frames import as_pandas, container_of
+from wayforward.tables.inference import infer_schema
+from wayforward.tables.table import Table
+
+_MOST_CALIBRATION_ROWS = 10_000
+
+LogDensity = Callable[[pd.DataFrame], pd.DataFrame]
+
+
+def evaluate(
+    rows: Any,
+    counterfactuals: Any,
+    *,
+    model: Any,
+    target: Any,
+    train: Any,
+    rules: Rules | None = None,
+    graph: Any = None,
+    steps: Any = None,
+    relations: Iterable[Sequence[Any]] | None = None,
+    log_density: LogDensity | None = None,
+) -> pd.Series:
+    """Score counterfactuals from any source. A metric that does not apply is NaN.
+
+    Args:
+        rows: The rows that the model rejected.
+        counterfactuals: At most one a row, matched by index, or else by position where the lengths agree.
+            A row that has none, or one that is all missing, counts as not valid.
+        model: As for `Explainer`.
+        target: As for `Explainer`.
+        train: The training table, which sets the scales, the levels and whatever is estimated.
+        rules: What the constraint score checks. They also say which columns are ordinals or categories.
+        graph: As for `Explainer`. It gives the causal edge score, and tells actions from effects.
+        steps: The actions that were taken, shaped like `Result.steps`. Otherwise they are worked out.
+        relations: Pairs of columns that should move the same way, or with a third item -1, opposite ways.
+        log_density: A function from a DataFrame of rows to one of log p(child | parents), with a column
+            for each child whose true density is known.
+    """
+    _check_options(rules, log_density)
+    frame, declared = as_pandas(train), rules or Rules()
+    schema = infer_schema(frame, declared, container_of(train))
+    limits, training, related = (
+        bind(declared, schema),
+        Table(schema, frame),
+        read_relations(relations, schema),
+    )
+    starts = read_table(schema, as_pandas(rows, schema.column_names), "rows")
+    if not len(starts):
+        raise DataError("`rows` is empty, so there is nothing to score.")
+    stated = None if steps is None else read_steps(steps, schema, len(starts))
+    positions, ends = match(starts, counterfactuals, None if stated is None else np.unique(stated.rows))
+    causal = graph if isinstance(graph, CausalModel) else CausalModel([] if graph is None else graph)
+    mechanisms = fit_mechanisms(causal, schema, training.values, seed=0, skip=limits.formulas)
+
+    accepted = _validity(Judge(adapt(model, schema), target), training, starts, ends)
+    pairs = pair_up(starts, positions, ends)
+    valid = pairs.take(accepted)
+    actions = _worked_out(valid, limits, mechanisms) if stated is None else stated_actions(valid, stated)
+    sides = (starts, valid.rows), (ends, np.flatnonzero(accepted))
+    scores = _edge_scores(sides, causal, mechanisms, training, log_density)
+    metrics = {
+        "validity": len(valid) / len(starts),
+        "causal_edge_score": average(scores),
+        "causal_edge_score_median": float(np.median(scores)) if len(scores) else np.nan,
+        "constraint": np.nan if rules is None else average(_keeps_rules(valid, actions, limits)),
+        **proximity_and_sparsity(Changes(valid.changed, np.abs(valid.shifts)), schema),
+        **{f"action_{name}": value for name, value in proximity_and_sparsity(actions, schema).items()},
+        **euclidean_and_mahalanobis(pairs, training.values),
+        **feasibility(pairs, related),
+    }
+    return pd.Series(metrics, dtype=np.float64)
+
+
+def _check_options(rules: object, log_density: object) -> None:
+    if rules is not None and not isinstance(rules, Rules):
+        raise RuleError(
+            f"Rules are given as wf.Rules(...) or wf.Rules.from_toml(path), not as a {type(rules).__name__}."
+        )
+    if log_density is not None and not callable(log_density):
+        raise GraphError(f"`log_density` must be a function of a DataFrame, not {quoted(log_density)}.")
+
+
+def _for_model(table: Table, rows: Ints) -> pd.DataFrame:
+    return table.for_model(rows, table.values[rows])
+
+
+def _validity(judge: Judge, train: Table, starts: Table, ends: Table) -> Bools:
+    """CIAR eq. 20 for each counterfactual, by the model's own decision."""
+    sample = np.random.default_rng(0).permutation(len(train))[:_MOST_CALIBRATION_ROWS]
+    judge.calibrate(lambda at: _for_model(train, sample[at]), len(sample))
+    before, _ = judge.score(lambda at: _for_model(starts, at), len(starts), ask=True)
+    if already := int(before.accepted.sum()):
+        warn(
+            f"{already:,} of the {len(starts):,} rows already meet the target, and are scored like the rest. "
+            "Check the target, and pass only the rows that the model rejects."
+        )
+    after, failures = judge.score(lambda at: _for_model(ends, at), len(ends), ask=True)
+    if unanswered := int(np.isnan(after.score).sum()):
+        cause = f"raised {next(iter(failures.values()))}" if failures else "returned NaN"
+        warn(f"The model {cause} on {unanswered:,} of {len(ends):,} counterfactuals. They are not valid.")
+    return after.accepted
+
+
+def _worked_out(pairs: Pairs, limits: Limits, mechanisms: dict[int, Mechanism]) -> Changes:
+    """An immutable child has a density, but takes no effects."""
+    moving = {child: mechanism for child, mechanism in mechanisms.items() if limits.mutable[child]}
+    return inferred_actions(pairs, World(limits, moving))
+
+
+def _edge_scores(
+    sides: Sequence[tuple[Table, Ints]],
+    graph: CausalModel,
+    mechanisms: dict[int, Mechanism],
+    train: Table,
+    log_density: LogDensity | None,
+) -> Floats:
+    """`sides` is the valid rows of the table before, then of the table after."""
+    if not len(sides[0][1]):
+        return np.empty(0)
+    schema, equations = train.schema, graph_state(graph)["equations"]
+    normal = {
+        schema.positions[name] for name, known in equations.items() if known and known["sd"] is not None
+    }
+    before, after = (
+        {} if log_density is None else given_densities(log_density, _for_model(table, at), schema)
+        for table, at in sides
+    )
+    for child in sorted(mechanisms.keys() - before.keys()):
+        density = conditional_density(mechanisms[child], train, normal=child in normal)
+        before[child], after[child] = (density(table.values[at]) for table, at in sides)
+    return edge_scores(before, after)
+
+
+def _keeps_rules(pairs: Pairs, actions: Changes, limits: Limits) -> Bools:
+    """CIAR's constraint score (appendix B.1) for each row: a legal end state, reached by legal actions."""
+    # Missing, special and unseen cells are frozen, and no plan ends on one.
+    unreadable = pairs.changed & np.isnan(pairs.before + pairs.after)
+    forbidden = (unreadable | (actions.made & ~limits.actionable)).any(axis=1)
+    too_many = actions.made.sum(axis=1) > (limits.max_actions or np.inf)
+    return np.asarray(limits.kept(pairs.before, pairs.after) & ~forbidden & ~too_many)

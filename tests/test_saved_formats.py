@@ -1,0 +1,90 @@
+"""Files of every format version, which must open whole for good. A released one is never written again.
+
+`python -m tests.test_saved_formats` writes those of the present version, with the results that they give.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import wayforward as wf
+from wayforward.storage import FORMAT_VERSION
+
+FOLDER = Path(__file__).with_name("saved")
+RULES = wf.Rules(
+    immutable=["age"],
+    indirect=["score"],
+    ordinal={"grade": ["C", "B", "A"]},
+    max_change={"debt": ("-80%", 0)},
+    transitions={"job": {"none": ["casual"]}},
+    special={"debt": [-9]},
+    derived={"burden": "debt / age"},
+    require=["burden <= old.burden"],
+    costs={"grade": 2},
+)
+ROWS = pd.DataFrame(
+    {
+        "age": [40, 25],
+        "debt": [80, -9],
+        "score": [40, 50],
+        "grade": ["C", "B"],
+        "job": ["none", "casual"],
+        "burden": [2.0, np.nan],
+    }
+)
+
+
+def model(frame):
+    return frame["score"] + 10 * (frame["grade"] == "A") + 15 * (frame["job"] == "steady")
+
+
+def proposals(explainer):
+    """`fast` shows what the file itself holds, with little help from the search."""
+    return (
+        explainer.explain(ROWS, effort="fast")
+        .summary[["status", "score_after"]]
+        .fillna(0)
+        .to_numpy()
+        .tolist()
+    )
+
+
+@pytest.mark.filterwarnings("error::wayforward.errors.WayforwardWarning")
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.wf")), ids=lambda path: path.stem)
+def test_a_saved_file_opens_whole(path):
+    explainer = wf.load(path, model)
+    assert (explainer.rules, explainer.target) == (RULES, wf.AtLeast(62))
+    assert list(explainer.feature_names_in_) == list(ROWS)
+    assert proposals(explainer) == json.loads(path.with_suffix(".json").read_text())
+    assert (model(explainer.explain(ROWS).counterfactuals) >= 62).tolist() == [True, True]
+
+
+def test_the_present_format_has_its_files():
+    assert {f"{FORMAT_VERSION}-ciar", f"{FORMAT_VERSION}-relations"} <= {
+        path.stem for path in FOLDER.glob("*.wf")
+    }
+
+
+def write_files():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"age": rng.integers(20, 60, 300), "debt": rng.integers(0, 100, 300)})
+    table["score"] = (80 - table["debt"] / 2 + rng.normal(0, 5, 300)).round().astype(int)
+    table = table.assign(
+        grade=rng.choice(list("CBA"), 300), job=rng.choice(["none", "casual", "steady"], 300)
+    )
+    table["burden"] = table["debt"] / table["age"]
+    for method in (wf.CIAR(max_updates=20, hidden=8), wf.LearnedRelations(updates=200, hidden=8)):
+        graph = None if method.joint else [("debt", "score"), ("age", "grade"), ("grade", "job")]
+        explainer = wf.Explainer(model, target=wf.AtLeast(62), rules=RULES, graph=graph, method=method).fit(
+            table
+        )
+        path = FOLDER / f"{FORMAT_VERSION}-{method.name}.wf"
+        explainer.save(path)
+        path.with_suffix(".json").write_text(json.dumps(proposals(explainer)) + "\n")
+
+
+if __name__ == "__main__":
+    write_files()

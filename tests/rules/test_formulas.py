@@ -1,10 +1,11 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import wayforward as wf
 from tests.support.building import actions_of, end_of, fit, follow, linear, row, statuses, uniform_table
-from tests.support.methods import METHODS, MustNotTrain
+from tests.support.methods import METHODS, MustNotTrain, Scripted
 
 BASE = uniform_table("ab").assign(b=lambda table: table["b"] + 1)
 RATIO = BASE.assign(ratio=BASE["a"] / BASE["b"])
@@ -34,6 +35,46 @@ def test_the_rows_own_rounding_offset_is_kept():
     start = row(a=1, b=3, ratio=0.33, c=0)
     assert end_of(follow(start, [("c", 1)], table, derived=DERIVED))["ratio"] == 0.33
     assert end_of(follow(start, [("a", 2)], table, derived=DERIVED))["ratio"] == pytest.approx(0.33 + 1 / 3)
+
+
+def test_float32_storage_is_no_offset():
+    table = RATIO.assign(a=RATIO["a"] * 100, ratio=(RATIO["ratio"] * 100).astype("float32"))
+    start = row(a=1000, b=3, ratio=1000 / 3).astype(table.dtypes)
+    assert end_of(follow(start, [("a", 3)], table, derived=DERIVED, increments={"a": 1}))["ratio"] == 1
+
+
+def test_the_search_judges_a_float32_cell_as_it_will_be_stored():
+    table = RATIO.astype({"ratio": "float32"})
+    explainer = fit(lambda frame: frame["a"], 3, table, derived=DERIVED, require=["ratio <= 1 / 3"])
+    end = end_of(explainer.explain(row(a=0, b=9, ratio=0).astype(table.dtypes)))
+    assert (end["a"], end["b"]) == (3, 10)  # In float32, 3 / 9 is just over a third.
+
+
+def test_a_decimal_column_holds_its_formula_to_its_own_places():
+    cents = pd.ArrowDtype(pa.decimal128(9, 2))
+    table = RATIO.assign(ratio=pd.array(pa.array(RATIO["ratio"].round(2)).cast(cents.pyarrow_dtype), cents))
+    start = table[(table["a"] == 0) & (table["b"] != 3)][:1]
+    result = follow(start, [("a", 2), ("b", 3)], table, derived=DERIVED)
+    assert str(end_of(result)["ratio"]) == "0.67"
+
+
+@pytest.mark.parametrize("b", [1, 0.5])
+def test_floats_that_were_whole_in_training_are_rounded_only_if_the_row_was(b):
+    table = BASE.eval("total = a + b").eval("third = a / 3").round().astype(float)
+    start, derived = row(a=1.5, b=b, total=1.5 + b, third=0.0), {"total": "a + b", "third": "a / 3"}
+    assert end_of(follow(start, [("b", 2)], table, derived=derived))["total"] == 3.5
+    assert end_of(follow(start, [("a", 8)], table, derived=derived))["third"] == 2
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "UInt8"])
+def test_a_step_that_overflows_a_derived_column_is_never_shown_to_the_model(dtype):
+    table = BASE.query("a >= b").eval("gap = a - b").astype({"gap": dtype})
+    method = Scripted([("b", 5), ("a", 10)])
+    explainer = fit(
+        lambda frame: frame["gap"].astype(float), 5, table, method=method, derived={"gap": "a - b"}
+    )
+    result = explainer.explain(row(a=3, b=3, gap=0).astype(table.dtypes))
+    np.testing.assert_array_equal(result.steps["score"], [np.nan, np.nan, 5, 5])
 
 
 def test_formulas_run_in_dependency_order_and_can_be_causes():
@@ -102,6 +143,17 @@ def test_a_row_in_breach_may_stay_or_improve_but_not_worsen_in_any_part():
     assert end_of(cheapest(row(a=5, b=2), ["a <= b"])) == {"a": 8, "b": 5}
     assert end_of(cheapest(row(a=5, b=2), ["b >= 9"])) == {"a": 8, "b": 2}
     assert statuses(cheapest(row(a=5, b=2), ["a <= 6 and b >= 9"])) == ["impossible"]
+
+
+@pytest.mark.parametrize(
+    "condition", ["not (a > 6 or b < 9)", "b == 99 or (a <= 6 and b >= 9)", "b != old.b and b > 10 or a <= 2"]
+)
+def test_a_row_in_breach_may_not_worsen_one_comparison_behind_another(condition):
+    assert statuses(cheapest(row(a=5, b=2), [condition])) == ["impossible"]
+
+
+def test_a_row_in_breach_may_leave_one_alternative_by_meeting_another():
+    assert end_of(cheapest(row(a=5, b=2), ["a <= 2 or b >= 9"])) == {"a": 8, "b": 9}
 
 
 def test_a_condition_that_cannot_be_checked_freezes_its_columns_unless_it_holds_anyway():

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from wayforward.arrays import Floats, Ints, Keys
+from wayforward.arrays import Bools, Floats, Ints, Keys
 from wayforward.models.judge import Judge
 from wayforward.models.reading import Scores
 from wayforward.plans.keys import combine, hash_rows
+from wayforward.tables.columns import storable
 from wayforward.tables.table import Table
 
 
@@ -17,6 +18,8 @@ class Oracle:
         """Whether the model's own `predict` decides every query, instead of the measured boundary."""
         self.queries: Ints = np.zeros(len(table), dtype=np.int64)
         """Rows scored so far, for each row of the table."""
+        ends = [storable(table.schema, feature) for feature in table.schema.features]
+        self._least, self._most = np.array(ends, dtype=np.float64).T
         self.forget()
 
     def forget(self) -> None:
@@ -41,20 +44,29 @@ class Oracle:
             np.insert(known.accepted, slots, scores.accepted),
         )
 
+    def _overflows(self, values: Floats) -> Bools:
+        return np.asarray((values < self._least) | (values > self._most))
+
     def score(self, rows: Ints, values: Floats) -> Scores:
-        """The model's answer for each of the table's `rows`, were it to have the encoded `values`."""
+        """The model's answer for each of the table's `rows`, were it to have the encoded `values`.
+
+        Part of the way through a plan, a formula may leave its integer dtype. Such a row gets no answer.
+        """
         keys, first, inverse = np.unique(self._key(rows, values), return_index=True, return_inverse=True)
         slots = np.searchsorted(self._keys, keys)
         known = slots < len(self._keys)
         known[known] = self._keys[slots[known]] == keys[known]
         scores = Scores.unanswered(len(keys))
         scores.put(known, self._scores.take(slots[known]))
-        if not known.all():
-            new = first[~known]
+        asked = ~known
+        if (over := self._overflows(values[first])).any():
+            asked &= ~(over & ~self._overflows(self.table.values[rows[first]])).any(axis=1)
+        if asked.any():
+            new = first[asked]
             fresh, _ = self.judge.score(
                 lambda at: self.table.for_model(rows[new[at]], values[new[at]]), len(new), ask=self.ask
             )
             self.queries += np.bincount(rows[new], minlength=len(self.queries))
-            self._insert(keys[~known], fresh)
-            scores.put(~known, fresh)
+            self._insert(keys[asked], fresh)
+            scores.put(asked, fresh)
         return scores.take(inverse)

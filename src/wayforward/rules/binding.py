@@ -10,12 +10,13 @@ import numpy as np
 from wayforward.arrays import Bools, Floats
 from wayforward.errors import RuleError, quoted, suggestion
 from wayforward.rules.expressions.compiling import compile_condition, compile_number, is_yes_or_no
+from wayforward.rules.expressions.evaluation import Term
 from wayforward.rules.expressions.syntax import explaining
 from wayforward.rules.formulas import Condition, Formula
 from wayforward.rules.limits import Implication, Limits
 from wayforward.rules.spec import Implies, Rules, parse_amount
 from wayforward.tables.cells import LevelFinder, numpy_dtype
-from wayforward.tables.columns import holds, training_dtype
+from wayforward.tables.columns import holds, storable, training_dtype
 from wayforward.tables.schema import Feature, Kind, Level, Schema
 
 T = TypeVar("T")
@@ -131,7 +132,7 @@ def _ranges(
         for name in rules.derived:  # A formula goes where its inputs take it, as far as its column can hold.
             position = schema.positions[name]
             if schema.features[position].kind is Kind.NUMBER:
-                low[position], high[position] = _storable(schema, schema.features[position])
+                low[position], high[position] = storable(schema, schema.features[position])
     else:
         low, high = base.low.copy(), base.high.copy()
     for position, feature, (start, end) in _entries(schema, "ranges", rules.ranges, _ORDERED):
@@ -145,7 +146,7 @@ def _ranges(
                 "the lower end comes first, and an open end means the end of the training range."
             )
         if feature.kind is Kind.NUMBER:
-            least, most = _storable(schema, feature)
+            least, most = storable(schema, feature)
             low[position], high[position] = max(low[position], least), min(high[position], most)
         if (
             position in listed
@@ -157,9 +158,19 @@ def _ranges(
     return low, high
 
 
-def _storable(schema: Schema, feature: Feature) -> tuple[float, float]:
-    holder = numpy_dtype(training_dtype(schema.columns[feature.columns[0]]))
-    return (np.iinfo(holder).min, np.iinfo(holder).max) if holder.kind in "iu" else (-np.inf, np.inf)
+def _formula(schema: Schema, position: int, term: Term, text: str) -> Formula:
+    columns = [schema.columns[schema.features[at].columns[0]] for at in (position, *term.reads())]
+    holders, packing = [numpy_dtype(training_dtype(column)) for column in columns], columns[0].packing
+    errors = [4 * float(np.finfo(holder).eps) for holder in holders if holder.kind == "f"]
+    return Formula(
+        position,
+        schema.features[position],
+        term,
+        text,
+        holder=holders[0],
+        precision=max([1e-12, *errors]),
+        resolution=10.0**-packing.scale if packing and packing.form == "decimal" else 0.0,
+    )
 
 
 def _formulas(rules: Rules, schema: Schema) -> dict[int, Formula]:
@@ -171,7 +182,7 @@ def _formulas(rules: Rules, schema: Schema) -> dict[int, Formula]:
             )
         with explaining(f"The rule derived for {quoted(feature.name)}"):
             term = (compile_condition if feature.has_levels else compile_number)(text, schema)
-        formulas[position] = Formula(position, feature, term, text)
+        formulas[position] = _formula(schema, position, term, text)
     try:
         TopologicalSorter({position: formula.inputs for position, formula in formulas.items()}).prepare()
     except CycleError as error:

@@ -3,21 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from wayforward.arrays import Bools, Floats
 from wayforward.errors import RuleError, quoted, warn
 from wayforward.rules.expressions.evaluation import Term
+from wayforward.tables.cells import as_read_back
 from wayforward.tables.schema import Feature
 
 # What float32 storage may cost a recomputed value and its inputs, with room to spare.
 _STORAGE_ERROR = 1e-5
-
-
-def _moved(origin: Floats, values: Floats, features: list[int]) -> Bools:
-    before = origin[:, features]
-    return np.asarray(((values[:, features] != before) & ~np.isnan(before)).any(axis=1))
 
 
 @dataclass(frozen=True)
@@ -28,23 +25,29 @@ class Formula:
     feature: Feature
     term: Term
     text: str
+    holder: np.dtype[Any]
+    """The dtype of its column. Rules judge the cell as that holds it, just as the verifier will."""
+    precision: float
+    """The relative error of storing it and its inputs."""
+    resolution: float
+    """The last place of a decimal column, or 0."""
 
     @cached_property
     def inputs(self) -> list[int]:
         return self.term.reads()
 
-    def _exact(self, origin: Floats, values: Floats) -> Floats:
-        before = self.term(origin, origin)
-        offset = origin[:, self.position] - before
-        # A difference in the last bits is how the table was computed or stored, not an offset.
-        offset = np.where(np.abs(offset) <= 1e-12 * np.abs(before), 0.0, offset)
-        return self.term(origin, values) + (0 * offset if self.feature.has_levels else offset)
-
     def recomputed(self, origin: Floats, values: Floats) -> Floats:
         """Where the formula is unknown the cell stays, and `broken` decides whether that will do."""
-        exact, start = self._exact(origin, values), origin[:, self.position]
-        same = np.isnan(exact) | (self.term(origin, values) == self.term(origin, origin))
-        return np.where(same, start, (np.rint(exact) if self.feature.whole else exact) + 0.0)
+        start, before, now = origin[:, self.position], self.term(origin, origin), self.term(origin, values)
+        # A difference in the last bits is how the table was computed or stored, not an offset.
+        offset = np.where(np.abs(start - before) <= self.precision * np.abs(before), 0.0, start - before)
+        exact = now + (0 * offset if self.feature.has_levels else offset)
+        # Floats that were all whole in training need not have been rounded, unless this row's was.
+        rounded = (
+            self.feature.whole & (start == np.rint(start)) & ((self.holder.kind in "iu") | (offset != 0))
+        )
+        cells = as_read_back(np.where(rounded, np.rint(exact), exact), self.holder)
+        return np.where(np.isnan(exact) | (now == before), start, cells + 0.0)
 
     def broken(self, origin: Floats, values: Floats) -> Bools:
         """Rows whose cell is not what the formula gives, or can no longer be worked out."""
@@ -53,12 +56,12 @@ class Formula:
             values[:, self.position],
             origin[:, self.position],
         )
-        slack = _STORAGE_ERROR * (np.abs(expected) + self.feature.sd)
+        slack = max(_STORAGE_ERROR, self.precision) * (np.abs(expected) + self.feature.sd) + self.resolution
         wrong = ~(np.abs(cell - expected) <= slack) & ~np.isnan(start)
         unknown_before, unknown_now = (np.isnan(self.term(origin, row)) for row in (origin, values))
         lacks_input = np.isnan(origin[:, self.inputs + self.term.reads("old")]).any(axis=1)
         stale = (unknown_before != unknown_now) | (unknown_now & lacks_input & ~np.isnan(start))
-        return np.asarray(wrong | (stale & _moved(origin, values, self.inputs)))
+        return np.asarray(wrong | (stale & self.term.moved(origin, values)))
 
     def check_against(self, values: Floats, index: Sequence[object]) -> None:
         """Warn if training rows differ from the formula by more than their own rounding."""
@@ -88,11 +91,5 @@ class Condition:
         return self.term.reads()
 
     def excess(self, origin: Floats, values: Floats) -> Floats:
-        """How much further from holding than the row began: 0 if it holds, or is no worse than it was.
-
-        Where it is unknown, only leaving its columns alone is known to be safe, so anything else is infinite.
-        """
-        now, before = self.term.shortfall(origin, values), self.term.shortfall(origin, origin)
-        with np.errstate(invalid="ignore"):
-            excess = np.maximum(now - np.nan_to_num(before), 0.0)
-        return np.where(_moved(origin, values, self.inputs), np.where(np.isnan(excess), np.inf, excess), 0.0)
+        """How much further from holding than the row began: 0 if it holds, or is no worse than it was."""
+        return self.term.setback(origin, values)

@@ -91,6 +91,15 @@ def read_number(cell: Any) -> float:
         return np.nan
 
 
+def as_read_back(numbers: Floats, holder: np.dtype[Any]) -> Floats:
+    """What `read_numbers` gives once they have been stored: narrow floats round them."""
+    if holder.kind != "f" or holder.itemsize >= 8:
+        return numbers
+    with np.errstate(over="ignore"):
+        stored = _as_written(numbers.astype(holder).astype(np.float64), holder)
+    return np.where(np.isfinite(stored), stored, numbers)
+
+
 def _as_written(numbers: Floats, holder: np.dtype[Any]) -> Floats:
     """The short decimals that narrow floats stand for: 0.51, not 0.50999999."""
     stored, written = numbers.astype(holder), numbers

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.tables.cells import level_text, numpy_dtype, read_number, read_numbers
-from wayforward.tables.schema import Column, Level
+from wayforward.tables.schema import Column, Feature, Kind, Level, Schema
 
 _INTERVAL = re.compile(r"([(\[])(.+), (.+)([)\]])")
 _CLOSED = {"(]": "right", "[)": "left", "[]": "both", "()": "neither"}
@@ -30,6 +30,15 @@ def training_dtype(column: Column) -> Any:
         return np.dtype(object)
     # Before pandas 3, "str" names a NumPy type that would turn a missing value into "nan".
     return np.dtype(object) if dtype.kind == "U" and isinstance(dtype, np.dtype) else dtype
+
+
+def storable(schema: Schema, feature: Feature) -> tuple[float, float]:
+    """The least and the most that a feature can be in the dtype that the model was trained on."""
+    if feature.kind is Kind.NUMBER:
+        holder = numpy_dtype(training_dtype(schema.columns[feature.columns[0]]))
+        if holder.kind in "iu":
+            return np.iinfo(holder).min, np.iinfo(holder).max
+    return -np.inf, np.inf
 
 
 def cells_of(column: Column, levels: Sequence[Level]) -> list[Any]:

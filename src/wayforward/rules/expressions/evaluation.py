@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from wayforward.arrays import Floats
+from wayforward.arrays import Bools, Floats
 
 COMPARISONS: dict[str, Callable[..., Any]] = {
     "<": np.less,
@@ -67,20 +67,36 @@ class Term:
         result = _ARITHMETIC[self.form](*parts)
         return np.where(np.isfinite(result), result, np.nan)
 
-    def shortfall(self, origin: Floats, values: Floats, *, wanted: bool = True) -> Floats:
-        """How far a condition is from being `wanted`: 0 where it is, and NaN where it is unknown."""
+    def setback(self, origin: Floats, values: Floats, *, wanted: bool = True) -> Floats:
+        """How much further a condition is from being `wanted` than it began. Infinite if that is unknown.
+
+        It is 0 where the condition holds, or where none of its comparisons got worse. Each is measured by
+        itself, since their units differ: nearing one must not pay for leaving another.
+        """
         if self.form == "not":
-            return self.parts[0].shortfall(origin, values, wanted=not wanted)
+            return self.parts[0].setback(origin, values, wanted=not wanted)
+        truth = self(origin, values)
         if self.form in ("and", "or"):
-            parts = np.array([part.shortfall(origin, values, wanted=wanted) for part in self.parts])
-            distance = np.nansum(parts, axis=0) if (self.form == "and") == wanted else np.fmin.reduce(parts)
-        elif self.form == "is" or self.form == ("!=" if wanted else "=="):
-            distance = np.ones(len(values))
+            worse = sum(part.setback(origin, values, wanted=wanted) for part in self.parts)
         else:
+            now, before = (self._shortfall(origin, row, wanted=wanted) for row in (values, origin))
+            worse = np.maximum(now - before, 0.0)
+        unknown = np.where(self.moved(origin, values), np.inf, 0.0)
+        return np.where(truth == wanted, 0.0, np.where(np.isnan(truth), unknown, worse))
+
+    def _shortfall(self, origin: Floats, values: Floats, *, wanted: bool) -> Floats:
+        """How far a comparison is from being `wanted`: 0 where it is, or is unknown."""
+        distance: Floats | float = 1.0
+        if self.form not in ("is", "!=" if wanted else "=="):
             with np.errstate(over="ignore"):
                 distance = np.abs(self.parts[0](origin, values) - self.parts[1](origin, values))
-        truth = self(origin, values)
-        return np.where(truth == wanted, 0.0, np.maximum(distance, _BARELY) + 0 * truth)
+        return np.where(self(origin, values) == (not wanted), np.clip(distance, _BARELY, 1 / _BARELY), 0.0)
+
+    def moved(self, origin: Floats, values: Floats) -> Bools:
+        """The rows in which a feature that it reads has changed."""
+        features = self.reads()
+        before = origin[:, features]
+        return np.asarray(((values[:, features] != before) & ~np.isnan(before)).any(axis=1))
 
     def conjuncts(self) -> Iterator["Term"]:
         """The conditions that must each hold."""

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import wayforward as wf
-from tests.support.building import Spy, assert_same_results, statuses
+from tests.support.building import Spy, assert_same_results, fit, row, statuses
 from tests.support.checking import assert_plans_are_sound, cheapest_cost, references
-from tests.support.methods import Exhaustive, Untrained, Wild
+from tests.support.methods import Exhaustive, Stepwise, Untrained, Wild
 from tests.support.problems import random_problem
 from tests.support.reference import Reference
 from wayforward.plans.state import NO_ACTION
@@ -35,7 +35,9 @@ def random_walk(problem, seed):
 
 @pytest.mark.parametrize("seed", range(36))
 def test_the_world_agrees_with_the_reference_at_every_step(seed):
-    for world, state, names, people, walks in random_walk(random_problem(seed, n_rows=8), seed):
+    for world, state, names, people, walks in random_walk(
+        random_problem(seed, n_rows=8, related=seed % 2), seed
+    ):
         everyone = np.arange(len(people))
         expected = np.array([[walk.values[name] for name in names] for walk in walks], dtype=float)
         np.testing.assert_allclose(state.values, expected, atol=1e-9)
@@ -83,7 +85,7 @@ def test_what_is_owed_is_the_smallest_action_that_meets_the_implication():
 
 @pytest.mark.parametrize("seed", range(20))
 def test_plans_are_sound_however_wild_the_proposals(seed):
-    problem = random_problem(100 + seed)
+    problem = random_problem(100 + seed, related=seed % 2)
     explainer = problem.fit(Wild())
     for effort in ("fast", "balanced"):
         result = explainer.explain(problem.rows, effort=effort)
@@ -102,10 +104,11 @@ def test_a_request_can_refuse_plans_but_never_alters_effects(seed):
     assert_plans_are_sound(problem, result, request)
 
 
-def test_impossible_and_cheapest_agree_with_brute_force():
+@pytest.mark.parametrize("related", [False, True])
+def test_impossible_and_cheapest_agree_with_brute_force(related):
     seen = Counter()
     for seed in range(300, 324):
-        problem = random_problem(seed, n_rows=6, most_features=3)
+        problem = random_problem(seed, n_rows=6, most_features=3, related=related)
         exact, usual = (problem.fit(method).explain(problem.rows) for method in (Exhaustive(), Wild()))
         assert_plans_are_sound(problem, exact)
         for at, person in enumerate(references(problem)):
@@ -129,6 +132,14 @@ def test_queries_are_the_rows_that_the_model_saw(seed):
         queries = explainer.explain(problem.rows, effort=effort).summary["queries"]
         assert queries.sum() == len(spy.take_rows())
     assert queries.max() <= len(explainer.method_.world_.actionable) + 2
+
+
+@pytest.mark.parametrize(("mended", "status", "queries"), [("a", "not_found", 3), ("b", "found", 5)])
+def test_fast_mends_a_guess_only_within_its_budget(mended, status, queries):
+    method = Stepwise([("a", 9), ("b", 9)])
+    explainer = fit(lambda frame: frame.sum(axis=1), 14, method=method, require=[f"{mended} <= 5"])
+    summary = explainer.explain(row(a=0, b=0, c=0), effort="fast").summary
+    assert summary[["status", "queries"]].to_numpy().tolist() == [[status, queries]]
 
 
 @pytest.mark.parametrize("seed", range(500, 506))

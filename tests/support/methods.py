@@ -59,6 +59,18 @@ class Scripted(Untrained):
 
 
 @dataclass
+class Stepwise(Scripted):
+    """Asks the model after each action, as a policy does."""
+
+    def propose(self, search, rows, draws):
+        plans, state = super().propose(search, rows, draws), search.start(rows)
+        for features, values in zip(plans.features.T, plans.values.T, strict=True):
+            search.world.step(state, np.arange(len(rows)), features, values)
+            search.oracle.score(rows, state.values)
+        return plans
+
+
+@dataclass
 class Exhaustive(Untrained):
     """Tries every plan, so the answer is the cheapest that there is."""
 

@@ -22,6 +22,8 @@ class Variable:
     """By parent. A number's mean is linear in them, as are the log-odds of neighbouring levels."""
     intercept: float = 0.0
     noise: float = 1.0
+    formula: dict = field(default_factory=dict)
+    """For a derived number: the weight of each input in its sum."""
 
     @property
     def has_levels(self):
@@ -53,6 +55,8 @@ class Problem:
     cutoff: float
     train: pd.DataFrame
     rows: pd.DataFrame
+    alternatives: list = field(default_factory=list)
+    """Of the one `require`, as (name, sign, limit): one of them must have sign * value <= limit."""
 
     def model(self, frame):
         """Linear, plus a jump that no gradient would reveal."""
@@ -95,8 +99,8 @@ class Problem:
         return explainer.fit(self.train)
 
 
-def random_problem(seed, *, n_rows=12, most_features=5, with_graph=True):
-    """Two in three have a graph."""
+def random_problem(seed, *, n_rows=12, most_features=5, with_graph=True, related=False):
+    """Two in three have a graph. If `related`, there is also a derived column and a condition."""
     rng, variables = random.Random(seed), {}
     for name in "abcde"[: rng.randint(3, most_features)]:
         variables[name] = _variable(rng, name, list(variables.values()) if seed % 3 and with_graph else [])
@@ -106,9 +110,29 @@ def random_problem(seed, *, n_rows=12, most_features=5, with_graph=True):
     weights = {name: rng.uniform(-1, 1) / one.sd for name, one in variables.items()}
     bump = rng.choice(columns), rng.uniform(0, 2), rng.uniform(-1, 1)
     problem = Problem(variables, _rules(rng, variables), weights, bump, 0.0, train, rows)
+    if related and (ordered := [name for name in columns if variables[name].kind != "category"]):
+        _relate(rng, problem, ordered)
     # Off the scores themselves, so that no row sits on the boundary.
     problem.cutoff = float(np.quantile(problem.model(train), rng.uniform(0.6, 0.95))) + 1e-4
     return problem
+
+
+def _relate(rng, problem, ordered):
+    variables = problem.variables
+    formula = {name: rng.choice([-0.5, 0.25, 1.5]) for name in ordered[:2]}
+    for frame in (problem.train, problem.rows):
+        frame["z"] = sum(weight * variables[name].numbers(frame[name]) for name, weight in formula.items())
+    problem.rows["z"] += [rng.choice([0, 0, 0.125]) for _ in problem.rows.index]
+    variables["z"] = Variable("z", "decimal", sorted(problem.train["z"]), formula=formula)
+    problem.weights["z"] = rng.uniform(-1, 1)
+    for name in rng.sample(["z", *ordered], rng.randint(1, 2)):
+        sign = rng.choice([-1, 1])
+        problem.alternatives.append((name, sign, round(sign * _middle(variables[name]) + 0.013, 4)))
+    problem.rules["special"]["z"] = [SPECIAL]
+    problem.rules["derived"] = {"z": " + ".join(f"{weight} * {name}" for name, weight in formula.items())}
+    problem.rules["require"] = [
+        " or ".join(f"{sign} * {name} <= {limit}" for name, sign, limit in problem.alternatives)
+    ]
 
 
 def _variable(rng, name, earlier):

@@ -26,6 +26,7 @@ class Reference:
 
     def __init__(self, problem, cells, request=None):
         self.variables, self.rules, self.request = problem.variables, problem.rules, request or {}
+        self.alternatives = problem.alternatives
         self.origin = self.read(cells)
 
     def read(self, cells):
@@ -71,6 +72,7 @@ class Reference:
     def _closed(self, walk, name):
         closed = [*self.rules["immutable"], *self.rules["indirect"], *self.request.get("immutable", ())]
         full = len(walk.used) == self.rules["max_actions"]
+        closed += self.rules.get("derived", ())
         return full or name in closed or name in walk.used or walk.values[name] is None
 
     def fault_in_action(self, walk, name, value):
@@ -101,10 +103,23 @@ class Reference:
         values = {**walk.values, name: value}
         anchors = {**walk.anchors, name: dict(values)}
         for child in self.variables.values():
-            values[child.name] = self._effect(child, anchors[child.name], values)
+            values[child.name] = (
+                self._derived(child, values)
+                if child.formula
+                else self._effect(child, anchors[child.name], values)
+            )
         return Walk(values, anchors, (*walk.used, name), walk.cost + weight * distance)
 
     # Effects
+
+    def _derived(self, child, now):
+        start = self.origin[child.name]
+        if start is None:
+            return None
+        before, after = (
+            sum(w * row[name] for name, w in child.formula.items()) for row in (self.origin, now)
+        )
+        return start if after == before else after + (start - before)
 
     def _effect(self, child, anchor, now):
         own = anchor[child.name]
@@ -137,7 +152,7 @@ class Reference:
 
     def _fault_in_value(self, name, value):
         start = self.origin[name]
-        if value == start:
+        if value == start or self.variables[name].formula:
             return None
         for rules in (self.rules, self.request):
             one_way = "increase_only" if value < start else "decrease_only"
@@ -160,7 +175,16 @@ class Reference:
     def fault_in_end(self, values):
         faults = [self._fault_in_value(name, value) for name, value in values.items()]
         faults += [str(rule) for rule in self.rules["implies"] if not self.meets(rule, values)]
-        return next(filter(None, faults), None)
+        return next(filter(None, faults), self._fault_in_condition(values))
+
+    def _fault_in_condition(self, values):
+        known = [(name, sign, limit) for name, sign, limit in self.alternatives if values[name] is not None]
+        if any(sign * values[name] <= limit for name, sign, limit in known):
+            return None
+        moves = [sign * (values[name] - self.origin[name]) for name, sign, _ in known]
+        if len(known) < len(self.alternatives) and any(moves):
+            return "the condition is unknown"
+        return "the condition got worse" if any(move > SLACK for move in moves) else None
 
     def meets(self, rule, values):
         cause, effect = self._moved(values, *rule.when), self._moved(values, *rule.then)

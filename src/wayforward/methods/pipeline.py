@@ -9,6 +9,7 @@ from wayforward.methods.protocol import Method
 from wayforward.models.judge import Judge
 from wayforward.models.reading import Scores
 from wayforward.plans.oracle import Oracle
+from wayforward.plans.retreat import play_within_rules
 from wayforward.plans.search import Search
 from wayforward.plans.verifier import Replay, replay, verify
 from wayforward.plans.world import World
@@ -95,7 +96,7 @@ def _find(
 ) -> tuple[Checked, Checked, Ints]:
     """The plans, the closest attempts, and the rows on which the verifier and the search disagreed."""
     if len(rows):
-        search.attempt(rows, method.propose(search, rows, np.zeros(len(rows), dtype=np.int64)))
+        _offer_best_guess(method, search, rows, effort)
         method.refine(search, rows, effort)
     world, oracle = search.world, search.oracle
     # Closest attempts are verified too, so the model's own `predict` has its say before a row goes without.
@@ -118,6 +119,19 @@ def _find(
         checked.take(np.flatnonzero(short)),
         rows[verdict.passed != solved],
     )
+
+
+def _offer_best_guess(method: Method, search: Search, rows: Ints, effort: str) -> None:
+    """A guess that had to be mended has new steps to score, which `fast` may have no queries left for."""
+    guess = method.propose(search, rows, np.zeros(len(rows), dtype=np.int64))
+    state = play_within_rules(search.world, search.people, rows, guess)
+    if effort == "fast":
+        guess, played = guess.widened(state.plans.n_steps), state.plans.widened(guess.n_steps)
+        same = (guess.features == played.features) & (guess.values == played.values)
+        new_steps = state.n_steps - np.logical_and.accumulate(same, axis=1).sum(axis=1)
+        left = len(search.world.actionable) + 1 - search.oracle.queries[rows]
+        state = state.take(np.flatnonzero(new_steps <= left))
+    search.offer(state)
 
 
 def _step_scores(oracle: Oracle, replayed: Replay, last_scores: Floats, *, wanted: Bools) -> Floats:

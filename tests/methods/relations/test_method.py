@@ -157,3 +157,10 @@ def test_too_few_rows_are_refused_and_few_are_warned_of():
         fit(needs_a, 1, TABLE[:5], method="relations")
     with pytest.warns(wf.WayforwardWarning, match="from 20 rows are rough"):
         fit(needs_a, 1, TABLE[:20], method=small(updates=2))
+
+
+@pytest.mark.filterwarnings("ignore::wayforward.WayforwardWarning")
+def test_a_table_with_nothing_to_relate_is_refused():
+    table = pd.DataFrame({"day": pd.date_range("2020", periods=100)})
+    with pytest.raises(wf.DataError, match="no relations to learn"):
+        fit(lambda frame: frame["day"].dt.day, 15, table, method=wf.LearnedRelations())

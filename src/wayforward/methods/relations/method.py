@@ -79,6 +79,10 @@ class LearnedRelations(Settings, Method):
         if len(table) < _FEW_ROWS:
             warn(f"Relations learned from {len(table)} rows are rough. Plans are still verified.")
         embedding, generator = Embedding(table.schema), np.random.default_rng([seed, 1])
+        if not embedding.nodes:
+            raise DataError(
+                "There are no relations to learn: every column is free text, a date or an identifier."
+            )
         vectors, positions = embedding.embed(table.values), [node.feature for node in embedding.nodes]
         tiers = np.where(limits.actionable, 1, np.where(limits.mutable, 2, 0))[positions]
         if self.as_printed:

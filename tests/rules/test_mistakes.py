@@ -104,7 +104,7 @@ def test_a_rule_that_does_not_fit_the_table_is_refused_before_training(keys, mes
     [
         (None, "Cannot read"),
         (b"band = ", "not valid TOML"),
-        (b"\xff\xfe", "not valid TOML"),
+        (b"\xff\xfe=\x00", "not valid TOML"),
         (b"bnd = 1", "'band'"),
     ],
 )

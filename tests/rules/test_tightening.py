@@ -88,7 +88,7 @@ def test_loosening_or_changing_the_schema_raises(explainer, keys, message):
         explainer.explain(START, rules=wf.Rules(**keys))
 
 
-@pytest.mark.parametrize("keys", [{"immutable": ["b"]}, {"increase_only": ["b"]}, {"ranges": {"b": (4, 10)}}])
+@pytest.mark.parametrize("keys", [{"immutable": ["b"]}, {"increase_only": ["b"]}, {"ranges": {"b": (5, 10)}}])
 def test_a_request_cannot_hide_a_harmful_effect(keys):
     result = follow(row(a=0, b=5), [("a", 2)], graph=linear(b={"a": -1}), request=wf.Rules(**keys))
     assert statuses(result) == ["not_found"]
@@ -104,3 +104,9 @@ def test_a_feature_that_a_request_closes_still_follows_its_causes():
 def test_a_request_can_narrow_the_band():
     result = follow(row(a=5, b=5), [("b", 10)], graph=linear(b={"a": 1, "sd": 1}), request=wf.Rules(band=1))
     assert end_of(result)["b"] == 6
+
+
+def test_an_action_is_pulled_back_until_its_effect_keeps_a_requested_range():
+    request = wf.Rules(ranges={"b": (4, 10)})
+    result = follow(row(a=0, b=5), [("a", 2)], graph=linear(b={"a": -1}), request=request)
+    assert result.counterfactuals.to_dict("records") == [{"a": 1, "b": 4}]

@@ -4,6 +4,7 @@ import pytest
 
 import wayforward as wf
 from tests.support.building import end_of, fit, follow, linear, row, statuses, uniform_table
+from tests.support.methods import Scripted
 
 
 def test_rounding_never_adds_up():
@@ -130,3 +131,16 @@ def test_an_indirect_feature_is_reached_through_its_cause():
         lambda frame: frame["b"], 6, uniform_table("ab"), graph=linear(b={"a": 2}), indirect=["b"]
     )
     pd.testing.assert_frame_equal(explainer.explain(row(a=1, b=0)).counterfactuals, row(a=4, b=6))
+
+
+def test_a_large_batch_of_repeating_cases_gets_each_rows_own_effect():
+    rows = uniform_table("ab").query("a < 9").sample(700, replace=True, random_state=0)
+    explainer = fit(
+        lambda frame: frame["a"],
+        9,
+        graph=linear(b={"a": 1}),
+        table=uniform_table("ab"),
+        method=Scripted([("a", 9)]),
+    )
+    ends = explainer.explain(rows).counterfactuals
+    assert ends["b"].tolist() == (rows["b"] + 9 - rows["a"]).clip(upper=10).tolist()

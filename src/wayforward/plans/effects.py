@@ -7,9 +7,12 @@ import numpy as np
 from wayforward.arrays import Floats, Ints
 from wayforward.causal.mechanisms import Mechanism
 from wayforward.causal.order import topological_order
+from wayforward.plans.keys import hash_rows
 from wayforward.plans.state import State
 from wayforward.rules.formulas import Formula
 from wayforward.tables.schema import Schema
+
+_LARGE_BATCH = 500
 
 
 class Effects:
@@ -70,10 +73,23 @@ class Effects:
         values = anchors[:, 0].copy()
         moved = (parents != anchors[:, 1:]).any(axis=1) & ~np.isnan(anchors).any(axis=1)
         if moved.any():
-            new = mechanism.counterfactual(values[moved], anchors[moved, 1:], parents[moved])
+            new = self._counterfactual(mechanism, anchors[moved], parents[moved])
             low, high = (bound[state.rows[at[moved]], child] for bound in state.people.possible)
             new = np.clip(np.rint(new) if feature.whole else new, low, high) + 0.0
             values[moved] = (
                 np.where(np.isin(new, feature.unseen), values[moved], new) if feature.unseen else new
             )
         state.values[at, child] = values
+
+    def _counterfactual(self, mechanism: Mechanism, anchors: Floats, parents: Floats) -> Floats:
+        """With whole numbers and levels, a large batch repeats a few cases, so each is worked out once."""
+        if len(parents) < _LARGE_BATCH or not all(
+            self._features[parent].whole for parent in mechanism.parents
+        ):
+            return mechanism.counterfactual(anchors[:, 0], anchors[:, 1:], parents)
+        _, first, inverse = np.unique(
+            hash_rows(np.hstack([anchors, parents])), return_index=True, return_inverse=True
+        )
+        return np.take(
+            mechanism.counterfactual(anchors[first, 0], anchors[first, 1:], parents[first]), inverse
+        )

@@ -1,7 +1,7 @@
 """What the baselines share."""
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 from wayforward.arrays import Floats, Ints
 from wayforward.errors import WayforwardError, quoted
@@ -13,6 +13,8 @@ from wayforward.plans.world import World
 
 class Baseline(Method):
     """A dataclass of settings. Its one proposal a row is verified as it stands, whatever the effort."""
+
+    is_baseline: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_settings(self)

@@ -41,10 +41,13 @@ def fit(
 
     Say what counts as a yes with one of --target, --at-least and --at-most.
     """
+    from wayforward.methods.registry import method_class
     from wayforward.models.files import load_model, model_path
     from wayforward.tables.atomic import check_writable
 
     goal = _goal(target, at_least, at_most, of)
+    if method_class(method).is_baseline:
+        raise WayforwardError(f"The baseline {method} cannot be saved, so use it from Python.")
     check_writable(out)
     refuse_to_overwrite(out, [data, model_path(model), rules, graph])
     opened = load_model(model, allow_pickle=allow_pickle, trust=trust or ())

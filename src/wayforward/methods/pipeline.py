@@ -125,7 +125,7 @@ def _offer_best_guess(method: Method, search: Search, rows: Ints, effort: str) -
     """A guess that had to be mended has new steps to score, which `fast` may have no queries left for."""
     guess = method.propose(search, rows, np.zeros(len(rows), dtype=np.int64))
     state = play_within_rules(search.world, search.people, rows, guess)
-    if effort == "fast":
+    if effort == "fast" and not method.is_baseline:
         guess, played = guess.widened(state.plans.n_steps), state.plans.widened(guess.n_steps)
         same = (guess.features == played.features) & (guess.values == played.values)
         new_steps = state.n_steps - np.logical_and.accumulate(same, axis=1).sum(axis=1)

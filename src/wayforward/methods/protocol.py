@@ -40,6 +40,8 @@ class Method(ABC):
     name: ClassVar[str]
     joint: ClassVar[bool] = False
     """Whether a plan is one change of several features, by relations that the method learns for itself."""
+    is_baseline: ClassVar[bool] = False
+    """A baseline keeps its own query budget, and cannot be saved."""
 
     def learn_graph(self, table: Table, limits: Limits, seed: int) -> CausalModel | None:
         """For a joint method, before `fit`: the edges by which indirect features follow the rest."""

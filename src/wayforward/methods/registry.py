@@ -10,6 +10,13 @@ from wayforward.methods.protocol import Method
 _METHODS = {
     "ciar": ("wayforward.methods.ciar.method", "CIAR"),
     "relations": ("wayforward.methods.relations.method", "LearnedRelations"),
+    "fastar": ("wayforward.baselines.fastar.method", "FastAR"),
+    "ordce": ("wayforward.baselines.ordce.method", "OrdCE"),
+    "dg-scm": ("wayforward.baselines.dg_scm", "DGSCM"),
+    "plain-cf": ("wayforward.baselines.plain_cf", "PlainCF"),
+    "plain-cf-k": ("wayforward.baselines.plain_cf", "PlainCFK"),
+    "cf-vae": ("wayforward.baselines.vae", "CFVAE"),
+    "eb-vae": ("wayforward.baselines.vae", "EBVAE"),
 }
 
 

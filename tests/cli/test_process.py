@@ -1,13 +1,16 @@
 """What only a process of its own can show: imports, signals and pipes."""
 
 import os
+import runpy
 import signal
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 import wayforward as wf
+from tests.support.methods import METHODS
 
 EXPLAIN = ["explain", "x.wf", "rows.csv", "--model", "scoring:score"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
@@ -48,8 +51,14 @@ def test_help_imports_nothing_heavy():
     assert imported_packages("--help") & {"typer", "numpy", "pandas", "pydantic", "torch"} == {"typer"}
 
 
-def test_explain_never_imports_torch(folder):
+@pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
+def test_explain_never_imports_torch(folder, method):
+    """The command loads and explains as Python does, so this holds for both."""
+    training = pd.read_csv("train.csv", dtype={"branch": str}, keep_default_na=False).drop(columns="outcome")
+    score, rules = runpy.run_path("scoring.py")["score"], wf.Rules.from_toml("rules.toml")
+    wf.Explainer(score, target=wf.AtLeast(6.004), rules=rules, method=method).fit(training).save("x.wf")
     assert imported_packages(*EXPLAIN, "--out", "plans.csv") & {"pandas", "torch"} == {"pandas"}
+    assert ",found," in (folder / "plans.csv").read_text()
 
 
 @posix_only

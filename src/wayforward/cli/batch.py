@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from wayforward.cli.terminal import one_line, show
+from wayforward.cli.terminal import counting_rows, one_line, show
 from wayforward.explainer import Explainer
-from wayforward.progress import progress_bar
 from wayforward.report.records import records
-from wayforward.report.text import advice, overview
+from wayforward.report.tally import Tally
+from wayforward.report.text import advice
 from wayforward.result import Result
 from wayforward.rules.spec import Rules
 from wayforward.tables.cells import level_text
@@ -60,38 +60,40 @@ class Batch:
         self._is_text = source.is_text
         self._id_name = "row" if id_column is None else id_column
         self._id_position = None if id_column is None else source.names.index(source.name(id_column))
-        self._rows = Rows(source, explainer._fitted.world.schema)
-        self._id_type = pa.string() if source.is_text else self._stored_id_type(source)
+        self._id_type = source.types.get(source.name(id_column), pa.string()) if id_column else pa.string()
+        with counting_rows("Checking", None) as advance:
+            self._rows = Rows(source, explainer._fitted.world.schema, advance)
 
     def show_advice(self) -> None:
         # On a terminal the advice itself shows the progress, and a bar would draw over it.
-        with progress_bar("Explaining", shown=not sys.stdout.isatty()) as progress:
-            for chunk in self._chunks(progress):
+        with counting_rows("Explaining", self._rows.count, shown=not sys.stdout.isatty()) as advance:
+            for chunk in self._chunks(advance):
                 for row_id, text in zip(chunk.ids.to_pylist(), chunk.advice(), strict=True):
                     show(f"{one_line(f'{self._id_name} {row_id}')}\n{text}\n")
 
     def write(self, out: Path) -> None:
-        summaries: list[pd.DataFrame] = []
+        tally = Tally()
 
-        def chunks_of_records(progress: Callable[[float], None]) -> Iterator[pa.Table]:
-            for chunk in self._chunks(progress):
+        def chunks_of_records(advance: Callable[[int], None]) -> Iterator[pa.Table]:
+            for chunk in self._chunks(advance):
                 table = chunk.records(self._id_name)
-                summaries.append(table.select(["status", "n_actions", "cost"]).to_pandas())
+                tally.add(table.select(["status", "n_actions", "cost"]).to_pandas())
                 yield table
 
-        with progress_bar("Explaining") as progress:
-            write_records(out, chunks_of_records(progress))
-        show(overview(pd.concat(summaries), self._explainer._wording()))
+        with counting_rows("Explaining", self._rows.count) as advance:
+            write_records(out, chunks_of_records(advance))
+        show(tally.overview(self._explainer._wording().caveat))
 
-    def _chunks(self, progress: Callable[[float], None]) -> Iterator[_Explained]:
+    def _chunks(self, advance: Callable[[int], None]) -> Iterator[_Explained]:
         """With no rows there is still one chunk, so that the options are checked and a header is written."""
         done = 0
         for cells, chunk in self._rows.chunks(_ROWS_A_CHUNK):
-            readable = chunk.cells.drop(index=list(chunk.problems)).infer_objects()
-            result = self._explainer.explain(readable, effort=self._effort, rules=self._rules)
+            result = self._explainer.explain(
+                self._rows.readable(chunk), effort=self._effort, rules=self._rules
+            )
             yield _Explained(self._ids(cells, done), list(map(chunk.problems.get, cells.index)), result)
             done += len(cells)
-            progress(done / max(self._rows.count, 1))
+            advance(len(cells))
 
     def _ids(self, cells: pd.DataFrame, start: int) -> pa.Array:
         """As the file holds them, even where the model reads the same column as a number."""
@@ -100,11 +102,3 @@ class Batch:
         ids = cells.iloc[:, self._id_position].tolist()
         typed = [level_text(cell).strip() for cell in ids] if self._is_text else ids
         return pa.array(typed, self._id_type, from_pandas=True)
-
-    def _stored_id_type(self, source: Source) -> pa.DataType:
-        """One type for all chunks, though some may hold only gaps."""
-        if self._id_position is not None:
-            for chunk in source.chunks(_ROWS_A_CHUNK):
-                if len(ids := chunk.cells.iloc[:, self._id_position].dropna()):
-                    return pa.array(ids.tolist()).type
-        return pa.string()

@@ -3,7 +3,7 @@
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from wayforward.progress import say
@@ -28,6 +28,29 @@ def show(text: str) -> None:
 
 def tell(message: str) -> None:
     say(one_line(message))
+
+
+@contextmanager
+def counting_rows(
+    description: str, total: int | None, *, shown: bool = True
+) -> Iterator[Callable[[int], None]]:
+    """Give a function to call with how many more rows are done. Only a terminal shows the bar."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
+
+    console = Console(stderr=True)
+    count = "{task.completed:,} rows" if total is None else "{task.completed:,} of {task.total:,} rows"
+    left = () if total is None else ("so far,", TimeRemainingColumn(), "left")
+    with Progress(
+        *(description, BarColumn(), count, TimeElapsedColumn(), *left),
+        console=console,
+        disable=not (shown and console.is_terminal),
+        transient=total is None,
+        refresh_per_second=4,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda rows: bar.advance(task, rows)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import csv
 import json
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,8 @@ from wayforward.tables.atomic import check_writable, replacing
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _PLAIN_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
+_ROWS_A_GROUP = 20_000
+_ENCODER = json.JSONEncoder(allow_nan=False, check_circular=False, default=str)
 
 Writer = Callable[[Path, pa.Schema, Iterable[pa.Table]], None]
 
@@ -44,7 +46,13 @@ def _write_csv(path: Path, schema: pa.Schema, chunks: Iterable[pa.Table]) -> Non
         writer = csv.writer(file)
         writer.writerow(map(_csv_cell, schema.names))
         for chunk in chunks:
-            writer.writerows(map(_csv_cell, record.values()) for record in chunk.to_pylist())
+            writer.writerows(zip(*map(_csv_cells, chunk.columns), strict=True))
+
+
+def _csv_cells(column: pa.ChunkedArray) -> Iterable[Any]:
+    cells: list[Any] = column.to_pylist()
+    numeric = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+    return cells if numeric else map(_csv_cell, cells)
 
 
 def _csv_cell(value: Any) -> Any:
@@ -71,7 +79,10 @@ def _write_json_lines(path: Path, schema: pa.Schema, chunks: Iterable[pa.Table])
 
 
 def _json(value: Any) -> str:
-    return json.dumps(_finite(value), allow_nan=False, default=str)
+    try:
+        return _ENCODER.encode(value)
+    except ValueError:
+        return _ENCODER.encode(_finite(value))
 
 
 def _finite(value: Any) -> Any:
@@ -85,8 +96,19 @@ def _finite(value: Any) -> Any:
 
 def _write_parquet(path: Path, schema: pa.Schema, chunks: Iterable[pa.Table]) -> None:
     with path.open("wb") as file, pq.ParquetWriter(file, schema) as writer:
-        for chunk in chunks:
-            writer.write_table(chunk)
+        for group in _row_groups(schema, chunks):
+            writer.write_table(group.combine_chunks())
+
+
+def _row_groups(schema: pa.Schema, chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Of a fixed length, so that the file's bytes do not depend on how the chunks fell."""
+    waiting = schema.empty_table()
+    for chunk in chunks:
+        waiting = pa.concat_tables([waiting, chunk])
+        while len(waiting) > _ROWS_A_GROUP:
+            yield waiting[:_ROWS_A_GROUP]
+            waiting = waiting[_ROWS_A_GROUP:]
+    yield waiting
 
 
 _WRITERS: dict[str, Writer] = {

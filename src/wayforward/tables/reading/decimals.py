@@ -31,7 +31,7 @@ class DecimalMarks:
         if not rest.any():
             return
         for line, text in cells[either].head(1).items():
-            self._doubtful.setdefault(name, (line, text))
+            self._doubt(name, line, text)
         rest &= ~either
         for mark in _MARKS:
             plain = rest & matching(strings, rf"^-?[0-9]+[{mark}][0-9]+$")
@@ -42,7 +42,11 @@ class DecimalMarks:
             if len(marks) == 1:
                 self._votes[name].update(marks)
             elif marks:
-                self._doubtful.setdefault(name, (line, text))
+                self._doubt(name, line, text)
+
+    def _doubt(self, name: str, line: int, text: str) -> None:
+        """The earliest line is kept, wherever the chunks fall."""
+        self._doubtful[name] = min((line, text), self._doubtful.get(name, (line, text)))
 
     def mark(self, name: str, plausible: Plausible | None = None) -> str:
         """By the column's own cells; or else the other columns', or what the column held in training."""

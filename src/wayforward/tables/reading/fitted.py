@@ -1,6 +1,7 @@
 """Rows to explain, with each column read as the fitted schema has it."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -13,12 +14,13 @@ from wayforward.tables.cells import level_text, numpy_dtype
 from wayforward.tables.columns import training_dtype
 from wayforward.tables.reading.decimals import DecimalMarks
 from wayforward.tables.reading.missing import is_missing, may_be_missing
-from wayforward.tables.reading.numbers import read_scalars, scalar, unread
+from wayforward.tables.reading.numbers import narrowed, read_scalars, scalar, unread
 from wayforward.tables.reading.source import Chunk, Source, Vocabulary
 from wayforward.tables.schema import Column, Feature, Kind, Level, Schema
 from wayforward.tables.spelling import Spellings, trimmed
 
-_ROWS_A_SURVEY = 20_000
+_ROWS_A_SURVEY = 4_000
+_EXACT_AS_FLOAT = 2**53
 
 
 def vocabulary_of(schema: Schema) -> Vocabulary:
@@ -29,7 +31,8 @@ def vocabulary_of(schema: Schema) -> Vocabulary:
 class Rows:
     """Reads the whole file once at the start, so that a fault in it shows before any work is done."""
 
-    def __init__(self, source: Source, schema: Schema) -> None:
+    def __init__(self, source: Source, schema: Schema, advance: Callable[[int], None] | None = None) -> None:
+        """`advance` is told how many more rows have been checked."""
         self._source = source
         self._fitted = {
             str(schema.columns[index].name): (feature, schema.columns[index])
@@ -39,24 +42,37 @@ class Rows:
         self._check_columns()
         numeric = [name for name, about in self._fitted.items() if _is_numeric(*about)]
         marks, self.count = DecimalMarks(source), 0
-        for chunk in source.chunks(_ROWS_A_SURVEY):
+        for chunk in source.small_chunks(_ROWS_A_SURVEY):
             self.count += len(chunk.cells)
             sound = chunk.cells.drop(index=list(chunk.problems))
-            for name in numeric:
-                if self._has_text(cells := _column(sound, name)):
-                    marks.observe(name, cells)
+            for name in filter(source.holds_text, numeric):
+                marks.observe(name, _column(sound, name))
+            if advance:
+                advance(len(chunk.cells))
         self._marks = {name: marks.mark(name, self._plausible) for name in numeric}
 
     def chunks(self, size: int) -> Iterator[tuple[pd.DataFrame, Chunk]]:
         """The cells as the file has them, and the same with the fitted columns read."""
-        for chunk in self._source.chunks(size):
-            frame, problems = chunk.cells.copy(), dict(chunk.problems)
-            for position, name in enumerate(self._source.names):
-                if name in self._fitted and self._has_text(cells := frame.iloc[:, position]):
-                    values, faults = self._read(name, cells)
-                    frame.isetitem(position, values)
-                    problems = faults | problems
-            yield chunk.cells, Chunk(frame, problems)
+        for chunk in self._source.small_chunks(size):
+            yield chunk.cells, self.read(chunk)
+
+    def read(self, chunk: Chunk) -> Chunk:
+        frame, problems = chunk.cells.copy(), dict(chunk.problems)
+        for position, name in enumerate(self._source.names):
+            if name in self._fitted and self._source.holds_text(name):
+                values, faults = self._read(name, frame.iloc[:, position])
+                frame.isetitem(position, values)
+                problems = faults | problems
+        return Chunk(frame, problems)
+
+    def readable(self, chunk: Chunk) -> pd.DataFrame:
+        """The rows with no problem, typed as if the others had never been there."""
+        frame = chunk.cells.drop(index=list(chunk.problems))
+        for position, name in enumerate(self._source.names):
+            if name in self._fitted and (cells := frame.iloc[:, position]).dtype == np.dtype(object):
+                opaque = self._fitted[name][0].kind is Kind.OPAQUE
+                frame.isetitem(position, _for_the_model(cells) if opaque else narrowed(cells))
+        return frame
 
     def _check_columns(self) -> None:
         path, names = self._source.path, self._source.names
@@ -70,12 +86,6 @@ class Rows:
             )
         for name in self._fitted:
             self._source.name(name)
-
-    def _has_text(self, cells: pd.Series) -> bool:
-        if self._source.is_text:
-            return True
-        values = cells.dtype.categories if isinstance(cells.dtype, pd.CategoricalDtype) else cells
-        return bool(pd.api.types.infer_dtype(values) == "string")
 
     def _plausible(self, name: str, number: float) -> bool:
         """The two readings are a thousand times apart, so the training range usually leaves one."""
@@ -92,8 +102,8 @@ class Rows:
             return _read_levels(name, cells, (*levels, *feature.special), mark)
         if name in self._marks:
             return _read_numbers(name, cells, feature, mark)
-        if training_dtype(column).kind == "M":
-            values = mapped(cells, _moment)
+        if (dtype := training_dtype(column)).kind == "M":
+            values = mapped(cells, partial(_moment, zone=_zone(dtype)))
             return values, _faults(name, unread(values), "not a date such as 2024-01-31")
         return mapped(cells, _free_text) if self._source.is_text else cells, {}
 
@@ -101,17 +111,24 @@ class Rows:
 def rows_to_explain(source: Source, schema: Schema) -> pd.DataFrame:
     """All the rows at once, for a file that has no faults."""
     rows = Rows(source, schema)
-    _, chunk = next(rows.chunks(max(rows.count, 1)))
+    chunk = rows.read(next(source.chunks(sys.maxsize)))
     for line, problem in chunk.problems.items():
         raise DataError(f"{source.path}, line {line}: {problem}")
-    return chunk.cells.reset_index(drop=True)
+    return rows.readable(chunk).reset_index(drop=True)
 
 
 def mapped(cells: pd.Series, read: Callable[[Any], Any]) -> pd.Series:
     """Reads each distinct cell once."""
     codes, distinct = pd.factorize(cells)
-    values = np.fromiter([*map(read, distinct), math.nan], dtype=object)
-    return pd.Series(values[codes], index=cells.index, dtype=object).infer_objects()
+    gap = [math.nan] if (codes < 0).any() else []
+    values = pd.Series(np.fromiter([*map(read, distinct), *gap], dtype=object), dtype=object)
+    return narrowed(values).take(codes).set_axis(cells.index)
+
+
+def _for_the_model(cells: pd.Series) -> pd.Series:
+    """A column that no plan changes reaches the model as it is: as numbers, unless that would lose digits."""
+    long = any(isinstance(cell, int) and abs(cell) > _EXACT_AS_FLOAT for cell in cells.tolist())
+    return narrowed(cells) if long else cells.infer_objects()
 
 
 def _column(frame: pd.DataFrame, name: str) -> pd.Series:
@@ -179,9 +196,18 @@ def _free_text(cell: Any) -> str | float:
     return math.nan if is_missing(text) else text
 
 
-def _moment(cell: Any) -> Any:
-    text = str(cell).strip()
+def _zone(dtype: Any) -> Any:
+    return getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
+
+
+def _moment(cell: Any, zone: Any) -> Any:
+    """In the fitted time zone, or in none: a column that mixes zones is no column of dates to pandas."""
+    if may_be_missing(text := str(cell).strip()):
+        return pd.NaT
     try:
-        return pd.NaT if may_be_missing(text) else pd.to_datetime(text, format="ISO8601")
+        moment = pd.to_datetime(text, format="ISO8601")
     except ValueError:
         return text
+    if zone is not None and moment.tz is not None:
+        return moment.tz_convert(zone)
+    return moment.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")

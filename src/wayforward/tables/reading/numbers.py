@@ -93,9 +93,17 @@ def read_scalars(cells: pd.Series, mark: str, *, truths: bool) -> pd.Series:
     codes, distinct = pd.factorize(cells[rest])
     read = [*(scalar(cell, mark, truths=truths) for cell in distinct), math.nan]
     values[rest] = np.array(read, dtype=object)[codes]
-    return pd.Series(values, index=cells.index, dtype=object).infer_objects()
+    return narrowed(pd.Series(values, index=cells.index, dtype=object))
+
+
+def narrowed(values: pd.Series) -> pd.Series:
+    """In the dtype that the cells share. A neighbour that is a gap or a fraction never turns 3 into 3.0."""
+    mixed = pd.api.types.infer_dtype(values, skipna=False) in ("integer-na", "mixed-integer-float")
+    return values if mixed else values.infer_objects()
 
 
 def unread(values: pd.Series) -> pd.Series:
     """The cells that `read_scalars` left as text."""
-    return values[matching(as_strings(values), "")] if values.dtype.kind == "O" else values[:0]
+    if values.dtype.kind != "O" or pd.api.types.infer_dtype(values) in ("integer", "mixed-integer-float"):
+        return values[:0]
+    return values[matching(as_strings(values), "")]

@@ -1,6 +1,7 @@
 """Parquet, which keeps its own types."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -10,27 +11,45 @@ import pyarrow.parquet as pq
 from wayforward.errors import DataError
 from wayforward.tables.reading.source import Chunk, Source, Vocabulary, respelled_header
 
+_BUFFER_BYTES = 1 << 16
+
 
 def open_parquet(stored: Path, path: Path, expected: Vocabulary, *, keep_ids: bool) -> Source:
     def frames(size: int) -> Iterator[pd.DataFrame]:
-        try:
-            with stored.open("rb") as file:
-                parquet, start = pq.ParquetFile(file), 0
-                whole = size >= parquet.metadata.num_rows
-                for batch in [parquet.read()] if whole else parquet.iter_batches(size):
-                    yield _frame(batch, start, keep_ids)
-                    start += len(batch)
-        except (pa.ArrowException, OSError, ValueError):
-            raise DataError(f"{path} is not a Parquet file, or it is damaged.") from None
+        with _opened(stored, path) as parquet:
+            start, whole = 0, size >= parquet.metadata.num_rows
+            for batch in [parquet.read()] if whole else parquet.iter_batches(size, use_threads=False):
+                yield _frame(batch, start, keep_ids)
+                start += len(batch)
 
     header = [str(name) for name in next(frames(1)).columns]
     names = respelled_header(header, expected.names)
+    with _opened(stored, path) as parquet:
+        fields = {field.name: _value_type(field.type) for field in parquet.schema_arrow}
+    # Only an index that is a range has no field.
+    types = {name: fields.get(written, pa.int64()) for name, written in zip(names, header, strict=True)}
 
     def chunks(size: int) -> Iterator[Chunk]:
         for frame in frames(size):
             yield Chunk(frame if names == header else frame.set_axis(names, axis=1), {})
 
-    return Source(path, names, chunks, is_text=False, separator=",")
+    return Source(path, names, chunks, is_text=False, separator=",", types=types)
+
+
+@contextmanager
+def _opened(stored: Path, path: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        with stored.open("rb") as file:
+            # By default Arrow holds a whole row group, which may be the whole file.
+            yield pq.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+    except (pa.ArrowException, OSError, ValueError):
+        raise DataError(f"{path} is not a Parquet file, or it is damaged.") from None
+
+
+def _value_type(stored: pa.DataType) -> pa.DataType:
+    """The same for all of Arrow's ways to store text."""
+    kind = stored.value_type if pa.types.is_dictionary(stored) else stored
+    return pa.string() if str(kind) in ("large_string", "string_view", "null") else kind
 
 
 def _frame(batch: pa.Table | pa.RecordBatch, start: int, keep_ids: bool) -> pd.DataFrame:

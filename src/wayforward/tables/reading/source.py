@@ -5,9 +5,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from wayforward.errors import DataError, quoted, suggestion
 from wayforward.tables.spelling import Spellings
+
+_CELLS_A_CHUNK = 500_000
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,15 @@ class Source:
     separator: str | None = None
     vocabulary: Vocabulary = Vocabulary()
     left_out: tuple[str, ...] = ()
+    types: Mapping[str, pa.DataType] = field(default_factory=dict)
+    """By column, for a file that stores them. One chunk's cells may not show the type."""
+
+    def small_chunks(self, most_rows: int) -> Iterator[Chunk]:
+        """With fewer rows for a wide file, so that memory stays bounded."""
+        return self.chunks(min(most_rows, max(1, _CELLS_A_CHUNK // max(1, len(self.names)))))
+
+    def holds_text(self, name: str) -> bool:
+        return self.is_text or self.types[name] == pa.string()
 
     def name(self, typed: str) -> str:
         """The one column that the user means."""

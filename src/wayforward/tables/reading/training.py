@@ -3,6 +3,7 @@
 import math
 import sys
 
+import numpy as np
 import pandas as pd
 
 from wayforward.errors import DataError, listing, quoted, warn
@@ -12,7 +13,7 @@ from wayforward.tables.reading.decimals import DecimalMarks
 from wayforward.tables.reading.fitted import mapped
 from wayforward.tables.reading.missing import is_missing, may_be_missing
 from wayforward.tables.reading.numbers import as_strings, looks_like_number, matching, read_scalars, unread
-from wayforward.tables.reading.source import Source
+from wayforward.tables.reading.source import Chunk, Source
 from wayforward.tables.sizes import MOST_LEVELS
 from wayforward.tables.spelling import Spellings, folded, trimmed
 
@@ -20,16 +21,17 @@ _FEW = 0.05
 """The share of faulty rows that fitting can do without."""
 _MANY_NUMBERS = 20
 _SAMPLE = 200
+_ROWS_A_CHUNK = 500
 _CLEANED = {r"^\s+\S|\S\s+$": "spaces around the text are dropped", r"^\s*\?\s*$": "'?' is read as missing"}
 
 
 def training_table(source: Source, declared: Declarations) -> pd.DataFrame:
     """Each column as numbers, or as true and false, if its cells allow that, and otherwise as text."""
-    chunk = next(source.chunks(sys.maxsize))
     if not source.is_text:
         kept = [name not in source.left_out for name in source.names]
-        return chunk.cells.loc[:, kept].reset_index(drop=True)
-    sound = chunk.cells.drop(index=list(chunk.problems))
+        return next(source.chunks(sys.maxsize)).cells.loc[:, kept].reset_index(drop=True)
+    chunk = _whole(source)
+    sound = chunk.cells.drop(index=list(chunk.problems)) if chunk.problems else chunk.cells
     names = [source.name(name) for name in source.names if name not in source.left_out]
     names = [name for name in names if not (name.startswith("Unnamed: ") and (sound[name] == "").all())]
     numbers = _numeric_columns(source, sound[names], declared)
@@ -37,7 +39,7 @@ def training_table(source: Source, declared: Declarations) -> pd.DataFrame:
     for name, values in numbers.items():
         problems = _stray_text(name, values, declared) | problems
     _leave_out(source, problems, len(chunk.cells))
-    rows = sound.index.difference(list(problems))
+    rows = ~sound.index.isin(list(problems))
     table, texts = {}, []
     for name in names:
         values = numbers[name].loc[rows].infer_objects() if name in numbers else None
@@ -47,6 +49,22 @@ def training_table(source: Source, declared: Declarations) -> pd.DataFrame:
         table[name] = values
     _warn_of_cleaning({name: sound[name] for name in texts if not source.vocabulary.levels.get(name)}, table)
     return pd.DataFrame(table).reset_index(drop=True)
+
+
+def _whole(source: Source) -> Chunk:
+    """Equal cells in a chunk share one object, which in a long file saves most of the memory and time."""
+    blocks, lines, problems = [], [], {}
+    for chunk in source.small_chunks(_ROWS_A_CHUNK):
+        cells = chunk.cells.to_numpy().ravel().tolist()
+        shared = np.fromiter(map({}.setdefault, cells, cells), dtype=object, count=len(cells))
+        blocks.append(shared.reshape(chunk.cells.shape).T)
+        lines.append(chunk.cells.index.to_numpy(dtype=np.int64))
+        problems |= chunk.problems
+    by_column = np.concatenate(
+        blocks, axis=1, out=np.empty((len(source.names), sum(map(len, lines))), object)
+    )
+    whole = pd.DataFrame(by_column.T, np.concatenate(lines), source.names, dtype=object, copy=False)
+    return Chunk(whole, problems)
 
 
 def _warn_of_cleaning(typed: dict[str, pd.Series], read: dict[str, pd.Series]) -> None:

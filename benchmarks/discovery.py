@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 
 import wayforward as wf
-from benchmarks.ciar import markdown
+from benchmarks.tables import markdown
 from wayforward.discovery.algorithms import ALGORITHMS
 
 DATA = ("toy", "sangiovese", "sachs")

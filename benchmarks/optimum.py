@@ -1,13 +1,13 @@
 """The exact answers to the reference task with no graph: the cheapest plan, and whether there is any.
 
-Nothing here uses wayforward's search, rules or costs. The model is asked only through its own `predict`.
+Nothing here uses wayforward's search, rules or costs.
 `python -m benchmarks.optimum` fills the cache and prints the check figures.
 """
 
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
@@ -25,7 +25,10 @@ N_QUERIES = 200
 
 _LEVELS = ["workclass", "occupation"]
 _OPEN = NUMERIC + _LEVELS
-_FIRST_BATCH, _LARGEST_BATCH = 1000, 32_000
+_FIRST_BATCH, _LARGEST_BATCH = 1000, 8000
+
+Positions = tuple[np.ndarray, ...]
+"""For each open feature, positions along its axis: one end state for each."""
 
 
 def optimum(
@@ -34,7 +37,7 @@ def optimum(
     """The least cost of a plan for each of the first 200 rows; infinity where there is no plan."""
     rows = rows.head(N_QUERIES)
     costs = []
-    with _remembered(cache / f"optimum-{_identity(name, model, train)}.json") as known:
+    with remembered(cache / f"optimum-{identity(name, model, train)}.json") as known:
         for _, row in rows.iterrows():
             key = _key(row[IMMUTABLE + _OPEN])
             if key not in known:
@@ -46,9 +49,16 @@ def optimum(
 def least_cost(model: Pipeline, row: pd.Series, train: pd.DataFrame) -> float:
     """Try every legal end state of one row, cheapest first, until the model accepts one."""
     axes = _axes(row, train)
-    grid = _cost_grid(row, axes, train)
+    return cheapest_accepted(model, row, axes, _cost_grid(row, axes, train), TARGET)
+
+
+def cheapest_accepted(
+    model: Pipeline, row: pd.Series, axes: dict[str, np.ndarray], grid: np.ndarray, target: str
+) -> float:
+    """The least cost in `grid`, which has one dimension for each of `axes`, that the model accepts."""
+    accepts = _judge(model, row, axes, target)
     for cells in _cheapest_first(grid.ravel()):
-        accepted = _accepts(model, row, axes, np.unravel_index(cells, grid.shape))
+        accepted = accepts(np.unravel_index(cells, grid.shape))
         if accepted.any():
             return float(grid.flat[cells[accepted.argmax()]])
     return np.inf
@@ -58,7 +68,7 @@ def has_plan(
     name: str, model: Pipeline, rows: pd.DataFrame, train: pd.DataFrame, *, cache: Path = CACHE
 ) -> pd.Series:
     """Whether the model accepts any legal end state of each row. Meant for rows that a method gave up on."""
-    with _remembered(cache / f"exists-{_identity(name, model, train)}.json") as known:
+    with remembered(cache / f"exists-{identity(name, model, train)}.json") as known:
         answers = [_has_plan(model, row, train, known) for _, row in rows.iterrows()]
     return pd.Series(answers, index=rows.index, name="has_plan", dtype=bool)
 
@@ -73,11 +83,16 @@ def _has_plan(model: Pipeline, row: pd.Series, train: pd.DataFrame, known: dict[
     pairs = _reachable_pairs(axes)
     if any(seen.get(_key(pair)) for pair in pairs):
         return True
-    for pair in pairs:
-        if _key(pair) not in seen:
-            seen[_key(pair)] = _accepts_any(model, row, axes | {"age": pair[:1], "education_num": pair[1:]})
-            if seen[_key(pair)]:
-                return True
+    unseen = [pair for pair in pairs if _key(pair) not in seen]
+    if not unseen:
+        return False
+    accepts = _judge(model, row, axes, TARGET)
+    others = np.indices([len(axes[column]) for column in _OPEN[2:]]).reshape(len(_OPEN) - 2, -1)
+    for pair in unseen:
+        steps = pair - row[["age", "education_num"]].to_numpy(dtype=int)
+        seen[_key(pair)] = bool(accepts((*np.repeat(steps[:, None], others.shape[1], axis=1), *others)).any())
+        if seen[_key(pair)]:
+            return True
     return False
 
 
@@ -86,11 +101,6 @@ def _reachable_pairs(axes: dict[str, np.ndarray]) -> list[np.ndarray]:
     ages, educations = axes["age"], axes["education_num"]
     pairs = [(ages[0], educations[0]), *product(ages[1:], educations)]
     return list(np.array(sorted(pairs, key=lambda pair: abs(pair[0] - 50) - 10 * pair[1])))
-
-
-def _accepts_any(model: Pipeline, row: pd.Series, axes: dict[str, np.ndarray]) -> bool:
-    positions = np.indices([len(axes[column]) for column in _OPEN]).reshape(len(_OPEN), -1)
-    return bool(_accepts(model, row, axes, tuple(positions)).any())
 
 
 def _axes(row: pd.Series, train: pd.DataFrame) -> dict[str, np.ndarray]:
@@ -122,25 +132,47 @@ def _cheapest_first(costs: np.ndarray) -> Iterator[np.ndarray]:
             shell, size = shell[size:], min(2 * size, _LARGEST_BATCH)
 
 
-def _accepts(
-    model: Pipeline, row: pd.Series, axes: dict[str, np.ndarray], positions: tuple[np.ndarray, ...]
-) -> np.ndarray:
-    opened = {column: pd.Index(axes[column]).take(at) for column, at in zip(_OPEN, positions, strict=True)}
-    return model.predict(pd.DataFrame(row.to_dict() | opened)) == TARGET
+def _judge(
+    model: Pipeline, row: pd.Series, axes: dict[str, np.ndarray], target: str
+) -> Callable[[Positions], np.ndarray]:
+    """Says which of a row's end states the model accepts."""
+    if not isinstance(model, Pipeline):
+        return lambda positions: model.predict(_end_states(row, axes, positions)) == target
+    # Encoding takes most of a pipeline's time. It treats each column alone, so each value is encoded once.
+    longest = np.arange(max(map(len, axes.values())))
+    alone = [
+        np.concatenate([longest % len(axes[column]) * (column == varied) for varied in axes])
+        for column in axes
+    ]
+    tables = np.split(model[:-1].transform(_end_states(row, axes, tuple(alone))), len(axes))
+    owned = [np.flatnonzero((table != table[0]).any(axis=0)) for table in tables]
+
+    def accepts(positions: Positions) -> np.ndarray:
+        encoded = np.tile(tables[0][0], (len(positions[0]), 1))
+        for table, columns, at in zip(tables, owned, positions, strict=True):
+            encoded[:, columns] = table[:, columns][at]
+        return model[-1].predict(encoded) == target
+
+    return accepts
+
+
+def _end_states(row: pd.Series, axes: dict[str, np.ndarray], positions: Positions) -> pd.DataFrame:
+    opened = {column: pd.Index(axes[column]).take(at) for column, at in zip(axes, positions, strict=True)}
+    return pd.DataFrame(row.to_dict() | opened)
 
 
 def _key(values: Iterable[object]) -> str:
     return "|".join(map(str, values))
 
 
-def _identity(name: str, model: Pipeline, train: pd.DataFrame) -> str:
+def identity(name: str, model: Pipeline, train: pd.DataFrame, target: str = TARGET) -> str:
     """Includes the model's decisions, so that a different model under the same name gets its own answers."""
-    decisions = hashlib.sha256((model.predict(train.head(5000)) == TARGET).tobytes()).hexdigest()
+    decisions = hashlib.sha256((model.predict(train.head(5000)) == target).tobytes()).hexdigest()
     return f"{name}-sklearn-{sklearn.__version__}-{decisions[:8]}"
 
 
 @contextmanager
-def _remembered(path: Path) -> Iterator[dict[str, Any]]:
+def remembered(path: Path) -> Iterator[dict[str, Any]]:
     """Answers kept on disk. They are saved after an interruption too, since each one is slow to find."""
     saved = path.read_text() if path.exists() else "{}"
     known = json.loads(saved)

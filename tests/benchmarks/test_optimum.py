@@ -1,9 +1,14 @@
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.checker import check
 from benchmarks.optimum import has_plan, optimum
@@ -70,6 +75,21 @@ def test_the_optimum_is_that_of_naive_enumeration(rows, naive, tmp_path):
 def test_a_plan_exists_where_naive_enumeration_finds_one(rows, naive, tmp_path):
     found = has_plan("tiny", Scattered(), rows, TRAIN, cache=tmp_path)
     pd.testing.assert_series_equal(found, np.isfinite(naive), check_names=False)
+
+
+@pytest.mark.parametrize("solve", [optimum, has_plan])
+def test_encoding_each_value_once_gives_a_pipelines_own_answers(solve, rows, tmp_path):
+    numbers = list(TRAIN.select_dtypes("number"))
+    encoder = make_column_transformer(
+        (StandardScaler(), numbers), remainder=OneHotEncoder(sparse_output=False)
+    )
+    model = make_pipeline(encoder, DecisionTreeClassifier(random_state=0)).fit(
+        TRAIN, Scattered().predict(TRAIN)
+    )
+    quick = solve("whole", model, rows.tail(8), TRAIN, cache=tmp_path)
+    plain = solve("opaque", SimpleNamespace(predict=model.predict), rows.tail(8), TRAIN, cache=tmp_path)
+    assert plain.nunique() > 1
+    pd.testing.assert_series_equal(quick, plain)
 
 
 @pytest.mark.parametrize("solve", [optimum, has_plan])

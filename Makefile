@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 WORKERS ?= 1
+SEEDS ?= 1
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench reproduce clean
 
 demo: $(VENV)/.installed
 	$(BIN)/wayforward demo
@@ -20,6 +21,10 @@ lint: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.bench --workers $(WORKERS) $(ARGS)
+
+reproduce: $(VENV)/.installed
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.reproduce --seeds $(SEEDS) --workers $(WORKERS) \
+		$(if $(ONLY),--only $(ONLY)) $(ARGS)
 
 clean:
 	rm -rf $(VENV) .mypy_cache .pytest_cache .ruff_cache .import_linter_cache

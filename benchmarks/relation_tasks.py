@@ -30,13 +30,13 @@ class Task:
     folds: int | None = None
 
 
-def toy() -> Task:
-    data = wf.datasets.make_toy()
+def toy(**draw: int) -> Task:
+    data = wf.datasets.make_toy(**draw)
     return Task(data.X, data.y, 32, (Relation("X3", "X4", sign=-1),))
 
 
-def nonlinear() -> Task:
-    data = wf.datasets.make_nonlinear()
+def nonlinear(**draw: int) -> Task:
+    data = wf.datasets.make_nonlinear(**draw)
     return Task(data.X, data.y, 32, (Relation("X1", "X2", by_magnitude=True), Relation("X4", "X5")))
 
 

@@ -1,0 +1,124 @@
+"""One fit of one method, and its proposals: run once, kept in a file, and skipped from then on."""
+
+import hashlib
+import json
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import wayforward as wf
+from benchmarks.reproduce import problems, proposals
+from benchmarks.reproduce.problems import Edges, Problem
+from benchmarks.reproduce.proposals import Proposals
+from wayforward.methods.registry import method_class
+from wayforward.tables.atomic import replacing
+
+RAW = "raw"
+_USE_GRADIENTS = ("relations", "plain-cf", "plain-cf-k", "cf-vae", "eb-vae")
+
+
+@dataclass(frozen=True)
+class Job:
+    """Plain values, all of which go into the name of the job's file."""
+
+    data: str
+    method: str
+    seed: int
+    target: int = 1
+    as_printed: bool = False
+    settings: dict[str, Any] = field(default_factory=dict)
+    graph: str = "none"
+    """"true", "partial" or "none"."""
+    explain: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Named sets of arguments to `explain`. With none, the job gives raw proposals."""
+    most_rows: int | None = None
+    labels: tuple[int, ...] = ()
+    """Rows of the whole table to explain, in place of the test rows."""
+    table_rows: int | None = None
+    validation: bool = False
+
+    @property
+    def name(self) -> str:
+        digest = hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()[:12]
+        return f"{self.data}-{self.method}-to{self.target}-seed{self.seed}-{digest}"
+
+    @property
+    def problem(self) -> Problem:
+        return problems.load(self.data, self.seed, self.table_rows, validation=self.validation)
+
+    @property
+    def model(self) -> Any:
+        problem = self.problem
+        has_gradients = self.method in _USE_GRADIENTS and problem.module is not None
+        return problem.module if has_gradients else problem.estimator
+
+    @property
+    def edges(self) -> Edges | None:
+        edges = self.problem.source.edges
+        if self.graph == "none" or edges is None:
+            return None
+        return without_a_third(edges, self.seed) if self.graph == "partial" else edges
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        if self.labels:
+            return self.problem.source.task.X.loc[list(self.labels)]
+        return self.problem.rows(self.target).iloc[: self.most_rows]
+
+    def path(self, folder: Path) -> Path:
+        return folder / f"{self.name}.json"
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    proposals: dict[str, Proposals]
+    fit_seconds: float
+    curve: pd.DataFrame
+
+
+def without_a_third(edges: Edges, seed: int) -> Edges:
+    """Successive seeds lose successive thirds of one shuffle, so three seeds miss different edges."""
+    order = np.random.default_rng(0).permutation(len(edges))
+    count = round(len(edges) / 3)
+    missing = np.roll(order, -seed * count)[:count]
+    return [edge for at, edge in enumerate(edges) if at not in missing]
+
+
+def run(job: Job, folder: Path) -> float:
+    """Write the job's file, whole or not at all, and return the CPU seconds that it took."""
+    begun = time.process_time()
+    problem, kind = job.problem, method_class(job.method)
+    explainer = wf.Explainer(
+        job.model,
+        target=job.target,
+        rules=problem.rules,
+        graph=job.edges,
+        method=(kind.paper if job.as_printed else kind)(**job.settings),
+        random_state=job.seed,
+        verbose=False,
+    )
+    started = time.process_time()
+    explainer.fit(problem.train)
+    fit_seconds = time.process_time() - started
+    rows = job.rows
+    offered = {name: proposals.verified(explainer, rows, **options) for name, options in job.explain.items()}
+    offered = offered or {RAW: proposals.raw(explainer, rows)}
+    saved = {
+        "job": asdict(job),
+        "fit_seconds": fit_seconds,
+        "curve": getattr(explainer.method_, "learning_curve_", pd.DataFrame()).to_dict("list"),
+        "proposals": {name: each.to_json() for name, each in offered.items()},
+    }
+    with replacing(job.path(folder)) as temporary:
+        temporary.write_text(json.dumps(saved), encoding="utf-8")
+    return time.process_time() - begun
+
+
+def read(job: Job, folder: Path) -> Outcome:
+    saved, dtypes = json.loads(job.path(folder).read_text(encoding="utf-8")), job.problem.train.dtypes
+    offered = {name: Proposals.from_json(each, dtypes) for name, each in saved["proposals"].items()}
+    return Outcome(offered, saved["fit_seconds"], pd.DataFrame(saved["curve"]))

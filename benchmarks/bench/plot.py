@@ -56,6 +56,7 @@ def _panel(axes: Axes, points: pd.DataFrame) -> None:
         )
     axes.set(xscale="log", xlabel="CPU milliseconds a row")
     axes.xaxis.set_major_formatter("{x:,g}")
+    axes.xaxis.set_minor_formatter("")
     axes.margins(0.1)
     axes.spines[["top", "right"]].set_visible(False)
 

@@ -59,7 +59,7 @@ def load(name: str) -> Task:
         data = wf.datasets.load_sangiovese()
         if data.equations is None:
             raise wf.WayforwardError(data.note)
-        return Task(name, problem, wf.Rules(), data.edges, data.equations)
+        return Task(name, problem, wf.Rules(immutable=[]), data.edges, data.equations)
     return Task(name, problem, reference.rules(), None if name == base(name) else reference.GRAPH)
 
 

@@ -49,6 +49,7 @@ def train(problem: Problem, seed: int, steps: int) -> CounterfactualRLTabular:
         train_steps=steps,
         batch_size=100,
         backend="pytorch",
+        num_workers=0,
         seed=seed,
     ).fit(rows)
 

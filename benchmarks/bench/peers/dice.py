@@ -11,6 +11,7 @@ from raiutils.exceptions import UserConfigValidationException
 from benchmarks.bench.peers.problem import Problem, Solver
 
 _SECONDS_A_ROW = 5
+_WIDE_RANGE = 1000
 
 
 class _OutOfTime(BaseException):
@@ -22,6 +23,9 @@ def prepare(problem: Problem, seed: int, method: str) -> Solver:
     labelled = problem.train.assign(label=problem.labels.map(list(problem.model.classes_).index))
     data = dice_ml.Data(dataframe=labelled, continuous_features=terms.numbers, outcome_name="label")
     dice = dice_ml.Dice(data, dice_ml.Model(model=problem.model, backend="sklearn"), method=method)
+    # DiCE advises this for wide ranges, which it would otherwise cross in steps of one.
+    wide = (problem.limits["high"] - problem.limits["low"]).max() > _WIDE_RANGE
+    options = {"posthoc_sparsity_algorithm": "binary"} if wide else {}
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002 (DiCE draws from the global generators.)
     signal.signal(signal.SIGPROF, _give_up)
@@ -37,8 +41,7 @@ def prepare(problem: Problem, seed: int, method: str) -> Solver:
                 desired_class=problem.wanted,
                 features_to_vary=[name for name in row if name not in frozen + stuck],
                 permitted_range={name: span for name, span in spans.items() if name not in stuck},
-                # The default walks in steps of one, which takes minutes on an amount of money.
-                posthoc_sparsity_algorithm="binary",
+                **options,
             ).cf_examples_list[0]
         except _OutOfTime:
             return row.head(0)

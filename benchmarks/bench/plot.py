@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator
 
 from benchmarks.bench.jobs import OWN
 from benchmarks.bench.others import PEERS
@@ -21,6 +22,7 @@ _STYLES = {
     "cfrl": ("#7f7f7f", "X"),
 }
 _MOSTLY_USABLE = 95
+_LARGEST_LINEAR = 5
 
 
 def draw(figures: pd.DataFrame, path: Path) -> bool:
@@ -55,8 +57,12 @@ def _panel(axes: Axes, points: pd.DataFrame) -> None:
             point.line, place, (2, 7), textcoords="offset points", color=_STYLES[OWN][0], fontsize=9
         )
     axes.set(xscale="log", xlabel="CPU milliseconds a row")
-    axes.xaxis.set_major_formatter("{x:,g}")
-    axes.xaxis.set_minor_formatter("")
+    if points["ratio"].max() > _LARGEST_LINEAR:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter("{x:,g}")
+        axis.set_minor_formatter("")
     axes.margins(0.1)
     axes.spines[["top", "right"]].set_visible(False)
 

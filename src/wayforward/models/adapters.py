@@ -69,6 +69,8 @@ class Adapter(ABC):
     classes: list[Any] | None = None
     decides: bool = False
     """Whether `labels` is a call of its own, which may disagree with the highest score."""
+    answers_both: bool = False
+    """Whether there is a `scores_and_labels`, quicker than the two calls."""
     needs_head: bool = False
     """Whether `output` and `classes` are unknown until `use` is given what `inspect` found."""
     containers: tuple[Container, ...] = ("pandas",)
@@ -87,6 +89,9 @@ class Adapter(ABC):
     def scores(self, frame: pd.DataFrame) -> Any: ...
 
     def labels(self, frame: pd.DataFrame) -> Any:
+        raise NotImplementedError
+
+    def scores_and_labels(self, frame: pd.DataFrame) -> tuple[Any, Any]:
         raise NotImplementedError
 
     def inspect(self, frame: pd.DataFrame, *, plain: bool) -> Head:

@@ -1,5 +1,7 @@
 """Anything with scikit-learn's methods: its own estimators and pipelines, and look-alikes."""
 
+import copy
+import sys
 from typing import Any
 
 import numpy as np
@@ -16,9 +18,10 @@ class EstimatorAdapter(Adapter):
         check_fitted(model)
         self.model = model
         self.classes = classes_of(model)
-        self.output, method = _scoring(model, self.classes)
-        self._score = getattr(model, method)
+        self.output, self._method = _scoring(model, self.classes)
+        self._score = getattr(model, self._method)
         self.decides = self.output is not Output.PLAIN and hasattr(model, "predict")
+        self.answers_both = _is_plain_pipeline(model)
         self._order: list[int] | None = None
         self._names: list[str] | None = None
         if (names := getattr(model, "feature_names_in_", None)) is not None:
@@ -47,6 +50,22 @@ class EstimatorAdapter(Adapter):
 
     def labels(self, frame: pd.DataFrame) -> Any:
         return self.model.predict(self._input(frame))
+
+    def scores_and_labels(self, frame: pd.DataFrame) -> tuple[Any, Any]:
+        """Preprocessing is most of a pipeline's time, so it is done once for both."""
+        prepared, last = self._input(frame), self.model[-1]
+        for _, step in self.model.steps[:-1]:
+            prepared = prepared if step in (None, "passthrough") else step.transform(prepared)
+        # A copy, since the last step may change its input in place.
+        return getattr(last, self._method)(copy.deepcopy(prepared)), last.predict(prepared)
+
+
+def _is_plain_pipeline(model: Any) -> bool:
+    """scikit-learn's own class, with none of its methods replaced."""
+    module = sys.modules.get("sklearn.pipeline")
+    return (
+        module is not None and type(model) is module.Pipeline and not any(map(callable, vars(model).values()))
+    )
 
 
 def _scoring(model: Any, classes: list[Any] | None) -> tuple[Output, str]:

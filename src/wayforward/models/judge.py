@@ -1,6 +1,8 @@
 """The user's model as a yes or a no, with a score that says how near the yes is."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from decimal import Decimal
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from wayforward.arrays import Bools, Ints
+from wayforward.arrays import Bools, Floats, Ints
 from wayforward.errors import ModelError, listing, quoted, warn
 from wayforward.models.adapters import Adapter, Head, Output
 from wayforward.models.failures import Frames, Isolation, ModelRaisedError, call
@@ -65,6 +67,25 @@ class Judge:
         if self.calibration.unsure or len(self.adapter.classes or (0, 1)) > 2:
             return None
         return 0.0 if self.adapter.output is Output.DECISIONS else 0.5
+
+    def beyond(self, margin: float) -> "Judge":
+        """A judge whose cutoff lies that much further on."""
+        if not margin:
+            return self
+        if (cutoff := self.reader.cutoff) is None:
+            raise ModelError(
+                f"A margin is measured from a cutoff, but the target is the label "
+                f"{quoted(self.reader.label)}. Fit with {CUTOFFS}."
+            )
+        moved = float(Decimal(repr(float(cutoff.value))) + cutoff.sign * Decimal(repr(float(margin))))
+        if self.reader.shows_probability and not 0 <= moved <= 1:
+            raise ModelError(f"A margin of {margin:g} asks for a probability of {moved:g}, which cannot be.")
+        return Judge(self.adapter, replace(cutoff, value=moved), self.calibration)
+
+    def meets_cutoff(self, score: Floats) -> Bools:
+        cutoff = self.reader.cutoff
+        assert cutoff is not None
+        return np.asarray(cutoff.sign * (score - cutoff.value) >= 0)
 
     def score(self, frames: Frames, n_rows: int, *, ask: bool = False) -> tuple[Scores, dict[int, str]]:
         """Score a batch, and say why any row raised.
@@ -146,6 +167,11 @@ class Judge:
         self.adapter.use(head)
 
     def _score(self, frames: Frames, rows: Ints, ask: bool) -> Scores:
+        if ask and self.has_own_decision and self.adapter.answers_both:
+            output, labels = call(self.adapter.scores_and_labels, frames(rows))
+            scores = self.reader.read(output, len(rows))
+            scores.accepted[:] = self.reader.matches(labels, len(rows)) & ~np.isnan(scores.margin)
+            return scores
         scores = self.reader.read(call(self.adapter.scores, frames(rows)), len(rows))
         if not self.has_own_decision or not (ask or self.calibration.unsure):
             return scores
@@ -154,6 +180,12 @@ class Judge:
         if (unsure := (scores.margin >= low) & (scores.margin <= high)).any():
             scores.accepted[unsure] = self._decide(frames(rows[unsure]))
         return scores
+
+    def decide(self, frames: Frames, n_rows: int) -> Bools:
+        """The model's own `predict` alone. A row on which it raises is not accepted."""
+        accepted = np.zeros(n_rows, dtype=bool)
+        Isolation(lambda rows: np.put(accepted, rows, self._decide(frames(rows))), n_rows).exactly()
+        return accepted
 
     def _decide(self, frame: pd.DataFrame) -> Bools:
         return self.reader.matches(call(self.adapter.labels, frame), len(frame))

@@ -88,11 +88,11 @@ class Reader:
         elif cutoff.of is None:
             classes = listing(adapter.classes or (0, 1))
             raise ModelError(f"Say which class the cutoff is for, with of= (--of): one of {classes}.")
-        elif self._shows_probability and not 0 <= cutoff.value <= 1:
+        elif self.shows_probability and not 0 <= cutoff.value <= 1:
             raise ModelError(f"The cutoff {cutoff.value:g} is on a probability, so it must be from 0 to 1.")
 
     @property
-    def _shows_probability(self) -> bool:
+    def shows_probability(self) -> bool:
         return self.output in (Output.PROBABILITIES, Output.LOGITS)
 
     @property
@@ -101,7 +101,7 @@ class Reader:
 
     @property
     def score_name(self) -> str:
-        if self._shows_probability:
+        if self.shows_probability:
             return f"P({level_text(self.label)})"
         return "the score" if self.label is None else f"the score for {level_text(self.label)}"
 

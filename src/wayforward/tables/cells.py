@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -39,18 +40,23 @@ class LevelFinder:
         return self._by_text.get(level_text(value), -1) if position is None else position
 
 
+@lru_cache(maxsize=1024, typed=True)
+def _finder(*levels: Level) -> LevelFinder:
+    return LevelFinder(levels)
+
+
 def read_levels(column: pd.Series, levels: Sequence[Level]) -> Ints:
     """Each cell's position in `levels`; -1 where it is missing or not among them."""
+    find = _finder(*levels)
     if column.dtype == np.float16:  # pandas has no index of these.
         column = column.astype(np.float32)
     try:
-        codes, distinct = pd.factorize(column)
+        codes, distinct = column.array.factorize()
     except (
         TypeError,
         NotImplementedError,
     ):  # A list or a dict in a cell cannot be hashed, and is no level either.
         codes, distinct = pd.factorize(column.astype(object).map(str, na_action="ignore"))
-    find = LevelFinder(levels)
     positions: Ints = np.array([*map(find, distinct.tolist()), -1], dtype=np.int64)[codes]
     return positions
 

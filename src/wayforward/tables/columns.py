@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from decimal import Context, Decimal
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -186,17 +187,16 @@ class LevelCells(Cells):
     """Keeps the levels and then the rows' own cells in one array, so that a frame is one `take`."""
 
     def __init__(self, source: pd.Series, column: Column, levels: Sequence[Level], codes: Ints) -> None:
-        dtype = training_dtype(column)
         known = codes >= 0
-        others = [] if known.all() else _objects(source[~known]).tolist()
-        others = [cell if isinstance(cell, Hashable) else str(cell) for cell in others]
-        cells = np.fromiter([*cells_of(column, levels), *others], dtype=object)
         self._slots = np.where(known, codes, len(levels) + np.cumsum(~known) - 1)
-        self._fits = _fitting(dtype, cells)
-        self._wide = _widened(dtype, cells, self._fits)
-        filled = cells.copy()
-        filled[~self._fits] = next(iter(cells[self._fits]), None)
-        self._pool = _array(pd.Series(filled, dtype=object).astype(dtype))
+        if known.all():
+            self._pool, self._fits, self._wide = _pool_of_levels(column, *levels)
+        else:
+            others = [
+                cell if isinstance(cell, Hashable) else str(cell)
+                for cell in _objects(source[~known]).tolist()
+            ]
+            self._pool, self._fits, self._wide = _pool(column, [*cells_of(column, levels), *others])
 
     def take(self, rows: Ints, changed: Bools, values: Floats) -> Any:
         slots = self._slots[rows]
@@ -204,6 +204,21 @@ class LevelCells(Cells):
         if self._wide is not None and not self._fits[slots].all():
             return self._wide.take(slots)
         return self._pool.take(slots)
+
+
+def _pool(column: Column, objects: list[Any]) -> tuple[Any, Bools, Any]:
+    """The cells in the training dtype, which of them it can hold, and all in a wider one if need be."""
+    dtype, cells = training_dtype(column), np.fromiter(objects, dtype=object)
+    fits = _fitting(dtype, cells)
+    filled = cells.copy()
+    filled[~fits] = next(iter(cells[fits]), None)
+    return _array(pd.Series(filled, dtype=object).astype(dtype)), fits, _widened(dtype, cells, fits)
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _pool_of_levels(column: Column, *levels: Level) -> tuple[Any, Bools, Any]:
+    """Cached, since for a single row this would take longer than the model does."""
+    return _pool(column, cells_of(column, levels))
 
 
 def _fitting(dtype: Any, cells: Any) -> Bools:

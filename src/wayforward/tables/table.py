@@ -23,7 +23,9 @@ class Table:
         self.problems: dict[int, str] = {}
         """Why a row cannot be read, by position."""
         self._sources = _match_columns(schema, frame)
-        self._unpacked = [unpacked(frame.iloc[:, position]) for position in self._sources]
+        columns = [column for _, column in frame.items()]
+        self._dtypes = [column.dtype for column in columns]
+        self._unpacked = [unpacked(columns[position]) for position in self._sources]
         self._cells: dict[int, Cells] = {}
         self.values: Floats = np.empty((len(frame), len(schema.features)))
         for position, feature in enumerate(schema.features):
@@ -86,13 +88,17 @@ class Table:
         codes = np.where(n_on == 0, len(feature.columns), flags.argmax(axis=1))
         return np.where(sound & (codes < len(feature.levels)), codes, np.nan)
 
-    def _decoded(self, rows: Ints, values: Floats) -> dict[int, tuple[Any, Bools]]:
+    def _decoded(
+        self, rows: Ints, values: Floats, *, changed_only: bool = False
+    ) -> dict[int, tuple[Any, Bools]]:
         """For each column, its cells in the training dtype and which of them changed."""
         origin = self.values[rows]
         changes = (values != origin) & ~np.isnan(origin)
         decoded = {}
         for position, feature in enumerate(self.schema.features):
             changed, new = changes[:, position], values[:, position]
+            if changed_only and not changed.any():
+                continue
             for level, index in enumerate(feature.columns):
                 cells = (new == level).astype(float) if feature.one_hot else new
                 decoded[index] = self._cells[index].take(rows, changed, cells), changed
@@ -111,12 +117,10 @@ class Table:
     def for_user(self, rows: Ints, values: Floats) -> pd.DataFrame:
         """Those rows with the encoded `values`, in the index, columns and dtypes that they came in."""
         frame = self.frame.take(rows)
-        for index, (cells, changed) in self._decoded(rows, values).items():
-            if changed.any():
-                position = self._sources[index]
-                written = written_into(self.source(index).take(rows), changed, cells)
-                written = packed(written, packing_of(frame.dtypes.iloc[position]))
-                frame.isetitem(position, _kept(written, frame.index))
+        for index, (cells, changed) in self._decoded(rows, values, changed_only=True).items():
+            position = self._sources[index]
+            written = written_into(self.source(index).take(rows), changed, cells)
+            frame.isetitem(position, _kept(packed(written, packing_of(self._dtypes[position])), frame.index))
         return frame
 
     def odd_cells(self, row: int) -> list[str]:

@@ -15,6 +15,9 @@ from wayforward.plans.search import TIE
 from wayforward.plans.state import State
 from wayforward.plans.world import Options, World
 
+# A blind episode ends once no more than this share of its budget is left.
+_SPENT = 0.1
+
 
 @dataclass
 class Episodes:
@@ -27,8 +30,11 @@ class Episodes:
     """An episode that would cost this much is given up."""
     horizon: float = math.inf
     """So is one that has taken this many actions."""
+    blind: Bools | None = None
+    """Which episodes ask the model nothing. They take it that spending their budget would close the gap."""
 
     def __post_init__(self) -> None:
+        self.first_margin = self.margin.copy()
         self.accepted: Bools = np.zeros(len(self.state), dtype=bool)
         self.won: Bools = np.zeros(len(self.state), dtype=bool)
         """Accepted, with every rule kept."""
@@ -52,13 +58,18 @@ def advance(
     state = episodes.state
     features, values = world.owed(state, at)
     # What `implies` asks for is settled once the model says yes, or when it is the last chance.
-    settling = ~np.isnan(values) & (episodes.accepted[at] | (state.n_steps[at] == world.most_actions - 1))
+    settling = ~np.isnan(values) & (episodes.accepted[at] | (state.steps_left(at) == 1))
     choosing = at[~settling]
     options = (
         _unrestricted(world, state, choosing)
         if policy.settings.as_printed
         else world.options(state, choosing)
     )
+    if episodes.blind is not None:
+        left = (episodes.budget - state.cost)[choosing, None] - TIE
+        options.open[
+            world.is_category[world.actionable] & (world.limits.weights[world.actionable] >= left)
+        ] = False
     can = np.asarray(options.open.any(axis=1))
     choosing, options = choosing[can], options.take(can)
     chosen, wanted = _choose(policy, world, episodes, choosing, options, turn, watch)
@@ -72,12 +83,17 @@ def advance(
     world.step(state, at[moves], features[moves], values[moves])
     affordable = state.cost[at] < episodes.budget[at] - TIE
     moved = at[moves & affordable]
+    if episodes.blind is not None:
+        guessed, moved = moved[episodes.blind[moved]], moved[~episodes.blind[moved]]
+        share_left = 1 - state.cost[guessed] / episodes.budget[guessed]
+        episodes.margin[guessed] = episodes.first_margin[guessed] * share_left
+        episodes.won[guessed] = share_left < _SPENT
     scores = oracle.score(state.rows[moved], state.values[moved])
     episodes.margin[moved], episodes.accepted[moved] = scores.margin, scores.accepted
-    hopeful = moved[scores.accepted]
-    episodes.won[hopeful] = world.acceptable(state, hopeful)
+    if len(hopeful := moved[scores.accepted]):
+        episodes.won[hopeful] = world.acceptable(state, hopeful)
     return at[
-        affordable & ~episodes.won[at] & (state.n_steps[at] < min(world.most_actions, episodes.horizon))
+        affordable & ~episodes.won[at] & (state.steps_left(at) > 0) & (state.n_steps[at] < episodes.horizon)
     ]
 
 
@@ -113,13 +129,14 @@ def _choose(
         return at, np.empty(0)
     state = episodes.state
     observed = policy.observer(world, state, at, options, episodes.margin[at], policy.weights["input"].dtype)
-    decisions = policy.decide(world, observed, options, combine(episodes.keys[at], turn), episodes.heat[at])
+    keys, actionable = combine(episodes.keys[at], turn), state.values[at[:, None], world.actionable]
+    decisions = policy.decide(world, observed, options, actionable, keys, episodes.heat[at])
     if watch is not None:
         watch(at, options, decisions)
     features = world.actionable[decisions.choice]
     present, levelled = state.values[at, features], world.has_levels[features]
-    distance = policy.distance(decisions.drawn) * world.sd[features]
-    indices = np.rint(world.grid.position(features, present + distance))
+    wanted = policy.wanted(world, decisions, present)
+    indices = np.rint(world.grid.position(features, wanted))
     if policy.settings.as_printed:
         values = np.where(levelled, decisions.drawn, world.grid.value(features, indices))
         permitted = world.permits(state, at, features, values, banded=False)
@@ -131,7 +148,7 @@ def _choose(
     indices = np.clip(np.clip(indices, *affordable), first, last)
     # A draw too small to count becomes the least real move, its own way if there is room.
     stays = world.grid.value(features, indices) == present
-    upward = np.where(distance > 0, indices < last, indices == first)
+    upward = np.where(wanted > present, indices < last, indices == first)
     indices += stays * np.where(upward, 1, -1)
     values = np.where(levelled, decisions.drawn, world.grid.value(features, indices))
     values = world.nearest(state, at, features, values) if world.limits.codes else values

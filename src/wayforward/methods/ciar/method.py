@@ -17,8 +17,9 @@ from wayforward.plans.state import Plans
 from wayforward.plans.world import World
 
 # Later draws stray further from the policy, since the earlier ones have covered what it likes.
+_COOLEST = 1.5
 _HEAT_PER_DRAW = 0.1
-_HOTTEST = 4.0
+_DRAWS_A_CYCLE = 27
 
 
 @dataclass(kw_only=True)
@@ -62,12 +63,15 @@ class CIAR(Settings, Method):
 
     def propose(self, search: Search, rows: Ints, draws: Ints) -> Plans:
         world = self._own_world(search.world)
+        # With a plan to beat, only a sample's end matters, so its steps are not worth a call each.
+        blind = search.solved(rows)
         episodes = Episodes(
             state=world.start(search.people, rows),
             margin=search.before.margin[rows],
             keys=combine(search.keys[rows], draws),
-            heat=np.where(draws == 0, 0.0, np.minimum(1.5 + _HEAT_PER_DRAW * draws, _HOTTEST)),
+            heat=np.where(draws == 0, 0.0, _COOLEST + _HEAT_PER_DRAW * (draws % _DRAWS_A_CYCLE)),
             budget=search.best.cost[rows],
+            blind=blind if blind.any() else None,
         )
         run(self._policy, world, search.oracle, episodes)
         return episodes.state.plans

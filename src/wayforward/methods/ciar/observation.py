@@ -10,6 +10,10 @@ from wayforward.plans.world import Options, World
 from wayforward.tables.schema import Kind
 
 _FAR = 50.0
+# Ramps over each actionable number's range, so that the policy can learn where a tree's steps are.
+_MOST_RAMPS = 11
+_RAMPS_IN_ALL = 180
+_RAMPED = 2.2
 
 
 def squash(z: Floats) -> Floats:
@@ -21,7 +25,7 @@ class Observer:
     """The paper's state is the row and which features are still open.
 
     An informed one adds the model's margin, the room left each way, what has changed, the actions left,
-    and whether the row as it stands keeps the rules.
+    where in its range each number lies, and whether the row as it stands keeps the rules.
     """
 
     def __init__(self, world: World, *, informed: bool) -> None:
@@ -36,8 +40,13 @@ class Observer:
         )
         self._scaled = np.flatnonzero(~world.is_category[world.actionable])
         self._mutable = np.flatnonzero(world.fitted_limits.mutable)
+        n_ramps = min(_MOST_RAMPS, _RAMPS_IN_ALL // max(len(self._scaled), 1))
+        self._ramp_width = 2 * _RAMPED / max(n_ramps, 1)
+        self._ramps = (np.arange(n_ramps) + 0.5) * self._ramp_width - _RAMPED
         dense = len(self._ordered) + len(self._gappy) + len(world.actionable)
-        dense += 2 * len(self._scaled) + len(self._mutable) + 4 if informed else 0
+        dense += (
+            2 * len(self._scaled) + len(self._mutable) + 4 + len(self._scaled) * n_ramps if informed else 0
+        )
         self._offsets = dense + np.cumsum([0, *counts])[:-1]
         self.size = dense + sum(counts)
 
@@ -69,7 +78,7 @@ class Observer:
         ]
         moved = (values - origin)[:, self._mutable] / world.sd[self._mutable]
         moved = np.where(world.is_category[self._mutable], np.abs(moved) > 0, moved)
-        left = world.most_actions - state.n_steps[at]
+        left = state.steps_left(at)
         status = [
             squash(2 * margin),
             np.tanh(8 * np.nan_to_num(margin)),
@@ -77,8 +86,11 @@ class Observer:
             ~world.acceptable(state, at),
         ]
         is_open = options.open[:, self._scaled]
+        standard = np.nan_to_num((values[:, scaled] - self._mean[scaled]) / world.sd[scaled])
+        ramps = ((standard[:, :, None] - self._ramps) / self._ramp_width).clip(-0.5, 0.5)
         return [
             *(np.tanh(np.nan_to_num(side) / 2) * is_open for side in room),
             squash(moved),
+            ramps.reshape(len(at), -1),
             np.column_stack(status),
         ]

@@ -22,6 +22,7 @@ LOG_SD_RANGE = (-4.5, 0.2)
 GUMBEL_TEMPERATURE = 0.5
 _FIRST_LOG_SD = -0.3
 _FURTHEST = 12.0
+_LONGEST_MENU = 24
 # Rows at a time through the layers: few enough to stay in the processor's cache.
 _BLOCK = 256
 
@@ -59,8 +60,11 @@ class Policy:
     def __init__(self, world: World, settings: Settings, weights: Weights | None = None) -> None:
         self.settings = settings
         self.observer = Observer(world, informed=not settings.as_printed)
-        self.has_levels = world.has_levels[world.actionable]
+        self.menus = {} if settings.as_printed or settings.eta else _menus(world)
+        """For each number with few values, by column: those values, which are picked as levels are."""
         n_levels = np.array([len(world.schema.features[feature].levels) for feature in world.actionable], int)
+        n_levels[list(self.menus)] = [len(menu) for menu in self.menus.values()]
+        self.has_levels = n_levels > 0
         widths = np.where(self.has_levels, n_levels, 3 * settings.components)
         self.width = max(int(widths.max(initial=0)), 3 * settings.components)
         self.n_outputs = int(widths.sum())
@@ -105,11 +109,24 @@ class Policy:
         """A drawn move in standard deviations. The warp gives fine control nearby and still reaches far."""
         return drawn if self.settings.as_printed else 0.5 * sinh(drawn.clip(min=-_FURTHEST, max=_FURTHEST))
 
+    def wanted(self, world: World, decisions: Decisions, present: Floats) -> Floats:
+        """The value that each decision asks for, whether or not it is open."""
+        features, drawn = world.actionable[decisions.choice], decisions.drawn
+        values = np.where(
+            world.has_levels[features], drawn, present + self.distance(drawn) * world.sd[features]
+        )
+        for column, menu in self.menus.items():
+            own = decisions.choice == column
+            values[own] = menu[drawn[own].astype(np.int64).clip(max=len(menu) - 1)]
+        return values
+
     def draw_for(self, distance: Floats) -> Floats:
         """The inverse of `distance`."""
         return distance if self.settings.as_printed else np.arcsinh(2 * distance)
 
-    def decide(self, world: World, observed: Any, options: Options, keys: Keys, heat: Floats) -> Decisions:
+    def decide(
+        self, world: World, observed: Any, options: Options, present: Floats, keys: Keys, heat: Floats
+    ) -> Decisions:
         """Draw a feature (eq. 14), then its value. Heat 0 takes the likeliest; heat 1 is a true sample."""
         gumbel = _gumbel(combine(keys, 0), len(self.slots), heat)
         blocks = [slice(start, start + _BLOCK) for start in range(0, len(keys), _BLOCK)]
@@ -119,6 +136,13 @@ class Policy:
         for feature, levels in options.levels.items():
             own = world.actionable[choice] == feature
             open_levels[own, : levels.shape[1]] = levels[own]
+        for column, menu in self.menus.items():
+            own, features = np.flatnonzero(choice == column), np.full(len(menu), world.actionable[column])
+            indices = world.grid.position(features, menu).round()
+            within = (indices >= options.first[own, column, None]) & (
+                indices <= options.last[own, column, None]
+            )
+            open_levels[own, : len(menu)] = within & (menu != present[own, column, None])
         drawn, at = np.empty(len(choice)), self.has_levels[choice]
         level_logits = np.where(open_levels[at], parameters[at], CLOSED)
         drawn[at] = (level_logits + _gumbel(combine(keys[at], 1), self.width, heat[at])).argmax(axis=1)
@@ -143,6 +167,18 @@ class Policy:
         each = np.arange(len(keys))
         sd = np.exp(parameters[each, 2 * count + component].clip(*LOG_SD_RANGE))
         return parameters[each, count + component] + heat * sd * normals(combine(keys, 2), 1)[:, 0]
+
+
+def _menus(world: World) -> dict[int, Floats]:
+    """A Gaussian that aims at one of a few values risks its neighbours, so it learns to overshoot."""
+    menus, limits = {}, world.fitted_limits
+    for column, feature in enumerate(world.actionable.tolist()):
+        own = np.array([feature])
+        first, last = world.grid.ceiling(own, limits.low[own])[0], world.grid.floor(own, limits.high[own])[0]
+        if not world.has_levels[feature] and 0 < last - first < _LONGEST_MENU:
+            indices = np.arange(first, last + 1)
+            menus[column] = world.grid.value(own.repeat(len(indices)), indices)
+    return menus
 
 
 def _gumbel(keys: Keys, count: int, heat: Floats) -> Floats:

@@ -11,9 +11,11 @@ from wayforward.methods.ciar.episodes import Episodes, run
 from wayforward.methods.ciar.experience import Experience, gather, group_advantages, shortfall
 from wayforward.methods.ciar.objective import Terms, terms
 from wayforward.methods.ciar.policy import Policy, Weights
+from wayforward.methods.ciar.variety import with_random_limits
 from wayforward.methods.protocol import Task
 from wayforward.networks.training import one_thread, tensor
 from wayforward.plans.oracle import Oracle
+from wayforward.plans.state import People
 from wayforward.plans.world import World
 
 _GROUP_SIZE = 8
@@ -25,6 +27,7 @@ _STEPS_A_GRADIENT = 1_000
 _LEAST_GRADIENTS = 4
 _TRUSTED_RATIO = 0.3
 _HARD_ROW_WEIGHT = 3.0
+_LIMITED_SHARE = 0.2
 _VALUE_ENTROPY = 0.5
 _OVERREACH = 0.05
 _SHORTEST_HORIZON = 8
@@ -57,6 +60,7 @@ class _Trainer:
         can_act = world.options(world.start(self.people, rejected), np.arange(len(rejected))).open.any(axis=1)
         self.starts = rejected[can_act]
         self.priority = np.ones(len(self.starts))
+        self.usage = world.limits.actionable.astype(np.float64)
         self.horizon = math.inf if self.settings.as_printed else _SHORTEST_HORIZON
         self.mean_length = float(min(world.most_actions, self.horizon))
         affordable = self.settings.max_queries // (4 * _CHECKS * max(world.most_actions, 1))
@@ -107,10 +111,10 @@ class _Trainer:
     def _queries(self) -> int:
         return int(self.oracle.queries.sum())
 
-    def _episodes(self, rows: Ints, heat: float) -> Episodes:
+    def _episodes(self, rows: Ints, heat: float, people: People | None = None) -> Episodes:
         self.oracle.forget()
         return Episodes(
-            state=self.world.start(self.people, rows),
+            state=self.world.start(people or self.people, rows),
             margin=self.task.scores.margin[rows],
             keys=self.generator.integers(2**64, size=len(rows), dtype=np.uint64),
             heat=np.full(len(rows), heat),
@@ -150,11 +154,17 @@ class _Trainer:
 
     def _learn_from_groups(self, n_groups: int, exploration: float) -> None:
         picked = self.generator.choice(len(self.starts), n_groups, p=self.priority / self.priority.sum())
-        episodes = self._episodes(self.starts[picked].repeat(_GROUP_SIZE), heat=1.0)
+        rows = self.starts[picked]
+        # The first row is never limited, so that some episode always has an action open.
+        limited = np.isin(rows, rows[n_groups - int(_LIMITED_SHARE * n_groups) :]) & (rows != rows[0])
+        people = with_random_limits(self.world, self.people, rows[limited], self.usage, self.generator)
+        episodes = self._episodes(rows.repeat(_GROUP_SIZE), heat=1.0, people=people)
         experience = gather(self.policy, self.world, self.oracle, episodes)
         # Rows that are won only some of the time have the most to teach.
         wins = episodes.won.reshape(n_groups, _GROUP_SIZE).mean(axis=1)
-        self.priority[picked] = 1 + _HARD_ROW_WEIGHT * (wins < 1) * np.where(wins > 0, 1.0, 0.5)
+        priority = 1 + _HARD_ROW_WEIGHT * (wins < 1) * np.where(wins > 0, 1.0, 0.5)
+        self.priority[picked[~limited]] = priority[~limited]
+        self.usage = np.sqrt(episodes.state.used[episodes.won].sum(axis=0) + self.world.limits.actionable)
         self._set_horizon(episodes)
         n_steps = len(experience.episode)
         self.mean_length = n_steps / len(episodes.state)

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from wayforward import storage
 from wayforward.causal.model import CausalModel
-from wayforward.errors import GraphError, RuleError, WayforwardError, quoted, suggestion
+from wayforward.errors import GraphError, RuleError, WayforwardError, quoted
 from wayforward.fitting import Fitted, prepare, train
+from wayforward.methods.alternatives import with_alternatives
 from wayforward.methods.pipeline import solve
 from wayforward.methods.registry import fresh_method
-from wayforward.plans.improvement import EFFORTS
+from wayforward.methods.request import PROOF_LIMIT, Request
 from wayforward.plans.world import World
 from wayforward.progress import progress_bar, say
 from wayforward.report.tables import join, tabulate, wording_for
@@ -110,31 +111,41 @@ class Explainer:
         return self._fitted.method
 
     def explain(
-        self, X: Any, *, effort: str = "balanced", n_plans: int = 1, rules: Rules | None = None
+        self,
+        X: Any,
+        *,
+        effort: str = "balanced",
+        n_plans: int = 1,
+        rules: Rules | None = None,
+        margin: float = 0.0,
+        proof_limit: int = PROOF_LIMIT,
     ) -> Result:
         """A verified plan, or the reason why there is none, for each row.
 
         Args:
             X: Rows with the training table's columns, in any order. Other columns come back untouched.
                 A pandas, Polars or Arrow table, a NumPy array, a list of dicts, or one dict or Series.
-            effort: "fast" for one greedy pass, or "balanced" to search on for cheaper plans.
-            n_plans: How many plans to give each row.
+            effort: "fast" for one greedy pass, "balanced" to search on for cheaper plans, or "thorough"
+                for nearly the cheapest that there are.
+            n_plans: The most plans to give each row. They differ in their features or in a category.
             rules: Limits for these rows alone. They can tighten the fitted rules and change costs.
+            margin: How far past the target's cutoff a plan must take the score.
+            proof_limit: With "thorough", a row that is left without a plan has all of its plans tried,
+                if it has no more than this many.
         """
         fitted, given = self._fitted, collected(X)
         frame = as_pandas(given, fitted.world.schema.column_names)
-        if effort not in EFFORTS:
-            raise WayforwardError(f"There is no effort {quoted(effort)}. {suggestion(effort, EFFORTS)}")
-        if n_plans != 1:
-            raise WayforwardError(
-                f"n_plans must be 1, not {quoted(n_plans)}: each row gets its cheapest plan."
-            )
-        world, wording = self._world(rules), self._wording()
-        size = max(256, _CELLS_A_CHUNK // len(world.schema.features))
+        request = Request(effort=effort, n_plans=n_plans, margin=margin, proof_limit=proof_limit)
+        if n_plans > 1 and fitted.method.is_baseline:
+            raise WayforwardError(f"The baseline {quoted(fitted.method.name)} makes one plan a row.")
+        world, wording = self._world(rules), self._wording(margin)
+        size = _rows_a_chunk(len(world.schema.features), request)
         chunks = []
         for start in range(0, max(len(frame), 1), size):
             table = Table(world.schema, frame.iloc[start : start + size])
-            outcome = solve(fitted.method, world, fitted.judge, table, effort=effort, seed=fitted.seed)
+            outcome = solve(fitted.method, world, fitted.judge, table, request, fitted.seed)
+            if n_plans > 1:
+                outcome = with_alternatives(fitted.method, outcome, request, fitted.seed)
             chunks.append(tabulate(outcome, wording, start))
         tables = join(chunks)
         ends, closest = (
@@ -150,13 +161,15 @@ class Explainer:
         limits = fitted.world.limits
         return World(limits, fitted.world.mechanisms, tightened=tighten(limits, fitted.rules, rules))
 
-    def _wording(self) -> Wording:
+    def _wording(self, margin: float = 0.0) -> Wording:
         fitted = self._fitted
         caveat = "" if fitted.causal_model is not None and fitted.causal_model.edges else _INDEPENDENT
         wording = wording_for(fitted.world, fitted.judge.reader.score_name, fitted.judge.boundary, caveat)
-        return (
-            wording.model_copy(update={"joint": True, "caveat": _LEARNED}) if fitted.method.joint else wording
-        )
+        if fitted.method.joint:
+            wording.joint, wording.caveat = True, _LEARNED
+        if margin:
+            wording.aim = fitted.judge.beyond(margin).boundary
+        return wording
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write everything but the model to one file, which `load` opens."""
@@ -180,6 +193,12 @@ def load(path: str | os.PathLike[str], model: Any, *, graph: Any = None) -> Expl
     )
     explainer._fit = fitted
     return explainer
+
+
+def _rows_a_chunk(n_features: int, request: Request) -> int:
+    """Memory goes by the candidates in hand, of which some requests have many more for each row."""
+    crowding = (16 if request.effort == "thorough" else 1) * (4 if request.n_plans > 1 else 1)
+    return max(1, max(256, _CELLS_A_CHUNK // n_features) // crowding)
 
 
 def _causal_model(graph: Any) -> CausalModel | None:

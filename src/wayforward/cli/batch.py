@@ -1,10 +1,11 @@
 """Working through a file's rows a chunk at a time, so that results leave as they are found."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,6 @@ from wayforward.report.records import records
 from wayforward.report.tally import Tally
 from wayforward.report.text import advice
 from wayforward.result import Result
-from wayforward.rules.spec import Rules
 from wayforward.tables.cells import level_text
 from wayforward.tables.reading import Rows, Source
 from wayforward.tables.writing import write_records
@@ -54,9 +54,10 @@ class _Explained:
 
 class Batch:
     def __init__(
-        self, explainer: Explainer, source: Source, id_column: str | None, *, effort: str, rules: Rules | None
+        self, explainer: Explainer, source: Source, id_column: str | None, asked: Mapping[str, Any]
     ) -> None:
-        self._explainer, self._effort, self._rules = explainer, effort, rules
+        """`asked` is passed on to `Explainer.explain`."""
+        self._explainer, self._asked = explainer, asked
         self._is_text = source.is_text
         self._id_name = "row" if id_column is None else id_column
         self._id_position = None if id_column is None else source.names.index(source.name(id_column))
@@ -88,9 +89,7 @@ class Batch:
         """With no rows there is still one chunk, so that the options are checked and a header is written."""
         done = 0
         for cells, chunk in self._rows.chunks(_ROWS_A_CHUNK):
-            result = self._explainer.explain(
-                self._rows.readable(chunk), effort=self._effort, rules=self._rules
-            )
+            result = self._explainer.explain(self._rows.readable(chunk), **self._asked)
             yield _Explained(self._ids(cells, done), list(map(chunk.problems.get, cells.index)), result)
             done += len(cells)
             advance(len(cells))

@@ -23,7 +23,15 @@ def explain(
     id_column: Annotated[
         str | None, typer.Option("--id", metavar="COL", help="The column that identifies a row.")
     ] = None,
-    effort: Annotated[str, typer.Option(metavar="E", help="fast or balanced.")] = "balanced",
+    effort: Annotated[str, typer.Option(metavar="E", help="fast, balanced or thorough.")] = "balanced",
+    n_plans: Annotated[int, typer.Option(metavar="N", help="The most plans to give each row.")] = 1,
+    margin: Annotated[
+        float, typer.Option(metavar="X", help="How far past the cutoff a plan must take the score.")
+    ] = 0.0,
+    proof_limit: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="With thorough: the most plans to try, to prove that none works."),
+    ] = None,
     rules: Annotated[
         Path | None, typer.Option(metavar="R", help="A TOML file of tighter rules for these rows.")
     ] = None,
@@ -57,7 +65,10 @@ def explain(
     schema = explainer._fitted.world.schema
     tighter = None if rules is None else read_rules(rules, schema.positions)
     source = read_source(rows, given, expected=vocabulary_of(schema), keep_ids=True)
-    batch = Batch(explainer, source, id_column, effort=effort, rules=tighter)
+    asked = {"effort": effort, "n_plans": n_plans, "rules": tighter, "margin": margin}
+    if proof_limit is not None:
+        asked["proof_limit"] = proof_limit
+    batch = Batch(explainer, source, id_column, asked)
     if out is None:
         batch.show_advice()
     else:

@@ -6,8 +6,10 @@ import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.methods.protocol import Method
+from wayforward.methods.request import Request
 from wayforward.models.judge import Judge
 from wayforward.models.reading import Scores
+from wayforward.plans.exhaustive import prove
 from wayforward.plans.oracle import Oracle
 from wayforward.plans.retreat import play_within_rules
 from wayforward.plans.search import Search
@@ -18,7 +20,7 @@ from wayforward.tables.table import Table
 
 @dataclass(frozen=True)
 class Checked:
-    """Plans that the verifier has replayed and scored, in the order of their rows."""
+    """Plans that the verifier has replayed and scored."""
 
     replay: Replay
     step_scores: Floats
@@ -28,9 +30,19 @@ class Checked:
         return Checked(self.replay.take(at), self.step_scores[at])
 
     def joined(self, other: "Checked") -> "Checked":
+        """These plans, then the others."""
         both = self.replay.joined(other.replay)
         scores = np.concatenate([_widened(one.step_scores, both.plans.n_steps) for one in (self, other)])
-        return Checked(both, scores).take(np.argsort(both.rows))
+        return Checked(both, scores)
+
+    def in_row_order(self) -> "Checked":
+        return self.take(np.argsort(self.replay.rows, kind="stable"))
+
+    @property
+    def ranks(self) -> Ints:
+        """Each plan's place among those of its row."""
+        rows = self.replay.rows
+        return np.arange(len(rows)) - np.searchsorted(rows, rows)
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,7 @@ class Outcome:
     stuck: Ints
     """The rejected rows in which no action is open."""
     found: Checked
+    """In the order of their rows. Where a row has several, the cheapest comes first."""
     closest: Checked
     """For rows without a plan: attempts that keep every rule, and that the model still rejects."""
 
@@ -52,20 +65,29 @@ def begin(world: World, judge: Judge, table: Table, *, seed: int) -> tuple[Searc
     return Search(world, oracle, before, seed), problems
 
 
-def solve(method: Method, world: World, judge: Judge, table: Table, *, effort: str, seed: int) -> Outcome:
-    search, problems = begin(world, judge, table, seed=seed)
+def solve(method: Method, world: World, judge: Judge, table: Table, request: Request, seed: int) -> Outcome:
+    """One plan for each rejected row, if it can be found."""
+    search, problems = begin(world, judge.beyond(request.margin), table, seed=seed)
     before = search.before
+    if request.margin:
+        # The margin is asked of plans. Whoever has a yes already needs none.
+        before.accepted[:] = judge.meets_cutoff(before.score)
     rejected = np.flatnonzero(~before.accepted & ~np.isnan(before.score))
-    can_act = world.options(search.start(rejected), np.arange(len(rejected))).open.any(axis=1)
-    rows = rejected[can_act]
-    can_retry = judge.has_own_decision and effort != "fast"
-    found, closest, doubtful = _find(method, search, rows, effort, can_retry=can_retry)
-    if len(doubtful) and can_retry:
-        # The model's `predict` is not where its scores suggested, so let it decide every query of these rows.
-        search.restart(doubtful)
-        more_found, more_closest, _ = _find(method, search, doubtful, effort, can_retry=False)
-        found, closest = found.joined(more_found), closest.joined(more_closest)
+    can_act = search.can_act(rejected)
+    found, closest = find_plans(method, search, rejected[can_act], request)
     return Outcome(search, problems, rejected[~can_act], found, closest)
+
+
+def find_plans(method: Method, search: Search, rows: Ints, request: Request) -> tuple[Checked, Checked]:
+    """The plans and the closest attempts, for rejected rows with an action open."""
+    can_retry = search.oracle.judge.has_own_decision and request.effort != "fast"
+    found, closest, doubtful = _find(method, search, rows, request, can_retry=can_retry)
+    if not len(doubtful) or not can_retry:
+        return found, closest
+    # The model's `predict` is not where its scores suggested, so let it decide every query of these rows.
+    search.restart(doubtful)
+    more_found, more_closest, _ = _find(method, search, doubtful, request, can_retry=False)
+    return found.joined(more_found).in_row_order(), closest.joined(more_closest).in_row_order()
 
 
 def _widened(step_scores: Floats, n_steps: int) -> Floats:
@@ -76,7 +98,7 @@ def _widened(step_scores: Floats, n_steps: int) -> Floats:
 
 def _first_look(oracle: Oracle) -> tuple[Scores, dict[int, str]]:
     table, problems = oracle.table, dict(oracle.table.problems)
-    rows = np.setdiff1d(np.arange(len(table)), list(problems)).astype(np.int64)
+    rows = np.delete(np.arange(len(table)), list(problems))
     scores, failures = oracle.judge.score(
         lambda at: table.for_model(rows[at], table.values[rows[at]]), len(rows), ask=True
     )
@@ -92,12 +114,14 @@ def _first_look(oracle: Oracle) -> tuple[Scores, dict[int, str]]:
 
 
 def _find(
-    method: Method, search: Search, rows: Ints, effort: str, *, can_retry: bool
+    method: Method, search: Search, rows: Ints, request: Request, *, can_retry: bool
 ) -> tuple[Checked, Checked, Ints]:
     """The plans, the closest attempts, and the rows on which the verifier and the search disagreed."""
     if len(rows):
-        _offer_best_guess(method, search, rows, effort)
-        method.refine(search, rows, effort)
+        _offer_best_guess(method, search, rows, request.effort)
+        method.refine(search, rows, request.effort)
+        if request.effort == "thorough" and not method.is_baseline:
+            prove(search, rows[~search.solved(rows)], request.proof_limit)
     world, oracle = search.world, search.oracle
     # Closest attempts are verified too, so the model's own `predict` has its say before a row goes without.
     rows = rows[search.solved(rows) | (search.closest.cost[rows] > 0)]
@@ -106,8 +130,7 @@ def _find(
         np.flatnonzero(solved), search.best.plans.take(rows[solved])
     )
     replayed = replay(world, oracle.table, rows, plans)
-    verdict = verify(world, oracle.judge, oracle.table, replayed)
-    oracle.queries[rows] += 1
+    verdict = verify(world, oracle, replayed)
     passed = verdict.passed & solved if can_retry else verdict.passed
     # Scored now: a retry empties the oracle's memory, and these rows' queries must not depend on that.
     checked = Checked(

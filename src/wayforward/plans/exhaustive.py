@@ -1,5 +1,7 @@
 """Trying every legal sequence of actions, where there are few. Only this proves that no plan exists."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from wayforward.arrays import Floats, Ints
@@ -11,11 +13,31 @@ _BLOCK = 50_000
 
 def exhaust(search: Search, rows: Ints, limit: int) -> None:
     """Score every plan cheaper than the best so far, for the rows that have at most `limit` of them."""
+    if len(rows := rows[~search.exhausted[rows]]):
+        _try_all(search, rows[count_sequences(search, rows) <= limit])
+
+
+def prove(search: Search, rows: Ints, limit: int) -> None:
+    """`exhaust` for a long proof. One row is then a large batch, and its answers need not be kept."""
     rows = rows[~search.exhausted[rows]]
-    rows = rows[count_sequences(search, rows) <= limit]
-    if len(rows):
-        _extend(search, search.start(rows), search.best.cost.copy())
-        search.exhausted[rows] = True
+    for row in rows[count_sequences(search, rows) <= limit]:
+        with search.oracle.aside():
+            _try_all(search, np.array([row]))
+
+
+def _try_all(search: Search, rows: Ints) -> None:
+    """Small blocks wait for each other, so that a short proof is one call of the model."""
+    if not len(rows):
+        return
+    ceilings, waiting = search.best.cost.copy(), []
+    for block in _extensions(search, search.start(rows), ceilings):
+        waiting.append(block)
+        if sum(map(len, waiting)) >= _BLOCK:
+            search.offer(State.stack(waiting), ceilings)
+            waiting.clear()
+    if waiting:
+        search.offer(State.stack(waiting), ceilings)
+    search.exhausted[rows] = True
 
 
 def count_sequences(search: Search, rows: Ints) -> Floats:
@@ -50,8 +72,8 @@ def _affordable(
     return np.maximum(first, low), np.minimum(last, high)
 
 
-def _extend(search: Search, state: State, ceilings: Floats) -> None:
-    """Offer every one-step extension of the states, then extend those in turn, a block at a time.
+def _extensions(search: Search, state: State, ceilings: Floats) -> Iterator[State]:
+    """Every one-step extension of the states, then the extensions of those in turn, a block at a time.
 
     `ceilings` stay as they were at the start, so that what a row tries never depends on how blocks fall.
     """
@@ -67,8 +89,8 @@ def _extend(search: Search, state: State, ceilings: Floats) -> None:
         keep = world.permits(state, at, feature, values) & (cost < ceilings[state.rows[at]] - TIE)
         children = state.take(at[keep])
         world.step(children, np.arange(len(children)), feature[keep], values[keep])
-        search.offer(children, ceilings)
-        _extend(search, children, ceilings)
+        yield children
+        yield from _extensions(search, children, ceilings)
 
 
 def _openings(search: Search, state: State, ceilings: Floats) -> tuple[Ints, Ints, Floats, Ints]:

@@ -7,22 +7,31 @@ import numpy as np
 from wayforward.arrays import Ints
 from wayforward.plans.climbing import climb
 from wayforward.plans.exhaustive import exhaust
-from wayforward.plans.refinement import shrink, swap, trade
+from wayforward.plans.exploring import Exploration
+from wayforward.plans.moves import Candidates, swaps, trades
 from wayforward.plans.search import Search
 from wayforward.plans.state import Plans
+from wayforward.plans.variations import variations
 
 Proposer = Callable[[Ints, Ints], Plans]
-EFFORTS = ("fast", "balanced")
+EFFORTS = ("fast", "balanced", "thorough")
 
 # With this few cheaper plans, trying them all takes no more queries than refining would.
 _FEW_PLANS = 24
 # Shrinking stops at the first dip of a bumpy model. Where few cheaper plans are left, all are tried.
 _SHORT_PROOF = 200
 LONGEST_PROOF = 2_000
-_FIRST_DRAWS = range(1, 3)
-_RESCUE_DRAWS = range(3, 27)
+_FIRST_DRAWS = range(1, 6)
+_RESCUE_DRAWS = range(1, 27)
 _TRADED_SHARES = (1.0, 0.3)
+_FURTHER_TRADES = 1
 _SWAPPED_FEATURES = 6
+
+_THOROUGH_RESCUE_DRAWS = range(27, 283)
+_THOROUGH_ROUNDS = 10
+_IDLE_ROUNDS = 3
+_DRAWS_A_ROUND = 24
+_VARIATIONS_A_ROUND = 128
 
 
 def improve(search: Search, rows: Ints, propose: Proposer, effort: str) -> None:
@@ -30,24 +39,63 @@ def improve(search: Search, rows: Ints, propose: Proposer, effort: str) -> None:
     if effort == "fast":
         return
     exhaust(search, rows, _FEW_PLANS)
-    rows = rows[~search.exhausted[rows]]
-    sample(search, rows, propose, _FIRST_DRAWS)
-    rescue(search, rows, propose)
-    rows = rows[search.solved(rows) & ~search.exhausted[rows]]
-    trade(search, rows, _TRADED_SHARES)
-    swap(search, rows, _SWAPPED_FEATURES)
-    shrink(search, rows)
-    exhaust(search, rows, _SHORT_PROOF)
+    _rescue(search, rows, propose, _RESCUE_DRAWS, points=8)
+    _cheapen(search, _improvable(search, rows), propose)
+    exhaust(search, _improvable(search, rows), _SHORT_PROOF)
+    if effort == "thorough":
+        _rescue(search, rows, propose, _THOROUGH_RESCUE_DRAWS, points=24)
+        _keep_looking(search, rows, propose)
 
 
-def rescue(search: Search, rows: Ints, propose: Proposer) -> None:
+def _improvable(search: Search, rows: Ints) -> Ints:
+    return rows[search.solved(rows) & ~search.exhausted[rows]]
+
+
+def _unsolved(search: Search, rows: Ints) -> Ints:
+    return rows[~search.solved(rows) & ~search.exhausted[rows]]
+
+
+def _samples(rows: Ints, propose: Proposer, draws: range) -> Candidates:
+    each = rows.repeat(len(draws))
+    return each, propose(each, np.tile(draws, len(rows)))
+
+
+def _rescue(search: Search, rows: Ints, propose: Proposer, draws: range, *, points: int) -> None:
     """For rows that have no plan yet: more samples, then a proof if that is short, or else a climb."""
-    sample(search, rows[~search.solved(rows)], propose, _RESCUE_DRAWS)
-    exhaust(search, rows[~search.solved(rows)], LONGEST_PROOF)
-    climb(search, rows, rounds=8, points=8)
+    if len(rows := _unsolved(search, rows)):
+        search.attempt(*_samples(rows, propose, draws))
+        exhaust(search, _unsolved(search, rows), LONGEST_PROOF)
+        climb(search, rows, rounds=8, points=points)
 
 
-def sample(search: Search, rows: Ints, propose: Proposer, draws: range) -> None:
-    if len(rows):
-        each = rows.repeat(len(draws))
-        search.attempt(each, propose(each, np.tile(draws, len(rows))))
+def _cheapen(search: Search, rows: Ints, propose: Proposer) -> None:
+    if not len(rows):
+        return
+    exploration = Exploration(search)
+    moved = exploration.move(
+        _samples(rows, propose, _FIRST_DRAWS),
+        trades(search, rows, _TRADED_SHARES),
+        swaps(search, rows, _SWAPPED_FEATURES),
+    )
+    for _ in range(_FURTHER_TRADES):
+        if len(moved):
+            moved = exploration.move(trades(search, moved, _TRADED_SHARES))
+    exploration.settle(rows)
+
+
+def _keep_looking(search: Search, rows: Ints, propose: Proposer) -> None:
+    """Rounds of samples and variations, until a row's plan is proved the cheapest or stops improving."""
+    idle = np.zeros(len(search.exhausted), dtype=np.int64)
+    for turn in range(_THOROUGH_ROUNDS):
+        exhaust(search, _improvable(search, rows), LONGEST_PROOF)
+        if not len(rows := _improvable(search, rows[idle[rows] < _IDLE_ROUNDS])):
+            return
+        cost, exploration = search.best.cost[rows], Exploration(search)
+        first = _THOROUGH_RESCUE_DRAWS.stop + turn * _DRAWS_A_ROUND
+        moved = exploration.move(
+            _samples(rows, propose, range(first, first + _DRAWS_A_ROUND)),
+            trades(search, rows, _TRADED_SHARES),
+            variations(search, rows, range(turn * _VARIATIONS_A_ROUND, (turn + 1) * _VARIATIONS_A_ROUND)),
+        )
+        exploration.settle(moved)
+        idle[rows] = np.where(search.best.cost[rows] < cost, 0, idle[rows] + 1)

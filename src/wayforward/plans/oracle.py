@@ -1,5 +1,8 @@
 """Questions to the user's model about changed rows: batched, counted, and never asked twice."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints, Keys
@@ -26,6 +29,16 @@ class Oracle:
         self._keys: Keys = np.empty(0, dtype=np.uint64)
         self._scores = Scores.unanswered(0)
 
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """For many questions that will not come up again: their answers are forgotten afterwards."""
+        kept = self._keys, self._scores
+        self.forget()
+        try:
+            yield
+        finally:
+            self._keys, self._scores = kept
+
     def _key(self, rows: Ints, values: Floats) -> Keys:
         return combine(hash_rows(values), rows)
 
@@ -35,14 +48,28 @@ class Oracle:
         order = np.argsort(keys)
         self._insert(keys[order], scores.take(order))
 
+    def recall(self, rows: Ints, values: Floats) -> Scores:
+        """The answers that are known already, and NaN for the rest."""
+        return self._look_up(self._key(rows, values))[0]
+
+    def _look_up(self, keys: Keys) -> tuple[Scores, Bools]:
+        slots = np.searchsorted(self._keys, keys)
+        known = slots < len(self._keys)
+        known[known] = self._keys[slots[known]] == keys[known]
+        scores = Scores.unanswered(len(keys))
+        scores.put(known, self._scores.take(slots[known]))
+        return scores, known
+
     def _insert(self, keys: Keys, scores: Scores) -> None:
-        slots, known = np.searchsorted(self._keys, keys), self._scores
-        self._keys = np.insert(self._keys, slots, keys)
-        self._scores = Scores(
-            np.insert(known.score, slots, scores.score),
-            np.insert(known.margin, slots, scores.margin),
-            np.insert(known.accepted, slots, scores.accepted),
-        )
+        """`keys` are sorted."""
+        new = np.searchsorted(self._keys, keys) + np.arange(len(keys))
+        old = np.ones(len(self._keys) + len(keys), dtype=bool)
+        old[new] = False
+        merged_keys, merged = np.empty(len(old), dtype=np.uint64), Scores.unanswered(len(old))
+        merged_keys[old], merged_keys[new] = self._keys, keys
+        merged.put(old, self._scores)
+        merged.put(new, scores)
+        self._keys, self._scores = merged_keys, merged
 
     def _overflows(self, values: Floats) -> Bools:
         return np.asarray((values < self._least) | (values > self._most))
@@ -52,12 +79,10 @@ class Oracle:
 
         Part of the way through a plan, a formula may leave its integer dtype. Such a row gets no answer.
         """
+        if not len(rows):
+            return Scores.unanswered(0)
         keys, first, inverse = np.unique(self._key(rows, values), return_index=True, return_inverse=True)
-        slots = np.searchsorted(self._keys, keys)
-        known = slots < len(self._keys)
-        known[known] = self._keys[slots[known]] == keys[known]
-        scores = Scores.unanswered(len(keys))
-        scores.put(known, self._scores.take(slots[known]))
+        scores, known = self._look_up(keys)
         asked = ~known
         if (over := self._overflows(values[first])).any():
             asked &= ~(over & ~self._overflows(self.table.values[rows[first]])).any(axis=1)

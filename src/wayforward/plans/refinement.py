@@ -1,4 +1,4 @@
-"""Making a plan that works cheaper: dropping actions, shrinking them, and trading one against another."""
+"""Making a plan that works cheaper: dropping actions, and shrinking them."""
 
 from dataclasses import dataclass
 
@@ -51,7 +51,7 @@ def shrink(search: Search, rows: Ints) -> None:
     world, grid = search.world, search.world.grid
     shape = search.people.origin.shape
     failed, failed_margin = np.full(shape, np.nan), np.full(shape, np.nan)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MOST_ROUNDS if len(rows) else 0):
         actions = best_actions(search, rows)
         cell = actions.rows, actions.features
         sign = np.sign(actions.after - actions.before)
@@ -92,67 +92,6 @@ def shrink(search: Search, rows: Ints) -> None:
         failed[probed.rows[order], probed.features[order]] = (indices * sign[at])[order]
         failed_margin[probed.rows[order], probed.features[order]] = scores.margin[order]
         rows = np.unique(probed.rows)
-
-
-def trade(search: Search, rows: Ints, shares: tuple[float, ...]) -> None:
-    """Take a share off one action, and spend a little less than that saves on another in the same plan."""
-    world, grid = search.world, search.world.grid
-    plans = search.best.plans.take(rows)
-    growable = plans.taken & ~world.is_category[plans.features]
-    at, giver, taker = np.nonzero(
-        plans.taken[:, :, None] & growable[:, None, :] & ~np.eye(plans.n_steps, dtype=bool)
-    )
-    share = np.tile(shares, len(at))
-    at, giver, taker = (np.repeat(part, len(shares)) for part in (at, giver, taker))
-    each, traded = np.arange(len(at)), plans.take(at)
-    features, before, after = (
-        traded.features[each, giver],
-        traded.before[each, giver],
-        traded.values[each, giver],
-    )
-    sign = np.sign(after - before)
-    wanted = after - share * (after - before)
-    less = grid.value(
-        features, np.where(sign > 0, grid.floor(features, wanted), grid.ceiling(features, wanted))
-    )
-    dropped = world.is_category[features] | ((less - before) * sign <= 0)
-    saving = world.price(features, np.where(dropped, before, less), after)
-    traded.values[each, giver] = less
-    traded.features[each[dropped], giver[dropped]] = NO_ACTION
-    features, before, after = (
-        traded.features[each, taker],
-        traded.before[each, taker],
-        traded.values[each, taker],
-    )
-    first, last = world.within_budget(features, after, saving - 2 * TIE)
-    traded.values[each, taker] = more = grid.value(features, np.where(after > before, last, first))
-    grown = np.flatnonzero(more != after)
-    search.attempt(rows[at[grown]], traded.take(grown))
-
-
-def swap(search: Search, rows: Ints, most_features: int) -> None:
-    """Drop the dearest action, and spend a little less than it cost on a number that the plan leaves alone.
-
-    Each way of each feature is one query, so only the `most_features` with the lowest weights are tried.
-    """
-    world, plans = search.world, search.best.plans.take(rows)
-    numbers = np.flatnonzero(world.limits.actionable & ~world.is_category)
-    numbers = numbers[np.argsort(world.limits.weights[numbers], kind="stable")[:most_features]]
-    if not len(rows):
-        return
-    prices = np.where(plans.taken, world.price(plans.features, plans.before, plans.values), 0.0)
-    dearest = np.rint(prices / TIE).argmax(axis=1)
-    at, column = np.nonzero((plans.features[:, :, None] != numbers).all(axis=1))
-    features, present = numbers[column], search.people.origin[rows[at], numbers[column]]
-    ends = world.within_budget(features, present, prices[at, dearest[at]] - 2 * TIE)
-    at, features = np.tile(at, 2), np.tile(features, 2)
-    values = world.grid.value(features, np.concatenate(ends))
-    low, high = (bound[rows[at], features] for bound in search.people.acceptable)
-    moves = np.abs(np.clip(values, low, high) - np.tile(present, 2)) > 0
-    at, swapped = at[moves], plans.take(at[moves])
-    each = np.arange(len(at)), dearest[at]
-    swapped.features[each], swapped.values[each] = features[moves], values[moves]
-    search.attempt(rows[at], swapped)
 
 
 def drop(search: Search, rows: Ints, droppable: Ints) -> None:

@@ -9,7 +9,7 @@ from wayforward.models.reading import Scores
 from wayforward.plans.keys import combine, hash_rows
 from wayforward.plans.oracle import Oracle
 from wayforward.plans.retreat import play_within_rules
-from wayforward.plans.state import Plans, State
+from wayforward.plans.state import People, Plans, State
 from wayforward.plans.world import World
 
 # Costs and margins nearer than this are equal, so that rounding never picks between two plans.
@@ -26,6 +26,8 @@ class Record:
     score: Floats
 
     def update(self, state: State, at: Ints, scores: Scores) -> None:
+        if not len(at):
+            return
         rows = state.rows[at]
         self.plans = self.plans.with_rows(rows, state.plans.take(at))
         self.cost[rows], self.margin[rows], self.score[rows] = (
@@ -36,13 +38,15 @@ class Record:
 
 
 class Search:
-    """Every candidate from every method and refinement goes through `offer`, so only legal plans are kept."""
+    """Every candidate from every method and refinement goes through `score`, so only legal plans are kept."""
 
-    def __init__(self, world: World, oracle: Oracle, before: Scores, seed: int) -> None:
+    def __init__(
+        self, world: World, oracle: Oracle, before: Scores, seed: int, people: People | None = None
+    ) -> None:
         self.world = world
         self.oracle = oracle
         self.before = before
-        self.people = world.people(oracle.table.values)
+        self.people = people or world.people(oracle.table.values)
         self.keys: Keys = combine(hash_rows(self.people.origin), seed)
         """The source of each row's randomness: the seed and its own values."""
         n_rows = len(oracle.table)
@@ -73,20 +77,29 @@ class Search:
     def start(self, rows: Ints) -> State:
         return self.world.start(self.people, rows)
 
+    def can_act(self, rows: Ints) -> Bools:
+        return np.asarray(self.world.options(self.start(rows), np.arange(len(rows))).open.any(axis=1))
+
     def attempt(self, rows: Ints, plans: Plans) -> tuple[State, Scores]:
         """Play the plans and offer where they end."""
         state = play_within_rules(self.world, self.people, rows, plans)
         return state, self.offer(state)
 
-    def offer(self, state: State, ceilings: Floats | None = None) -> Scores:
-        """Score the end states that are legal and cheap enough, and keep the best. The others get NaN.
+    def score(self, state: State, ceilings: Floats | None = None) -> Scores:
+        """Score the end states that are legal and cheap enough. The others get NaN.
 
         Cheap enough is under the row's entry in `ceilings`, by default the cost of its best plan.
         """
         at = np.flatnonzero(state.cost < (self.best.cost if ceilings is None else ceilings)[state.rows] - TIE)
-        at = at[self.world.acceptable(state, at)]
         scores = Scores.unanswered(len(state))
-        scores.put(at, self.oracle.score(state.rows[at], state.values[at]))
+        if len(at):
+            at = at[self.world.acceptable(state, at)]
+            scores.put(at, self.oracle.score(state.rows[at], state.values[at]))
+        return scores
+
+    def offer(self, state: State, ceilings: Floats | None = None) -> Scores:
+        """`score`, and keep the best."""
+        scores = self.score(state, ceilings)
         accepted = np.flatnonzero(scores.accepted & (state.cost < self.best.cost[state.rows] - TIE))
         self.best.update(state, least(state.rows, state.cost, accepted), scores)
         nearer = np.flatnonzero(
@@ -98,6 +111,8 @@ class Search:
 
 def least(rows: Ints, measure: Floats, among: Ints, tie_break: Floats | None = None) -> Ints:
     """For each row, the candidate with the least measure; of equal ones, the first."""
+    if len(among) < 2:
+        return among
     keys = [np.rint(key[among] / TIE) for key in (tie_break, measure) if key is not None]
     ranked = among[np.lexsort([*keys, rows[among]])]
     return np.asarray(ranked[np.diff(rows[ranked], prepend=-1) != 0])

@@ -72,7 +72,7 @@ class Plans:
 
 @dataclass(frozen=True)
 class People:
-    """What never changes about the rows that plans start from. Every array is rows by features."""
+    """What never changes about the rows that plans start from. Arrays are rows by features."""
 
     origin: Floats
     acceptable: tuple[Floats, Floats]
@@ -81,7 +81,11 @@ class People:
     """The bounds that effects are clipped to."""
     first: Floats
     last: Floats
-    """`acceptable`, as grid indices."""
+    """The lowest and highest grid index that an action may set."""
+    most_actions: Ints
+    """One entry a row."""
+    barred: dict[int, Bools]
+    """For some features with levels: rows by levels, those that no action may set."""
 
 
 @dataclass
@@ -107,6 +111,9 @@ class State:
     def origin(self) -> Floats:
         return self.people.origin[self.rows]
 
+    def steps_left(self, at: Ints) -> Ints:
+        return self.people.most_actions[self.rows[at]] - self.n_steps[at]
+
     def take(self, at: Ints) -> "State":
         """A copy of some of the plans."""
         parts = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -114,6 +121,13 @@ class State:
             name: part[at] for name, part in parts.items() if isinstance(part, np.ndarray)
         }
         return State(people=self.people, plans=self.plans.take(at), **arrays)
+
+    @classmethod
+    def stack(cls, batches: Sequence["State"]) -> "State":
+        """The batches must share their people."""
+        names = [name for name, part in vars(batches[0]).items() if isinstance(part, np.ndarray)]
+        arrays = {name: np.concatenate([getattr(batch, name) for batch in batches]) for name in names}
+        return cls(people=batches[0].people, plans=Plans.stack([batch.plans for batch in batches]), **arrays)
 
     def put(self, at: Ints, other: "State") -> None:
         """Replace some of the plans."""

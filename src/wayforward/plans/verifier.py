@@ -6,7 +6,9 @@ from typing import Any, Literal
 import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints
-from wayforward.models.judge import Judge
+from wayforward.models.failures import Frames
+from wayforward.models.reading import Scores
+from wayforward.plans.oracle import Oracle
 from wayforward.plans.state import NO_ACTION, Plans
 from wayforward.plans.world import World
 from wayforward.tables.table import Table
@@ -100,8 +102,22 @@ def final_rows(world: World, table: Table, replayed: Replay) -> tuple[Table, Boo
     return final, keeps_rules
 
 
-def verify(world: World, judge: Judge, table: Table, replayed: Replay) -> Verdict:
-    """Check every rule on the row that the user will get, and ask the user's own model about that row."""
-    final, keeps_rules = final_rows(world, table, replayed)
-    scores, _ = judge.score(lambda at: final.for_model(at, final.values[at]), len(final), ask=True)
+def verify(world: World, oracle: Oracle, replayed: Replay) -> Verdict:
+    """Check every rule on the row that the user will get, and ask the user's own model about that row.
+
+    Where the model has a `predict` of its own, that gives the verdict, so a score that is known already is
+    not asked for again.
+    """
+    final, keeps_rules = final_rows(world, oracle.table, replayed)
+    judge, scores = oracle.judge, Scores.unanswered(len(final))
+
+    def frames(some: Ints) -> Frames:
+        return lambda at: final.for_model(some[at], final.values[some[at]])
+
+    if judge.has_own_decision:
+        scores = oracle.recall(replayed.rows, final.values)
+    known, unknown = np.flatnonzero(~np.isnan(scores.score)), np.flatnonzero(np.isnan(scores.score))
+    scores.accepted[known] = judge.decide(frames(known), len(known))
+    scores.put(unknown, judge.score(frames(unknown), len(unknown), ask=True)[0])
+    oracle.queries[replayed.rows[unknown]] += 1
     return Verdict(keeps_rules, scores.accepted, scores.score)

@@ -85,7 +85,8 @@ class World:
         low, high = self.limits.acceptable(origin)
         features = np.broadcast_to(np.arange(origin.shape[1]), origin.shape)
         first, last = self.grid.ceiling(features, low), self.grid.floor(features, high)
-        return People(origin, (low, high), self.fitted_limits.possible(origin), first, last)
+        possible, most_actions = self.fitted_limits.possible(origin), np.full(len(origin), self.most_actions)
+        return People(origin, (low, high), possible, first, last, most_actions, {})
 
     def start(self, people: People, rows: Ints) -> State:
         values = people.origin[rows]
@@ -103,7 +104,7 @@ class World:
     def free(self, state: State, at: Ints, features: Ints) -> Bools:
         """Whether each feature can still be acted on, whatever the value."""
         known = ~np.isnan(state.values[at, features])
-        unused = ~state.used[at, features] & (state.n_steps[at] < self.most_actions)
+        unused = ~state.used[at, features] & (state.steps_left(at) > 0)
         return np.asarray(self.limits.actionable[features] & known & unused)
 
     def causes(self, state: State, at: Ints, child: int) -> tuple[Floats, Bools]:
@@ -135,6 +136,8 @@ class World:
         first, last = state.people.first[rows, feature, None], state.people.last[rows, feature, None]
         levels: Bools = self.limits.moves[feature][start] & (codes >= first) & (codes <= last)
         levels &= codes != state.values[at, feature, None]
+        if feature in state.people.barred:
+            levels &= ~state.people.barred[feature][rows]
         if banded and isinstance(mechanism := self.mechanisms.get(feature), LevelMechanism):
             parents, known = self.causes(state, at, feature)
             if known.any():

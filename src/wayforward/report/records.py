@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from wayforward.report.tables import Tables
-from wayforward.report.text import Wording, plan_lines
+from wayforward.report.text import Wording, plan_lines, plans_among
 
 # Stated, not inferred, so that a chunk with no plan has the same types as any other.
 _SUMMARY = {
@@ -34,7 +34,7 @@ _STEP = {
 
 
 def records(tables: Tables, wording: Wording, *, id_name: str, ids: pa.Array) -> pa.Table:
-    """The id, the summary's columns, the plan in sentences, and its rows of `Result.steps`."""
+    """The id, the summary's columns, the plans in sentences, and its rows of `Result.steps`."""
     columns = {
         **_arrays(tables.summary, _SUMMARY),
         "plan": pa.array(_sentences(tables, wording), pa.string()),
@@ -49,10 +49,10 @@ def _arrays(frame: pd.DataFrame, types: dict[str, pa.DataType]) -> dict[str, pa.
 
 def _sentences(tables: Tables, wording: Wording) -> list[str | None]:
     sentences: list[str | None] = [None] * len(tables.summary)
-    best = tables.steps[tables.steps["plan"] == 0]
-    for row, steps in groupby(best.itertuples(), key=lambda step: step.row):
-        lines = [*plan_lines(steps, wording), *tables.notes.get(row, ()), wording.caveat]
-        sentences[row] = " ".join(line.strip() for line in lines if line)
+    for row, steps in groupby(tables.steps.itertuples(), key=lambda step: step.row):
+        plans = [" ".join(map(str.strip, plan_lines(plan, wording))) for plan in plans_among(steps)]
+        parts = [" Or instead: ".join(plans), *tables.notes.get(row, ()), wording.caveat]
+        sentences[row] = " ".join(filter(None, parts))
     return sentences
 
 

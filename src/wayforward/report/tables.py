@@ -14,20 +14,23 @@ from wayforward.report.text import Wording
 from wayforward.tables.cells import level_text
 from wayforward.tables.schema import Kind, Schema
 
+_TEXT = pd.Series([""]).dtype
+
 
 @dataclass(frozen=True)
 class Changes:
-    """Some rows, each changed by one plan."""
+    """Some rows, each changed by a plan."""
 
     rows: Ints
     """Their positions, rising."""
     steps: pd.DataFrame
     """The public columns, and `because`: the rule that required an action, or nothing."""
     ends: pd.DataFrame
+    """Each row after its best plan."""
 
     def changed_columns(self, schema: Schema) -> set[str]:
         """The columns that any plan changes, by an action or an effect."""
-        moved = set(self.steps["feature"].unique())
+        moved = set(self.steps["feature"].tolist())
         features = [feature for feature in schema.features if feature.name in moved]
         return {str(schema.columns[index].name) for feature in features for index in feature.columns}
 
@@ -62,13 +65,24 @@ def tabulate(outcome: Outcome, wording: Wording, offset: int) -> Tables:
     """`offset` is the position of the chunk's first row in the whole table."""
     search = outcome.search
 
-    def changes(checked: Checked) -> Changes:
-        steps = _steps(search.world, checked, offset, joint=wording.joint)
-        rows = checked.replay.rows
-        return Changes(rows + offset, steps, search.oracle.table.for_user(rows, checked.replay.ends))
+    def changes(checked: Checked, steps: pd.DataFrame) -> Changes:
+        best = checked.ranks == 0
+        rows = checked.replay.rows[best]
+        return Changes(rows + offset, steps, search.oracle.table.for_user(rows, checked.replay.ends[best]))
 
+    steps = _steps(search.world, outcome.found, offset, joint=wording.joint)
+    closest_steps = (
+        _steps(search.world, outcome.closest, offset, joint=wording.joint)
+        if len(outcome.closest.replay.rows)
+        else steps.iloc[:0]
+    )
     notes = {row + offset: notes for row, notes in _notes(outcome).items()}
-    return Tables(_summary(outcome, wording), changes(outcome.found), changes(outcome.closest), notes)
+    return Tables(
+        _summary(outcome, wording),
+        changes(outcome.found, steps),
+        changes(outcome.closest, closest_steps),
+        notes,
+    )
 
 
 def join(chunks: list[Tables]) -> Tables:
@@ -103,11 +117,12 @@ def _stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
 
 def _text(strings: Any) -> pd.api.extensions.ExtensionArray:
     """In the default dtype for text, whichever pandas this is, even if there are none."""
-    return pd.Series(strings, dtype=pd.Series([""]).dtype).array
+    return pd.array(strings, dtype=_TEXT)
 
 
 def _summary(outcome: Outcome, wording: Wording) -> pd.DataFrame:
-    search, verified = outcome.search, outcome.found.replay
+    search, found = outcome.search, outcome.found.take(np.flatnonzero(outcome.found.ranks == 0))
+    verified = found.replay
     before, n_rows = search.before, len(search.before.score)
     status, reason = np.full(n_rows, "not_found", dtype=object), np.full(n_rows, "", dtype=object)
     status[search.exhausted & ~np.isfinite(search.best.cost)] = "impossible"
@@ -127,7 +142,7 @@ def _summary(outcome: Outcome, wording: Wording) -> pd.DataFrame:
         verified.costs.sum(axis=1),
         verified.plans.taken.sum(axis=1),
     )
-    after[verified.rows] = outcome.found.step_scores[:, -1] if len(verified.rows) else []
+    after[verified.rows] = found.step_scores[:, -1] if len(verified.rows) else []
     columns = {
         "status": _text(status),
         "reason": _text(reason),
@@ -143,12 +158,13 @@ def _summary(outcome: Outcome, wording: Wording) -> pd.DataFrame:
 def _why_not(outcome: Outcome, row: int, status: str, wording: Wording) -> str:
     search = outcome.search
     best = f"{wording.score_name} {wording.score(search.closest.score[row])}"
+    plan = "plan" if wording.aim is None else f"plan that reaches {wording.score_name} {wording.aim:,.12g}"
     if status == "impossible":
-        return f"No plan exists: every legal sequence of actions was tried, and the best reaches {best}."
+        return f"No {plan} exists: every legal sequence of actions was tried, and the best reaches {best}."
     if np.isfinite(search.best.cost[row]):
         reached = f"{wording.score_name} {wording.score(search.best.score[row])}"
-        return f"No plan was found: the best attempt reached {reached}, but did not pass the final check."
-    return f"No plan was found within the search budget; the best attempt reached {best}."
+        return f"No {plan} was found: the best attempt reached {reached}, but did not pass the final check."
+    return f"No {plan} was found within the search budget; the best attempt reached {best}."
 
 
 def _steps(world: World, checked: Checked, offset: int, *, joint: bool) -> pd.DataFrame:
@@ -173,7 +189,7 @@ def _steps(world: World, checked: Checked, offset: int, *, joint: bool) -> pd.Da
     levelled = world.has_levels[feature]
     columns = {
         "row": verified.rows[plan] + offset,
-        "plan": np.zeros(len(plan), dtype=np.int64),
+        "plan": checked.ranks[plan],
         "step": shown_step,
         "feature": _text([one.name for one in world.schema.features]).take(feature),
         "kind": _text(["effect", "action"]).take(is_action.astype(int)),
@@ -185,7 +201,7 @@ def _steps(world: World, checked: Checked, offset: int, *, joint: bool) -> pd.Da
         "score": checked.step_scores[plan, -1 if joint and len(plan) else step],
         "because": _text(_because(world, verified, plan, step, is_action)),
     }
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns, copy=False)
 
 
 def _because(world: World, verified: Replay, plan: Ints, step: Ints, is_action: Bools) -> Any:
@@ -222,8 +238,10 @@ def _notes(outcome: Outcome) -> dict[int, list[str]]:
         touched = changed[:, upstream].any(axis=1) & ~np.isnan(origin[:, child])
         for at in np.flatnonzero(unknown.any(axis=1) & touched).tolist():
             missing = " and ".join(names[parent] for parent in np.array(parents)[unknown[at]])
-            notes.setdefault(int(verified.rows[at]), []).append(
+            note = (
                 f"With {missing} missing or unknown, no effects on {names[child]} were worked out, "
                 "and no check was made that its value is usual."
             )
+            if note not in (own := notes.setdefault(int(verified.rows[at]), [])):
+                own.append(note)
     return notes

@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from wayforward.report import numbers
+from wayforward.report.tally import Tally
 
 
 class Wording(BaseModel):
@@ -16,6 +17,8 @@ class Wording(BaseModel):
     score_name: str
     boundary: float | None
     """The score at which the answer changes, where there is one."""
+    aim: float | None = None
+    """The score that plans had to reach, where a margin was asked for."""
     increments: dict[str, float]
     ordinals: dict[str, list[str]]
     derived: list[str] = []
@@ -81,48 +84,42 @@ def advice(row: Any, steps: Sequence[Any], notes: Sequence[str], wording: Wordin
         return f"The answer is already yes: {name} is {before}. Nothing has to change."
     if row.status != "found":
         return f"The answer is no: {name} is {before}. {row.reason}\n{wording.caveat}".rstrip()
-    after = wording.score(row.score_after)
-    count = row.n_actions
-    several = (
-        f"make these {count} changes together" if wording.joint else f"take these {count} steps in order"
-    )
-    what = "take this step" if count == 1 else several
-    lines = [f"To turn the answer into a yes, {what}:"]
-    lines += [f"  {line}" for line in plan_lines(steps, wording)]
-    lines.append(f"That takes {name} from {before} to {after}, which the model accepts.")
+    lines = []
+    for rank, plan in enumerate(plans_among(steps)):
+        count = sum(step.kind == "action" for step in plan)
+        several = (
+            f"make these {count} changes together" if wording.joint else f"take these {count} steps in order"
+        )
+        opening = "Or instead" if rank else "To turn the answer into a yes"
+        lines.append(f"{opening}, {'take this step' if count == 1 else several}:")
+        lines += [f"  {line}" for line in plan_lines(plan, wording)]
+        lines.append(
+            f"That takes {name} from {before} to {wording.score(plan[-1].score)}, which the model accepts."
+        )
     return "\n".join([*lines, *notes, *filter(None, [wording.caveat])])
+
+
+def plans_among(steps: Iterable[Any]) -> list[list[Any]]:
+    """One row's steps, plan by plan."""
+    return [list(plan) for _, plan in groupby(steps, key=lambda step: step.plan)]
 
 
 def attempt(steps: Sequence[Any], before: float, after: float, wording: Wording) -> str:
     """The closest attempt, worded so that nobody takes it for a plan."""
     scores = f"{wording.score_name} from {wording.score(before)} to {wording.score(after)}"
     lines = [f"  {line}" for line in plan_lines(steps, wording)]
+    verdict = (
+        "and the answer is still no"
+        if wording.aim is None
+        else f"short of the {wording.aim:,.12g} that was asked for"
+    )
     return "\n".join(
-        [
-            "This is not enough, but it comes closest:",
-            *lines,
-            f"That takes {scores}, and the answer is still no.",
-        ]
+        ["This is not enough, but it comes closest:", *lines, f"That takes {scores}, {verdict}."]
     )
 
 
 def overview(summary: pd.DataFrame, wording: Wording) -> str:
     """The statuses of a whole table in a few lines."""
-    counts = summary["status"].value_counts()
-    meanings = {
-        "accepted": "already accepted",
-        "found": "with a verified plan",
-        "impossible": "with no possible plan",
-        "not_found": "with no plan found",
-        "invalid_input": "that could not be read or scored",
-    }
-    parts = [f"{counts[status]:,} {meaning}" for status, meaning in meanings.items() if status in counts]
-    lines = [
-        f"{len(summary):,} {'row' if len(summary) == 1 else 'rows'}{': ' * bool(parts)}{', '.join(parts)}."
-    ]
-    if len(found := summary[summary["status"] == "found"]):
-        actions, cost = found["n_actions"].mean(), found["cost"].mean()
-        lines.append(f"A plan has {actions:.1f} actions and costs {cost:.2f} on average.")
-    if summary["status"].isin(["found", "impossible", "not_found"]).any():
-        lines += filter(None, [wording.caveat])
-    return "\n".join(lines)
+    tally = Tally()
+    tally.add(summary)
+    return tally.overview(wording.caveat)

@@ -81,7 +81,7 @@ def test_training_stops_when_it_stops_improving():
 def test_training_keeps_within_its_queries(budget):
     spy = Spy(model)
     fit(spy, 1.5, TABLE, method=wf.CIAR(max_queries=budget, hidden=8))
-    set_up = len(TABLE) + 2 * 32 + 16
+    set_up = 2 * len(TABLE) + 2 * 32 + 16  # Each row is scored once to see what kind of output there is.
     assert sum(map(len, spy.frames)) <= budget + set_up
 
 

@@ -61,8 +61,9 @@ class Embedding:
         origin, limits = people.origin[rows], world.limits
         # An indirect feature goes where its relations take it, whatever is acceptable.
         follows = np.isin(np.arange(len(limits.low)), [*world.mechanisms, *limits.formulas])
+        is_open = limits.actionable & (people.first[rows] <= people.last[rows])
         ends = [
-            np.where(limits.actionable, acceptable[rows], np.where(follows, possible[rows], origin))
+            np.where(is_open, acceptable[rows], np.where(follows, possible[rows], origin))
             for acceptable, possible in zip(people.acceptable, people.possible, strict=True)
         ]
         low, high = map(self.embed, ends)
@@ -70,6 +71,8 @@ class Embedding:
             start = origin[:, node.feature]
             own = self._codes[node.columns] == start[:, None]
             moves = limits.moves[node.feature][np.nan_to_num(start).astype(np.int64)]
+            if node.feature in people.barred:
+                moves &= ~people.barred[node.feature][rows]
             movable = (limits.actionable | follows)[node.feature] & ~np.isnan(start)
             low[:, node.columns], high[:, node.columns] = 0.0, np.where(movable[:, None], moves, own)
         return low, high

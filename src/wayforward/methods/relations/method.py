@@ -195,6 +195,8 @@ class LearnedRelations(Settings, Method):
         self._scale(search, rows, np.zeros(len(rows), dtype=np.int64), rounds)
         if effort == "fast":
             return
+        for head in range(1, self.heads) if effort == "thorough" else ():
+            self._scale(search, rows, np.full(len(rows), head), _SCALING_ROUNDS)
         if len(unsolved := rows[~search.solved(rows)]):
             self._try_other_directions(search, unsolved)
             _last_resort(search, unsolved[~search.solved(unsolved)])

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         WayforwardError,
         WayforwardWarning,
     )
+    from wayforward.evaluation.audits import audit
     from wayforward.evaluation.scoring import evaluate
     from wayforward.explainer import Explainer, load
     from wayforward.methods.ciar.method import CIAR
@@ -46,6 +47,7 @@ _HOMES = {
     "SavedFileError": "errors",
     "WayforwardError": "errors",
     "WayforwardWarning": "errors",
+    "audit": "evaluation.audits",
     "discover_graph": "discovery.discover",
     "evaluate": "evaluation.scoring",
     "load": "explainer",
@@ -70,6 +72,7 @@ __all__ = [
     "WayforwardError",
     "WayforwardWarning",
     "__version__",
+    "audit",
     "datasets",
     "discover_graph",
     "evaluate",

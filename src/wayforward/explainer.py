@@ -2,6 +2,8 @@
 
 import os
 import secrets
+from collections.abc import Mapping
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -10,19 +12,22 @@ from numpy.typing import NDArray
 
 from wayforward import storage
 from wayforward.causal.model import CausalModel
-from wayforward.errors import GraphError, RuleError, WayforwardError, quoted
+from wayforward.errors import GraphError, RuleError, WayforwardError, quoted, warn
 from wayforward.fitting import Fitted, prepare, train
 from wayforward.methods.alternatives import with_alternatives
 from wayforward.methods.pipeline import solve
 from wayforward.methods.registry import fresh_method
 from wayforward.methods.request import PROOF_LIMIT, Request
+from wayforward.plans.recheck import recheck
 from wayforward.plans.world import World
 from wayforward.progress import progress_bar, say
+from wayforward.report.provenance import describe
 from wayforward.report.tables import join, tabulate, wording_for
 from wayforward.report.text import Wording
 from wayforward.result import Result
 from wayforward.rules.spec import Rules
 from wayforward.rules.tightening import tighten
+from wayforward.simulation import Simulation, simulate
 from wayforward.tables.frames import as_pandas, collected, container_of, in_kind
 from wayforward.tables.table import Table
 
@@ -138,7 +143,8 @@ class Explainer:
         request = Request(effort=effort, n_plans=n_plans, margin=margin, proof_limit=proof_limit)
         if n_plans > 1 and fitted.method.is_baseline:
             raise WayforwardError(f"The baseline {quoted(fitted.method.name)} makes one plan a row.")
-        world, wording = self._world(rules), self._wording(margin)
+        world = self._world(rules)
+        wording = self._wording(margin, world)
         size = _rows_a_chunk(len(world.schema.features), request)
         chunks = []
         for start in range(0, max(len(frame), 1), size):
@@ -152,7 +158,29 @@ class Explainer:
             in_kind(given, part.rows, part.ends, part.changed_columns(world.schema))
             for part in (tables.found, tables.closest)
         )
-        return Result(tables, wording, ends, closest, container_of(given))
+        provenance = partial(describe, fitted, world.limits, request)
+        return Result(tables, wording, ends, closest, container_of(given), provenance)
+
+    def recheck(self, result: Result, new_model: Any) -> Any:
+        """Which plans another model accepts, under this explainer's target.
+
+        Returns a table with one row for each plan, alternatives included: `row`, `plan`, `holds` and `score`.
+        """
+        fitted = self._fitted
+        if not isinstance(result, Result):
+            raise WayforwardError(f"recheck takes a result of explain, not a {type(result).__name__}.")
+        if (made_to := result._provenance.goal) != (goal := fitted.judge.reader.goal):
+            warn(f"These plans were made to {made_to}, but hold here only if they {goal}.")
+        table = Table(fitted.world.schema, as_pandas(result._ends, fitted.world.schema.column_names))
+        return result._in_kind(recheck(result._tables.steps, table, new_model, fitted.target))
+
+    def simulate(self, X: Any, changes: Mapping[Any, Any], *, rules: Rules | None = None) -> Simulation:
+        """What would happen if these columns were set to these values, in the order given.
+
+        A change that breaks a rule is made all the same, and the rule is named. `X` and `rules` are as
+        for `explain`.
+        """
+        return simulate(self._world(rules), self._fitted.judge, collected(X), changes)
 
     def _world(self, rules: Rules | None) -> World:
         fitted = self._fitted
@@ -161,10 +189,11 @@ class Explainer:
         limits = fitted.world.limits
         return World(limits, fitted.world.mechanisms, tightened=tighten(limits, fitted.rules, rules))
 
-    def _wording(self, margin: float = 0.0) -> Wording:
+    def _wording(self, margin: float = 0.0, world: World | None = None) -> Wording:
         fitted = self._fitted
         caveat = "" if fitted.causal_model is not None and fitted.causal_model.edges else _INDEPENDENT
-        wording = wording_for(fitted.world, fitted.judge.reader.score_name, fitted.judge.boundary, caveat)
+        judge = fitted.judge
+        wording = wording_for(world or fitted.world, judge.reader.score_name, judge.boundary, caveat)
         if fitted.method.joint:
             wording.joint, wording.caveat = True, _LEARNED
         if margin:

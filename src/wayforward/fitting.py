@@ -37,6 +37,8 @@ class Fitted:
     method: Method
     causal_model: CausalModel | None
     fingerprint: Fingerprint
+    loaded_with: Fingerprint | None = None
+    """The fingerprint of the model that a saved file was opened with, if that is another one."""
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,20 @@
 """What the user gets back."""
 
 import operator
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import groupby
-from typing import Any, SupportsIndex
+from typing import Any, Self, SupportsIndex
 
 import numpy as np
 import pandas as pd
 
 from wayforward.arrays import Bools
 from wayforward.report import text
+from wayforward.report.provenance import Provenance
 from wayforward.report.tables import Tables
-from wayforward.tables.frames import to_container
+from wayforward.tables.frames import container_of, to_container
 from wayforward.tables.schema import Container
 
 
@@ -20,8 +22,15 @@ class Result:
     """A status for every row, and the plans. `result[i]` is one row's advice, by position."""
 
     def __init__(
-        self, tables: Tables, wording: text.Wording, ends: Any, closest: Any, container: Container
+        self,
+        tables: Tables,
+        wording: text.Wording,
+        ends: Any,
+        closest: Any,
+        container: Container,
+        provenance: Callable[[], Provenance],
     ) -> None:
+        self._describe = provenance
         self._tables = tables
         self._wording = wording
         self._ends, self._closest = ends, closest
@@ -48,6 +57,34 @@ class Result:
         """One row per action or effect. An effect shares its action's `step` and the `score` after both."""
         return self._in_kind(self._tables.steps.drop(columns="because"))
 
+    def to_html(self, path: str | os.PathLike[str] | None = None, *, by: Any = None) -> str:
+        """A report on one self-contained page, which is also written to `path` if there is one.
+
+        With `by`, one group for each row as for `audit`, the page compares the groups.
+        """
+        from wayforward.report.page import report_on
+
+        return report_on(self, by, path)
+
+    def to_json(self) -> str:
+        """The whole result as strict, versioned JSON, which `from_json` reads."""
+        from wayforward.report.archive import Archive, dumps
+
+        return dumps(Archive(self._tables, self._wording, self._ends, self._closest, self._provenance))
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """The result that `to_json` wrote. It needs neither the explainer nor the model."""
+        from wayforward.report.archive import loads
+
+        kept = loads(text)
+        container = container_of(kept.ends)
+        return cls(kept.tables, kept.wording, kept.ends, kept.closest, container, lambda: kept.provenance)
+
+    @cached_property
+    def _provenance(self) -> Provenance:
+        return self._describe()
+
     def _in_kind(self, frame: pd.DataFrame) -> Any:
         if self._container != "pandas":  # Before pandas 3, text with no cells has no type to convert.
             frame = frame.astype(dict.fromkeys(frame.columns[frame.dtypes == np.dtype(object)], "string"))
@@ -63,10 +100,9 @@ class Result:
         return {row: list(own) for row, own in groupby(steps, key=lambda step: step.row)}
 
     def __getstate__(self) -> dict[str, Any]:
-        # The cached records cannot be pickled.
-        return {
-            name: getattr(self, name) for name in ("_tables", "_wording", "_ends", "_closest", "_container")
-        }
+        # The cached records cannot be pickled, and `_describe` would bring the model along.
+        kept = ("_tables", "_wording", "_ends", "_closest", "_container", "_provenance")
+        return {name: getattr(self, name) for name in kept}
 
     def __len__(self) -> int:
         return len(self._tables.summary)
@@ -82,6 +118,11 @@ class Result:
 
     def __repr__(self) -> str:
         return text.overview(self._tables.summary, self._wording)
+
+    def _repr_html_(self) -> str:
+        from wayforward.report.notebook import result_html
+
+        return result_html(self._tables, self._wording)
 
 
 class Advice:
@@ -106,6 +147,17 @@ class Advice:
         steps, notes = result._step_records.get(position, ()), result._tables.notes.get(position, ())
         return text.advice(result._row_records[position], steps, notes, result._wording)
 
+    def _repr_html_(self) -> str:
+        from wayforward.report.notebook import advice_html
+
+        return advice_html(self._result._tables, self._position, self._result._wording)
+
+    def plot(self, ax: Any = None, *, plan: int = 0) -> Any:
+        """Draw the score step by step, and return the Matplotlib axes. With no plan, the closest attempt."""
+        from wayforward.report.plots import plot_row
+
+        return plot_row(self._result._tables, self._position, plan, self._result._wording, ax)
+
 
 class Attempt:
     """Changes that keep every rule but are not enough: the model still says no. This is not a plan."""
@@ -116,6 +168,7 @@ class Attempt:
         start, stop = closest.steps["row"].searchsorted([position, position + 1])
         self._steps = closest.steps.iloc[start:stop]
         self._score_before = float(result._tables.summary["score_before"].iloc[position])
+        self._notes = result._tables.notes.get(int(position), ())
         rows = result._closest
         self.row: Any = (rows.iloc if isinstance(rows, pd.DataFrame) else rows)[index : index + 1]
         """The row after the attempt, as a table of one row."""
@@ -123,4 +176,4 @@ class Attempt:
         self.cost = float(self._steps["cost"].sum())
 
     def __repr__(self) -> str:
-        return text.attempt(list(self._steps.itertuples()), self._score_before, self.score, self._wording)
+        return text.attempt(list(self._steps.itertuples()), self._score_before, self._notes, self._wording)

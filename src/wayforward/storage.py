@@ -5,6 +5,7 @@ import json
 import math
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -78,12 +79,14 @@ def read(path: str | os.PathLike[str], model: Any, graph: CausalModel | None) ->
         raise SavedFileError(f"{path} needs a method that this release lacks. {error}") from error
     except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
         raise SavedFileError(f"{path} is damaged: its contents do not describe an explainer.") from error
-    if not same_fingerprint(fitted.fingerprint, take_fingerprint(fitted.judge, fitted.world.schema)):
-        warn(
-            f"This model answers differently from the one that {path} was fitted with. Plans are still "
-            "verified against it, but may be fewer or dearer; fit again for the best ones."
-        )
-    return fitted
+    fingerprint = take_fingerprint(fitted.judge, fitted.world.schema)
+    if same_fingerprint(fitted.fingerprint, fingerprint):
+        return fitted
+    warn(
+        f"This model answers differently from the one that {path} was fitted with. Plans are still "
+        "verified against it, but may be fewer or dearer; fit again for the best ones."
+    )
+    return replace(fitted, loaded_with=fingerprint)
 
 
 def _open(path: Path) -> Any:

@@ -220,5 +220,5 @@ def test_a_row_without_a_plan_has_a_closest_attempt_that_keeps_the_rules(method,
     assert result[3].closest is None
     assert closest.row.to_dict("index") == {0: {"a": 6, "b": 6}}
     assert (closest.score, closest.cost) == (6, pytest.approx(5 / table["a"].std(ddof=0)))
-    assert str(closest).startswith("This is not enough") and str(closest).endswith("still no.")
+    assert str(closest).startswith("This is not enough") and "still no." in str(closest)
     assert "Raise a from 1 to 6." in str(closest)

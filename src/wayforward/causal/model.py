@@ -67,6 +67,14 @@ class CausalModel:
         table = pd.DataFrame(chosen, columns=["child", "parents", "form", "spread", "rows"])
         return table.join(scores.rename(columns=lambda name: "loglik_" + name.replace(" ", "_")))
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the graph with causes above their effects, and return the Matplotlib axes."""
+        from wayforward.networks.graph_plot import draw_graph
+
+        if not self._edges:
+            raise GraphError("This graph has no edges to draw.")
+        return draw_graph([(str(cause), str(effect)) for cause, effect in self._edges], ax)
+
     def __repr__(self) -> str:
         known = f", {_counted(len(self._equations), 'known equation')}" if self._equations else ""
         fitted = "not fitted" if self._reports is None else "fitted"

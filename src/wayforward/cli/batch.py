@@ -1,25 +1,31 @@
 """Working through a file's rows a chunk at a time, so that results leave as they are found."""
 
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from wayforward.cli.terminal import counting_rows, one_line, show
+from wayforward.evaluation.groups import group_labels
 from wayforward.explainer import Explainer
 from wayforward.report.records import records
+from wayforward.report.tables import with_unread
 from wayforward.report.tally import Tally
 from wayforward.report.text import advice
 from wayforward.result import Result
 from wayforward.tables.cells import level_text
 from wayforward.tables.reading import Rows, Source
 from wayforward.tables.writing import write_records
+
+if TYPE_CHECKING:
+    from wayforward.report.page import Page
 
 _ROWS_A_CHUNK = 4000
 _INVALID = "invalid_input"
@@ -32,6 +38,7 @@ class _Explained:
     """For each row, why it could not be read."""
     result: Result
     """Of the rows that could."""
+    groups: list[str] | None
 
     def advice(self) -> Iterator[str]:
         plans = iter(self.result)
@@ -54,7 +61,12 @@ class _Explained:
 
 class Batch:
     def __init__(
-        self, explainer: Explainer, source: Source, id_column: str | None, asked: Mapping[str, Any]
+        self,
+        explainer: Explainer,
+        source: Source,
+        id_column: str | None,
+        asked: Mapping[str, Any],
+        by: str | None = None,
     ) -> None:
         """`asked` is passed on to `Explainer.explain`."""
         self._explainer, self._asked = explainer, asked
@@ -62,6 +74,9 @@ class Batch:
         self._id_name = "row" if id_column is None else id_column
         self._id_position = None if id_column is None else source.names.index(source.name(id_column))
         self._id_type = source.types.get(source.name(id_column), pa.string()) if id_column else pa.string()
+        self._by = None if by is None else source.name(by)
+        self._by_position = None if self._by is None else source.names.index(self._by)
+        self._page: Page | None = None
         with counting_rows("Checking", None) as advance:
             self._rows = Rows(source, explainer._fitted.world.schema, advance)
 
@@ -72,25 +87,42 @@ class Batch:
                 for row_id, text in zip(chunk.ids.to_pylist(), chunk.advice(), strict=True):
                     show(f"{one_line(f'{self._id_name} {row_id}')}\n{text}\n")
 
-    def write(self, out: Path) -> None:
+    def write(self, out: Path | None, report: Path | None) -> None:
         tally = Tally()
 
         def chunks_of_records(advance: Callable[[int], None]) -> Iterator[pa.Table]:
             for chunk in self._chunks(advance):
                 table = chunk.records(self._id_name)
                 tally.add(table.select(["status", "n_actions", "cost"]).to_pandas())
+                if report is not None:
+                    self._add_to_page(chunk)
                 yield table
 
         with counting_rows("Explaining", self._rows.count) as advance:
-            write_records(out, chunks_of_records(advance))
+            if out is None:
+                deque(chunks_of_records(advance), maxlen=0)
+            else:
+                write_records(out, chunks_of_records(advance))
+        if report is not None and self._page is not None:
+            self._page.write(report)
         show(tally.overview(self._explainer._wording().caveat))
+
+    def _add_to_page(self, chunk: _Explained) -> None:
+        from wayforward.report.page import Page
+
+        result = chunk.result
+        if self._page is None:
+            self._page = Page(result._wording, result._provenance, id_name=self._id_name, by_name=self._by)
+        self._page.add(with_unread(result._tables, chunk.problems), chunk.ids.to_pylist(), chunk.groups)
 
     def _chunks(self, advance: Callable[[int], None]) -> Iterator[_Explained]:
         """With no rows there is still one chunk, so that the options are checked and a header is written."""
         done = 0
         for cells, chunk in self._rows.chunks(_ROWS_A_CHUNK):
             result = self._explainer.explain(self._rows.readable(chunk), **self._asked)
-            yield _Explained(self._ids(cells, done), list(map(chunk.problems.get, cells.index)), result)
+            problems, at = list(map(chunk.problems.get, cells.index)), self._by_position
+            groups = None if at is None else group_labels(cells.iloc[:, at], len(cells))
+            yield _Explained(self._ids(cells, done), problems, result, groups)
             done += len(cells)
             advance(len(cells))
 

@@ -11,7 +11,7 @@ from wayforward.cli.terminal import show, tell
 def demo(
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Keep the data, model, rules, graph and explainer in this folder."),
+        typer.Option(metavar="DIR", help="Keep the inputs, the explainer and a report in this folder."),
     ] = None,
 ) -> None:
     """Try it on simulated loan applicants."""
@@ -25,8 +25,9 @@ def demo(
         scratch = Path(name)
         tell("Simulating loan applicants, and training a boosted-tree model that approves or denies them.")
         demo_loans.write_inputs(scratch)
-        applicants, result = demo_loans.fit_and_explain(scratch)
+        explainer, applicants, result = demo_loans.fit_and_explain(scratch)
         if out is not None:
+            demo_loans.write_report(scratch, explainer, applicants)
             demo_folder.keep(scratch, out, demo_loans.FILES)
     show(demo_text.examples(applicants, result))
     show(f"\n{result}\n")

@@ -17,8 +17,8 @@ from wayforward.result import Result
 from wayforward.rules.spec import Rules
 from wayforward.tables.reading import read_source, rows_to_explain, training_table
 
-FILES = ("train.csv", "applicants.csv", "model.joblib", "rules.toml", "edges.csv", "loans.wf")
-_TRAINING, _APPLICANTS, _MODEL, _RULES, _GRAPH, _EXPLAINER = FILES
+FILES = ("train.csv", "applicants.csv", "model.joblib", "rules.toml", "edges.csv", "loans.wf", "report.html")
+_TRAINING, _APPLICANTS, _MODEL, _RULES, _GRAPH, _EXPLAINER, REPORT = FILES
 ID = "applicant"
 _LABEL, _TARGET = "decision", "approve"
 _N_TRAINING, _N_APPLICANTS = 5000, 500
@@ -34,7 +34,7 @@ def write_inputs(folder: Path) -> None:
     write_graph(folder / _GRAPH, loans.edges or [])
 
 
-def fit_and_explain(folder: Path) -> tuple[pd.DataFrame, Result]:
+def fit_and_explain(folder: Path) -> tuple[Explainer, pd.DataFrame, Result]:
     """Reads the files back, so that the commands see the same tables and give the same plans."""
     rules = Rules.from_toml(folder / _RULES)
     training = training_table(read_source(folder / _TRAINING), rules)
@@ -44,7 +44,12 @@ def fit_and_explain(folder: Path) -> tuple[pd.DataFrame, Result]:
     explainer = Explainer(model, target=_TARGET, rules=rules, graph=read_graph(folder / _GRAPH)).fit(training)
     explainer.save(folder / _EXPLAINER)
     applicants = rows_to_explain(read_source(folder / _APPLICANTS), explainer._fitted.world.schema)
-    return applicants, explainer.explain(applicants)
+    return explainer, applicants, explainer.explain(applicants)
+
+
+def write_report(folder: Path, explainer: Explainer, applicants: pd.DataFrame) -> None:
+    named = applicants.set_index(ID)
+    explainer.explain(named, n_plans=3).to_html(folder / REPORT, by=named["sex"])
 
 
 def _classifier(training: pd.DataFrame) -> Pipeline:

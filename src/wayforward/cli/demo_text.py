@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from wayforward.cli.demo_loans import ID, commands
+from wayforward.cli.demo_loans import ID, REPORT, commands
 from wayforward.result import Result
 
 _N_EXAMPLES = 3
@@ -33,9 +33,9 @@ def varied_rows(steps: pd.DataFrame) -> list[int]:
 
 def _introduction(person: pd.Series) -> str:
     return textwrap.fill(
-        f"Applicant {person[ID]} is {person['age']}, earns {person['income']:,} a year "
+        f"Applicant {person[ID]} is {person['age']}, earns ${person['income']:,} a year "
         f"({person['employment']}), has a credit score of {person['credit_score']}, and was denied "
-        f"{person['loan_amount']:,} over {person['months']} months.",
+        f"${person['loan_amount']:,} over {person['months']} months.",
         _WIDTH,
     )
 
@@ -43,9 +43,10 @@ def _introduction(person: pd.Series) -> str:
 def next_steps(folder: Path | None) -> str:
     if folder is None:
         again = shlex.join([*_program(), "demo", "--out", "loans"])
-        return f"To keep the files and try each command on them:\n\n  {again}"
+        return f"To get a report, keep the files and try each command on them:\n\n  {again}"
     lines = [f"  {shlex.join([*_program(), *arguments])}" for arguments in commands(folder)]
-    return "\n\n".join([f"The files are in {folder}. These commands give the same plans:", *lines])
+    report = f"Open {folder / REPORT} for a report with alternative plans and an audit."
+    return "\n\n".join([report, f"The files are in {folder}. These commands give the same plans:", *lines])
 
 
 def _program() -> list[str]:

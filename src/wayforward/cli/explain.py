@@ -7,6 +7,7 @@ import typer
 
 from wayforward.cli import options
 from wayforward.cli.options import refuse_to_overwrite
+from wayforward.errors import WayforwardError
 
 
 def explain(
@@ -19,6 +20,12 @@ def explain(
     model: options.Model,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a record a row: .csv, .parquet or .jsonl.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a report as one HTML page.")
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COL", help="In the report, compare the groups in this column.")
     ] = None,
     id_column: Annotated[
         str | None, typer.Option("--id", metavar="COL", help="The column that identifies a row.")
@@ -45,14 +52,11 @@ def explain(
 ) -> None:
     """Give each row a verified plan, or the reason why it has none.
 
-    Prints each row's advice or, with --out, an overview.
+    Prints each row's advice or, with --out or --report, an overview.
     """
     from wayforward.models.files import load_model, model_path
-    from wayforward.tables.writing import check_output
 
-    if out is not None:
-        refuse_to_overwrite(out, [saved, rows, model_path(model), rules])
-        check_output(out)
+    _check_outputs(out, report, by, [saved, rows, model_path(model), rules])
     opened = load_model(model, allow_pickle=allow_pickle, trust=trust or ())
 
     from wayforward.cli.batch import Batch
@@ -68,8 +72,24 @@ def explain(
     asked = {"effort": effort, "n_plans": n_plans, "rules": tighter, "margin": margin}
     if proof_limit is not None:
         asked["proof_limit"] = proof_limit
-    batch = Batch(explainer, source, id_column, asked)
-    if out is None:
+    batch = Batch(explainer, source, id_column, asked, by)
+    if out is None and report is None:
         batch.show_advice()
     else:
-        batch.write(out)
+        batch.write(out, report)
+
+
+def _check_outputs(out: Path | None, report: Path | None, by: str | None, inputs: list[Path | None]) -> None:
+    from wayforward.tables.atomic import check_writable
+    from wayforward.tables.writing import check_output
+
+    if out is not None:
+        refuse_to_overwrite(out, inputs)
+        check_output(out)
+    if report is not None:
+        refuse_to_overwrite(report, inputs, "--report")
+        check_writable(report)
+        if report.suffix.lower() not in (".html", ".htm"):
+            raise WayforwardError(f"--report writes a web page, so end the name {report} in .html.")
+    elif by is not None:
+        raise WayforwardError("--by groups the rows of a report, so it needs --report.")

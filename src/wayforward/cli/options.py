@@ -47,7 +47,7 @@ def split_names(text: str, option: str) -> list[str]:
         raise WayforwardError(f"{option} takes names with commas between them, not {quoted(text)}.") from None
 
 
-def refuse_to_overwrite(out: Path, inputs: Iterable[Path | None]) -> None:
+def refuse_to_overwrite(out: Path, inputs: Iterable[Path | None], option: str = "--out") -> None:
     for path in filter(None, inputs):
         if out.exists() and path.exists() and out.samefile(path):
-            raise WayforwardError(f"--out {out} would overwrite the input {path}. Choose another name.")
+            raise WayforwardError(f"{option} {out} would overwrite the input {path}. Choose another name.")

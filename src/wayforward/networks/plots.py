@@ -1,20 +1,45 @@
-"""A matrix of learned weights as a picture."""
+"""What training learned, as pictures."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+BLUE, ORANGE, INK, GREY = "#1f5fa8", "#b4540a", "#1c2430", "#66707d"
+
 _MOST_NUMBERED = 14
 _WORTH_A_NUMBER = 0.05
 
 
-def heat_map(matrix: pd.DataFrame, ax: Any, *, title: str, rows: str, columns: str) -> Any:
+def new_axes(width: float, height: float) -> Any:
     import matplotlib.pyplot as plt
 
+    return plt.subplots(figsize=(width, height), layout="constrained")[1]
+
+
+def learning_curve(curve: pd.DataFrame, ax: Any) -> Any:
+    from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+    ax = new_axes(6.4, 3.6) if ax is None else ax
+    costs = ax.twinx()
+    for axes, column, label, colour, style in (
+        (ax, "found", "Rows with a plan (solid)", BLUE, "o-"),
+        (costs, "cost", "Mean cost of a plan (dashed)", ORANGE, "s--"),
+    ):
+        axes.plot(curve["update"], curve[column], style, color=colour, markersize=3.5, clip_on=False)
+        axes.set_ylabel(label, color=colour)
+        axes.spines["top"].set_visible(False)
+    ax.set(title="Learning curve of the policy alone", xlabel="Updates", ylim=(0, 1))
+    costs.set_ylim(0, 1.1 * costs.get_ylim()[1])
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    return ax
+
+
+def heat_map(matrix: pd.DataFrame, ax: Any, *, title: str, rows: str, columns: str) -> Any:
     if ax is None:
         side = min(3.0 + 0.4 * len(matrix), 16.0)
-        ax = plt.subplots(figsize=(side + 1, side), layout="constrained")[1]
+        ax = new_axes(side + 1, side)
     values = matrix.to_numpy()
     reach = max(float(np.abs(values).max(initial=0)), _WORTH_A_NUMBER)
     image = ax.imshow(values, cmap="RdBu", vmin=-reach, vmax=reach)

@@ -15,6 +15,15 @@ def exact(value: float, *, grouped: bool = False) -> str:
     return f"{Decimal(text):,f}" if grouped or abs(value) >= _GROUPED_FROM else text
 
 
+def with_unit(number: str, unit: str | None, *, in_full: bool = True) -> str:
+    """A unit follows its number, unless `{}` marks the place. In a span, words follow only the last."""
+    if unit is None:
+        return number
+    before, after = unit.split("{}") if "{}" in unit else ("", f" {unit}")
+    sign, digits = ("-", number[1:]) if number.startswith("-") else ("", number)
+    return f"{sign}{before}{digits}{after if in_full else after.split(' ')[0]}"
+
+
 def is_short(value: float) -> bool:
     """Whether a person could have written it, or only a computer."""
     return float(f"{value:.{_WRITTEN_DIGITS}g}") == value

@@ -1,5 +1,6 @@
 """What the pipeline found, as the plain tables that a `Result` holds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from wayforward.arrays import Bools, Floats, Ints
 from wayforward.methods.pipeline import Checked, Outcome
 from wayforward.plans.verifier import Replay
 from wayforward.plans.world import World
+from wayforward.report.rule_text import RuleText
 from wayforward.report.text import Wording
 from wayforward.tables.cells import level_text
 from wayforward.tables.schema import Kind, Schema
@@ -27,6 +29,10 @@ class Changes:
     """The public columns, and `because`: the rule that required an action, or nothing."""
     ends: pd.DataFrame
     """Each row after its best plan."""
+
+    def steps_of(self, row: int) -> list[Any]:
+        start, stop = self.steps["row"].searchsorted([row, row + 1])
+        return list(self.steps.iloc[start:stop].itertuples(index=False))
 
     def changed_columns(self, schema: Schema) -> set[str]:
         """The columns that any plan changes, by an action or an effect."""
@@ -57,6 +63,8 @@ def wording_for(world: World, score_name: str, boundary: float | None, caveat: s
             one.name: list(map(level_text, one.levels)) for one in features if one.kind is Kind.ORDINAL
         },
         derived=[features[position].name for position in world.limits.formulas],
+        names=world.limits.names,
+        units=world.limits.units,
         caveat=caveat,
     )
 
@@ -76,7 +84,12 @@ def tabulate(outcome: Outcome, wording: Wording, offset: int) -> Tables:
         if len(outcome.closest.replay.rows)
         else steps.iloc[:0]
     )
-    notes = {row + offset: notes for row, notes in _notes(outcome).items()}
+    notes = {
+        row + offset: notes
+        for checked in (outcome.found, outcome.closest)
+        if len(checked.replay.rows)
+        for row, notes in _notes(search.world, checked.replay).items()
+    }
     return Tables(
         _summary(outcome, wording),
         changes(outcome.found, steps),
@@ -94,6 +107,20 @@ def join(chunks: list[Tables]) -> Tables:
         closest=_joined([chunk.closest for chunk in chunks]),
         notes={row: notes for chunk in chunks for row, notes in chunk.notes.items()},
     )
+
+
+def with_unread(tables: Tables, problems: Sequence[str | None]) -> Tables:
+    """With a file's unreadable rows back in their places. `problems` is None for each row of `tables`."""
+    reasons = pd.Series(problems, dtype=object)
+    places = np.flatnonzero(reasons.isna())
+    summary = tables.summary.set_axis(places).reindex(reasons.index)
+    summary["status"] = summary["status"].where(reasons.isna(), "invalid_input")
+    summary["reason"] = summary["reason"].where(reasons.isna(), reasons)
+    found, closest = (
+        Changes(places[part.rows], part.steps.assign(row=places[part.steps["row"]]), part.ends)
+        for part in (tables.found, tables.closest)
+    )
+    return Tables(summary, found, closest, {int(places[row]): notes for row, notes in tables.notes.items()})
 
 
 def _joined(chunks: list[Changes]) -> Changes:
@@ -211,7 +238,8 @@ def _because(world: World, verified: Replay, plan: Ints, step: Ints, is_action: 
     origin, before = verified.path[plan[at], 0], verified.path[plan[at], step[at]]
     for rule in world.limits.implications:
         own = at[(verified.plans.features[plan[at], step[at]] == rule.then) & rule.unmet(origin, before)]
-        because[own] = [f"{earlier}; {rule.text}" if earlier else rule.text for earlier in because[own]]
+        text = RuleText(world.limits).implication(rule) if len(own) else ""
+        because[own] = [f"{earlier}; {text}" if earlier else text for earlier in because[own]]
     return because
 
 
@@ -224,10 +252,9 @@ def _level_names(
     return _text(names).take(slots, allow_fill=True)
 
 
-def _notes(outcome: Outcome) -> dict[int, list[str]]:
+def _notes(world: World, verified: Replay) -> dict[int, list[str]]:
     """Where a plan could reach a feature whose causes are not all known, say what was left out."""
-    world, verified = outcome.search.world, outcome.found.replay
-    names = [feature.name for feature in world.schema.features]
+    names = [world.limits.names.get(feature.name, feature.name) for feature in world.schema.features]
     origin = verified.path[:, 0]
     changed = (verified.ends != origin) & ~np.isnan(origin)
     notes: dict[int, list[str]] = {}

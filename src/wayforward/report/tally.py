@@ -15,18 +15,18 @@ _MEANINGS = {
 
 class Tally:
     def __init__(self) -> None:
-        self._counts: Counter[str] = Counter()
+        self.counts: Counter[str] = Counter()
         self._actions, self._cost = 0, 0.0
 
     def add(self, summary: pd.DataFrame) -> None:
         """Count more rows of `Result.summary`."""
-        self._counts.update(summary["status"].value_counts().to_dict())
+        self.counts.update(summary["status"].value_counts().to_dict())
         found = summary[summary["status"] == "found"]
         self._actions += int(found["n_actions"].sum())
         self._cost = sum(found["cost"].tolist(), self._cost)
 
     def overview(self, caveat: str) -> str:
-        counts, rows = self._counts, self._counts.total()
+        counts, rows = self.counts, self.counts.total()
         parts = [f"{counts[status]:,} {meaning}" for status, meaning in _MEANINGS.items() if counts[status]]
         lines = [f"{rows:,} {'row' if rows == 1 else 'rows'}{': ' * bool(parts)}{', '.join(parts)}."]
         if found := counts["found"]:

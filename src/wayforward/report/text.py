@@ -1,6 +1,7 @@
 """Plans as sentences that a rejected applicant could read."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
@@ -22,6 +23,8 @@ class Wording(BaseModel):
     increments: dict[str, float]
     ordinals: dict[str, list[str]]
     derived: list[str] = []
+    names: dict[str, str] = {}
+    units: dict[str, str] = {}
     caveat: str = ""
     joint: bool = False
     """Whether a plan is one change of several features, and not steps in order."""
@@ -29,8 +32,28 @@ class Wording(BaseModel):
     def score(self, value: float) -> str:
         return numbers.score(value, self.boundary)
 
+    def name(self, feature: str) -> str:
+        return self.names.get(feature, feature)
 
-def _direction(step: Any, wording: Wording) -> int:
+
+@dataclass(frozen=True)
+class Item:
+    """One step of a plan: what to do, and what follows."""
+
+    sentence: str
+    effects: list[str]
+
+
+@dataclass(frozen=True)
+class Passage:
+    """One plan, or one attempt, in words."""
+
+    opening: str
+    items: list[Item]
+    closing: str
+
+
+def direction(step: Any, wording: Wording) -> int:
     if step.feature in wording.ordinals:
         levels = wording.ordinals[step.feature]
         return 1 if levels.index(step.after_level) > levels.index(step.before_level) else -1
@@ -49,54 +72,44 @@ def _span(step: Any, wording: Wording) -> str:
     before, after = numbers.change(
         step.before, step.after, wording.increments[step.feature], estimated=estimated
     )
+    unit = wording.units.get(step.feature)
+    before, after = numbers.with_unit(before, unit, in_full=False), numbers.with_unit(after, unit)
     return f"from {before} to {'about ' * estimated}{after}"
 
 
 def _action(step: Any, wording: Wording) -> str:
-    verb = {1: "Raise", -1: "Lower", 0: "Change"}[_direction(step, wording)]
+    verb = {1: "Raise", -1: "Lower", 0: "Change"}[direction(step, wording)]
     because = f" (required: {step.because})" if step.because else ""
-    return f"{verb} {step.feature} {_span(step, wording)}{because}."
+    return f"{verb} {wording.name(step.feature)} {_span(step, wording)}{because}."
 
 
 def _effect(step: Any, wording: Wording) -> str:
-    verb = {1: "rises", -1: "falls", 0: "changes"}[_direction(step, wording)]
-    return f"As a result, {step.feature} {verb} {_span(step, wording)}."
+    verb = {1: "rises", -1: "falls", 0: "changes"}[direction(step, wording)]
+    return f"As a result, {wording.name(step.feature)} {verb} {_span(step, wording)}."
+
+
+def plan_items(steps: Iterable[Any], wording: Wording) -> list[Item]:
+    """One plan's rows of `Result.steps`. A joint change has all of its effects under its last action."""
+    items: list[Item] = []
+    for step in steps:
+        if step.kind == "action":
+            items.append(Item(_action(step, wording), []))
+        else:
+            items[-1].effects.append(_effect(step, wording))
+    return items
+
+
+def _lines(items: Iterable[Item], wording: Wording) -> list[str]:
+    lines = []
+    for number, item in enumerate(items, start=1):
+        marker, indent = ("- ", "- ") if wording.joint else (f"{number}. ", "   ")
+        lines += [marker + item.sentence, *(indent + effect for effect in item.effects)]
+    return lines
 
 
 def plan_lines(steps: Iterable[Any], wording: Wording) -> list[str]:
     """One plan's rows of `Result.steps`, as a list."""
-    if wording.joint:
-        return [f"- {(_action if step.kind == 'action' else _effect)(step, wording)}" for step in steps]
-    lines = []
-    for number, changes in groupby(steps, key=lambda step: step.step):
-        for position, step in enumerate(changes):
-            sentence = _action(step, wording) if step.kind == "action" else _effect(step, wording)
-            lines.append(f"{number + 1}. {sentence}" if position == 0 else f"   {sentence}")
-    return lines
-
-
-def advice(row: Any, steps: Sequence[Any], notes: Sequence[str], wording: Wording) -> str:
-    """Everything that there is to tell one person, from their rows of the summary and the steps."""
-    if row.status == "invalid_input":
-        return f"This row could not be assessed. {row.reason}"
-    name, before = wording.score_name, wording.score(row.score_before)
-    if row.status == "accepted":
-        return f"The answer is already yes: {name} is {before}. Nothing has to change."
-    if row.status != "found":
-        return f"The answer is no: {name} is {before}. {row.reason}\n{wording.caveat}".rstrip()
-    lines = []
-    for rank, plan in enumerate(plans_among(steps)):
-        count = sum(step.kind == "action" for step in plan)
-        several = (
-            f"make these {count} changes together" if wording.joint else f"take these {count} steps in order"
-        )
-        opening = "Or instead" if rank else "To turn the answer into a yes"
-        lines.append(f"{opening}, {'take this step' if count == 1 else several}:")
-        lines += [f"  {line}" for line in plan_lines(plan, wording)]
-        lines.append(
-            f"That takes {name} from {before} to {wording.score(plan[-1].score)}, which the model accepts."
-        )
-    return "\n".join([*lines, *notes, *filter(None, [wording.caveat])])
+    return _lines(plan_items(steps, wording), wording)
 
 
 def plans_among(steps: Iterable[Any]) -> list[list[Any]]:
@@ -104,18 +117,60 @@ def plans_among(steps: Iterable[Any]) -> list[list[Any]]:
     return [list(plan) for _, plan in groupby(steps, key=lambda step: step.plan)]
 
 
-def attempt(steps: Sequence[Any], before: float, after: float, wording: Wording) -> str:
+def verdict(row: Any, wording: Wording) -> str:
+    """For a row of the summary that has no plan."""
+    if row.status == "invalid_input":
+        return f"This row could not be assessed. {row.reason}"
+    score = f"{wording.score_name} is {wording.score(row.score_before)}"
+    if row.status == "accepted":
+        return f"The answer is already yes: {score}. Nothing has to change."
+    return f"The answer is no: {score}. {row.reason}"
+
+
+def _climb(before: float, steps: Sequence[Any], wording: Wording) -> str:
+    return f"That takes {wording.score_name} from {wording.score(before)} to {wording.score(steps[-1].score)}"
+
+
+def plan_passages(steps: Iterable[Any], before: float, wording: Wording) -> list[Passage]:
+    passages = []
+    for rank, plan in enumerate(plans_among(steps)):
+        items = plan_items(plan, wording)
+        several = "make these {} changes together" if wording.joint else "take these {} steps in order"
+        opening = "Or instead" if rank else "To turn the answer into a yes"
+        request = "take this step" if len(items) == 1 else several.format(len(items))
+        closing = f"{_climb(before, plan, wording)}, which the model accepts."
+        passages.append(Passage(f"{opening}, {request}:", items, closing))
+    return passages
+
+
+def attempt_passage(steps: Sequence[Any], before: float, wording: Wording) -> Passage:
     """The closest attempt, worded so that nobody takes it for a plan."""
-    scores = f"{wording.score_name} from {wording.score(before)} to {wording.score(after)}"
-    lines = [f"  {line}" for line in plan_lines(steps, wording)]
-    verdict = (
+    outcome = (
         "and the answer is still no"
         if wording.aim is None
         else f"short of the {wording.aim:,.12g} that was asked for"
     )
-    return "\n".join(
-        ["This is not enough, but it comes closest:", *lines, f"That takes {scores}, {verdict}."]
-    )
+    closing = f"{_climb(before, steps, wording)}, {outcome}."
+    return Passage("This is not enough, but it comes closest:", plan_items(steps, wording), closing)
+
+
+def _written(passages: Iterable[Passage], notes: Sequence[str], wording: Wording) -> str:
+    lines = []
+    for passage in passages:
+        lines += [passage.opening, *(f"  {line}" for line in _lines(passage.items, wording)), passage.closing]
+    return "\n".join([*lines, *notes, *filter(None, [wording.caveat])])
+
+
+def advice(row: Any, steps: Sequence[Any], notes: Sequence[str], wording: Wording) -> str:
+    """Everything that there is to tell one person, from their rows of the summary and the steps."""
+    if row.status == "found":
+        return _written(plan_passages(steps, row.score_before, wording), notes, wording)
+    caveat = "" if row.status in ("accepted", "invalid_input") else wording.caveat
+    return f"{verdict(row, wording)}\n{caveat}".rstrip()
+
+
+def attempt(steps: Sequence[Any], before: float, notes: Sequence[str], wording: Wording) -> str:
+    return _written([attempt_passage(steps, before, wording)], notes, wording)
 
 
 def overview(summary: pd.DataFrame, wording: Wording) -> str:

@@ -106,7 +106,13 @@ def bind(rules: Rules, schema: Schema, *, base: Limits | None = None) -> Limits:
         max_actions=rules.max_actions,
         band=rules.band,
         min_probability=rules.min_probability,
+        names=(base.names if base else {}) | _phrases(schema, "names", rules.names, Kind),
+        units=(base.units if base else {}) | _phrases(schema, "units", rules.units, [Kind.NUMBER]),
     )
+
+
+def _phrases(schema: Schema, key: str, rule: Mapping[str, str], kinds: Iterable[Kind]) -> dict[str, str]:
+    return {feature.name: phrase for _, feature, phrase in _entries(schema, key, rule, kinds)}
 
 
 def _refuse_split_groups(rules: Rules, schema: Schema) -> None:

@@ -72,6 +72,9 @@ class Limits:
     max_actions: int | None
     band: float
     min_probability: float
+    names: dict[str, str]
+    units: dict[str, str]
+    """By feature, for those that have them: how sentences name it, and write its amounts."""
 
     @property
     def mutable(self) -> Bools:

@@ -100,6 +100,24 @@ def _change(value: Any) -> tuple[Any, Any]:
     return down, up
 
 
+def _phrase(value: Any) -> str:
+    if not isinstance(value, str) or not value.strip() or len(value.splitlines()) > 1:
+        raise ValueError("expected one line of text")
+    return value.strip()
+
+
+def _unit(value: Any) -> str:
+    if (unit := _phrase(value)).count("{}") > 1:
+        raise ValueError("{} stands for the number, so it can appear only once")
+    return unit
+
+
+def implication_text(when: tuple[str, bool], then: tuple[str, bool], rate: str) -> str:
+    """Each end is a name, and whether it rises."""
+    first, second = (f"{name} {'rises' if rises else 'falls'}" for name, rises in (when, then))
+    return f"if {first}, {second}{f' by at least {rate} for each unit' if rate else ''}"
+
+
 Name = Annotated[str, BeforeValidator(_name)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_sequence)]
 Value = Annotated[StrictBool | StrictInt | StrictFloat | StrictStr, BeforeValidator(_level)]
@@ -160,9 +178,8 @@ class Implies(_Checked):
         return self
 
     def __str__(self) -> str:
-        verbs = {"up": "rises", "down": "falls"}
-        rate = f" by at least {self.per_unit:g} for each unit" if self.per_unit else ""
-        return f"if {self.when[0]} {verbs[self.when[1]]}, {self.then[0]} {verbs[self.then[1]]}{rate}"
+        when, then = ((name, way == "up") for name, way in (self.when, self.then))
+        return implication_text(when, then, f"{self.per_unit:g}" if self.per_unit else "")
 
 
 class Rules(_Checked):
@@ -189,6 +206,8 @@ class Rules(_Checked):
     max_actions: Annotated[int, Field(ge=1, strict=True), BeforeValidator(_plain)] | None = None
     band: Positive = 2.5
     min_probability: Annotated[float, Field(ge=0, lt=1, strict=True), BeforeValidator(_plain)] = 0.01
+    names: dict[Name, Annotated[str, BeforeValidator(_phrase)]] = {}
+    units: dict[Name, Annotated[str, BeforeValidator(_unit)]] = {}
 
     @classmethod
     def from_toml(cls, path: str | PathLike[str]) -> Self:

@@ -61,6 +61,12 @@ class CIAR(Settings, Method):
         """At each check in training: the update, the queries so far, the share found and their mean cost."""
         return pd.DataFrame(self._curve, columns=["update", "queries", "found", "cost"])
 
+    def plot_learning_curve(self, ax: Any = None) -> Any:
+        """Draw `learning_curve_`, and return the Matplotlib axes."""
+        from wayforward.networks.plots import learning_curve
+
+        return learning_curve(self.learning_curve_, ax)
+
     def propose(self, search: Search, rows: Ints, draws: Ints) -> Plans:
         world = self._own_world(search.world)
         # With a plan to beat, only a sample's end matters, so its steps are not worth a call each.

@@ -1,0 +1,85 @@
+"""What happened to each group of people, counted a chunk at a time in bounded memory."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wayforward.errors import DataError
+from wayforward.report.text import Wording, direction
+from wayforward.tables.cells import level_text, round_significant
+from wayforward.tables.frames import as_pandas, container_of
+
+MOST_GROUPS = 50
+_MISSING = "(missing)"
+_COST_DIGITS = 3
+
+
+@dataclass
+class Group:
+    statuses: Counter[str] = field(default_factory=Counter)
+    total_cost: float = 0.0
+    costs: Counter[float] = field(default_factory=Counter)
+    """Rounded, so that there are only so many. They give the spread, and `total_cost` the mean."""
+    actions: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """How many best plans ask for each feature and change."""
+
+
+class GroupCounts:
+    def __init__(self) -> None:
+        self._groups: defaultdict[str, Group] = defaultdict(Group)
+
+    @property
+    def largest_first(self) -> dict[str, Group]:
+        return dict(sorted(self._groups.items(), key=lambda entry: (-entry[1].statuses.total(), entry[0])))
+
+    def add(self, summary: pd.DataFrame, steps: pd.DataFrame, labels: list[str], wording: Wording) -> None:
+        """`labels` has the group of each row of `summary`."""
+        if len(self._groups.keys() | set(labels)) > MOST_GROUPS:
+            raise DataError(f"An audit compares at most {MOST_GROUPS} groups. Put these into bands first.")
+        costs = summary["cost"].to_numpy()
+        rounded = round_significant(costs, _COST_DIGITS).tolist()
+        for label, status, cost, short in zip(
+            labels, summary["status"].tolist(), costs, rounded, strict=True
+        ):
+            group = self._groups[label]
+            group.statuses[status] += 1
+            if status == "found":
+                group.total_cost += cost
+                group.costs[short] += 1
+        for step in steps[(steps["plan"] == 0) & (steps["kind"] == "action")].itertuples():
+            change = {1: "raise", -1: "lower", 0: f"to {step.after_level}"}[direction(step, wording)]
+            self._groups[labels[step.row]].actions[step.feature, change] += 1
+
+
+def group_labels(by: Any, n_rows: int, index: pd.Index | None = None) -> list[str]:
+    """Each row's group as text. Several columns give a group for each combination."""
+    frame = _as_frame(by)
+    if len(frame) != n_rows:
+        raise DataError(f"`by` has {len(frame):,} rows and the result has {n_rows:,}: give one group a row.")
+    if index is not None and isinstance(by, pd.Series | pd.DataFrame) and not by.index.equals(index):
+        raise DataError(
+            "`by` does not have the result's index, so its rows may be other people's. "
+            "Take it from the rows that were explained, or pass by.to_numpy() to go by position."
+        )
+    columns = [_texts(cells) for _, cells in frame.items()]
+    return [", ".join(parts) for parts in zip(*columns, strict=True)]
+
+
+def _texts(cells: pd.Series) -> list[str]:
+    pairs = zip(cells.tolist(), cells.isna().tolist(), strict=True)
+    return [_MISSING if missing else level_text(cell).strip() or _MISSING for cell, missing in pairs]
+
+
+def _as_frame(by: Any) -> pd.DataFrame:
+    if isinstance(by, str | bytes | set | dict) or not hasattr(by, "__len__"):
+        raise DataError(f'`by` holds one group for each row, such as X["sex"], not a {type(by).__name__}.')
+    if container_of(by) in ("polars", "arrow") or getattr(by, "ndim", 1) == 2:
+        frame = as_pandas(by)
+        if not frame.shape[1]:
+            raise DataError("`by` has no columns.")
+        return frame
+    cells = by.to_pylist() if hasattr(by, "to_pylist") else by
+    return pd.DataFrame({"group": np.fromiter(cells, dtype=object, count=len(cells))})

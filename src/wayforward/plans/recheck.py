@@ -1,0 +1,96 @@
+"""Putting finished plans to another model."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wayforward.arrays import Floats, Ints
+from wayforward.errors import DataError, ModelError, quoted, warn
+from wayforward.models.adapters import adapt
+from wayforward.models.fingerprint import take_fingerprint
+from wayforward.models.judge import Judge
+from wayforward.models.reading import Scores
+from wayforward.tables.cells import read_levels
+from wayforward.tables.schema import Schema
+from wayforward.tables.table import Table
+
+_CELLS_A_CALL = 2_000_000
+
+
+def recheck(steps: pd.DataFrame, best: Table, model: Any, target: Any) -> pd.DataFrame:
+    """`steps` is `Result.steps`, and `best` holds each of its rows after plan 0."""
+    judge = _judge(model, best.schema, target)
+    plans = steps[["row", "plan"]].drop_duplicates(ignore_index=True)
+    owners = np.unique(plans["row"], return_inverse=True)[1]
+    ends = _ends(steps, best, owners)
+    scores, failures = Scores.unanswered(len(plans)), list[str]()
+    size = max(1, _CELLS_A_CALL // len(best.schema.columns))
+    for start in range(0, len(plans), size):
+        part = slice(start, start + size)
+        answers, raised = score_afresh(judge, Table(best.schema, best.for_user(owners[part], ends[part])))
+        scores.put(part, answers)
+        failures += raised.values()
+    _report_silence(scores, failures)
+    return plans.assign(holds=scores.accepted, score=scores.score)
+
+
+def score_afresh(judge: Judge, table: Table) -> tuple[Scores, dict[int, str]]:
+    """The model's own verdict on each row as it stands, and why any row raised."""
+    return judge.score(lambda at: table.for_model(at, table.values[at]), len(table), ask=True)
+
+
+def _judge(model: Any, schema: Schema, target: Any) -> Judge:
+    """The old model's calibration says nothing of the new one."""
+    judge = Judge(adapt(model, schema), target)
+    if judge.adapter.needs_head:
+        # Plans end near the boundary, where logits could pass for probabilities. These rows are spread out.
+        with suppress(ModelError):
+            take_fingerprint(judge, schema)
+    return judge
+
+
+def _ends(steps: pd.DataFrame, best: Table, owners: Ints) -> Floats:
+    """Each plan's end state: the best plan is undone, and then the plan's own changes are made."""
+    features, before, after = _encoded(steps, best.schema)
+    plan = steps.groupby(["row", "plan"]).ngroup().to_numpy()
+    cells = pd.DataFrame({"plan": plan, "feature": features})
+    first = ~cells.duplicated(keep="first").to_numpy() & (steps["plan"] == 0).to_numpy()
+    last = ~cells.duplicated(keep="last").to_numpy()
+    origin = best.values.copy()
+    origin[owners[plan[first]], features[first]] = before[first]
+    ends: Floats = origin[owners]
+    ends[plan[last], features[last]] = after[last]
+    return ends
+
+
+def _encoded(steps: pd.DataFrame, schema: Schema) -> tuple[Ints, Floats, Floats]:
+    features, values = np.zeros(len(steps), dtype=np.int64), np.zeros((2, len(steps)))
+    for name, at in steps.groupby("feature").indices.items():
+        if name not in schema.positions:
+            raise DataError(f"These plans change {quoted(name)}, which this explainer was not fitted on.")
+        features[at] = position = schema.positions[name]
+        feature = schema.features[position]
+        for side, column in enumerate(("before", "after")):
+            cells = steps[f"{column}_level" if feature.has_levels else column].iloc[at]
+            codes = read_levels(cells, feature.levels) if feature.has_levels else None
+            values[side, at] = cells if codes is None else np.where(codes < 0, np.nan, codes)
+    if np.isnan(values).any():
+        side, at = np.argwhere(np.isnan(values))[0]
+        step, column = steps.iloc[at], ("before", "after")[side]
+        value = step[column] if pd.notna(step[column]) else step[f"{column}_level"]
+        raise DataError(
+            f"These plans have {quoted(value)} for {quoted(step['feature'])}, which this explainer does not "
+            "know. Use the explainer that made them."
+        )
+    return features, values[0], values[1]
+
+
+def _report_silence(scores: Scores, failures: list[str]) -> None:
+    if not (silent := int(np.isnan(scores.score).sum())):
+        return
+    cause = f"raised {failures[0]}" if failures else "returned NaN."
+    if silent == len(scores.score):
+        raise ModelError(f"The new model cannot score any of these plans. It {cause}")
+    warn(f"{silent:,} plans have no score and do not hold. On them the new model {cause}")

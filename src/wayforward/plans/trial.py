@@ -1,0 +1,118 @@
+"""Changes that a user asks about, taken through World whether or not they are open."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from wayforward.arrays import Bools, Floats, Ints
+from wayforward.causal.mechanisms import LevelMechanism
+from wayforward.errors import DataError, quoted, suggestion
+from wayforward.plans.state import State
+from wayforward.plans.world import World
+from wayforward.tables.cells import LevelFinder, numpy_dtype, plain, read_number
+from wayforward.tables.columns import holds, training_dtype
+from wayforward.tables.schema import Feature, Kind, Schema
+
+
+@dataclass(frozen=True)
+class Move:
+    """One change. Arrays have an entry for each row."""
+
+    feature: int
+    value: float
+    taken: Bools
+    """False where the cell is missing, or has that value already."""
+    unusual: Bools
+    """Where the value lay outside its band."""
+    band: tuple[Floats, Floats]
+    """For a number with causes, the least and the most that lay inside it; otherwise NaN."""
+
+
+def encode_changes(schema: Schema, changes: object) -> dict[int, float]:
+    if not isinstance(changes, Mapping):
+        raise DataError(f"Changes are a dict from column to new value, not a {type(changes).__name__}.")
+    encoded: dict[int, float] = {}
+    for key, value in changes.items():
+        if (name := str(key)) not in schema.positions:
+            raise DataError(
+                f"There is no column {quoted(key)} to change. {suggestion(key, schema.positions)}"
+            )
+        feature = schema.features[position := schema.positions[name]]
+        if position in encoded:
+            raise DataError(f"The changes set {quoted(feature.name)} twice: {quoted(key)} is part of it.")
+        if feature.kind is Kind.OPAQUE:
+            raise DataError(f"{quoted(name)} is free text, a date or an identifier, which cannot be changed.")
+        encoded[position] = (
+            _level(feature, name, value) if feature.has_levels else _number(schema, feature, value)
+        )
+    return encoded
+
+
+def _level(feature: Feature, name: str, value: Any) -> float:
+    is_dummy_on = feature.one_hot and name in feature.levels and plain(value) == 1
+    if (code := LevelFinder(feature.levels)(name if is_dummy_on else value)) < 0:
+        raise DataError(f"{quoted(name)} has no level {quoted(value)}. {suggestion(value, feature.levels)}")
+    return float(code)
+
+
+def _number(schema: Schema, feature: Feature, value: Any) -> float:
+    subject, number = f"{quoted(feature.name)} cannot be {quoted(value)}", read_number(value)
+    if LevelFinder(feature.special)(value) >= 0:
+        raise DataError(f"{subject}: that is a special code, not a quantity.")
+    if isinstance(value, bool) or not isinstance(value, Real | Decimal) or not math.isfinite(number):
+        raise DataError(f"{subject}: it takes one finite number.")
+    dtype = training_dtype(schema.columns[feature.columns[0]])
+    holder = numpy_dtype(dtype)
+    too_large = holder.kind == "f" and abs(number) > float(np.finfo(holder).max)
+    if too_large or (holder.kind in "iu" and not holds(dtype, np.array([number])).all()):
+        raise DataError(f"{subject}: the model takes it as {dtype}, which cannot hold that.")
+    return number
+
+
+def try_changes(world: World, origin: Floats, changes: Mapping[int, float]) -> tuple[Floats, list[Move]]:
+    """The rows after every change and its effects. Nothing is added to meet `implies`."""
+    world = _without_formulas_for(world, changes)
+    people, unbounded = world.people(origin), np.full(origin.shape, np.inf)
+    # With no other limit on an action, what World leaves open is the band alone.
+    state = world.start(replace(people, first=-unbounded, last=unbounded), np.arange(len(origin)))
+    moves = []
+    for feature, value in changes.items():
+        present = state.values[:, feature]
+        taken = ~np.isnan(present) & (present != value)
+        at = np.flatnonzero(taken)
+        moves.append(Move(feature, value, taken, *_band(world, state, at, feature, value)))
+        world.step(state, at, np.full(len(at), feature), np.full(len(at), value))
+    return state.values, moves
+
+
+def _without_formulas_for(world: World, changes: Mapping[int, float]) -> World:
+    """A derived feature that is set by hand stays as it was set."""
+    fitted = world.fitted_limits
+    if not changes.keys() & fitted.formulas.keys():
+        return world
+    formulas = {at: formula for at, formula in fitted.formulas.items() if at not in changes}
+    return World(replace(fitted, formulas=formulas), world.mechanisms, tightened=world.limits)
+
+
+def _band(
+    world: World, state: State, at: Ints, feature: int, value: float
+) -> tuple[Bools, tuple[Floats, Floats]]:
+    unusual, (low, high) = np.zeros(len(state), dtype=bool), np.full((2, len(state)), np.nan)
+    mechanism = world.mechanisms.get(feature)
+    if isinstance(mechanism, LevelMechanism):
+        parents, known = world.causes(state, at, feature)
+        if known.any():
+            unusual[at[known]] = (
+                mechanism.probabilities(parents)[:, int(value)] < world.limits.min_probability
+            )
+    elif mechanism is not None:
+        features, values, grid = np.full(len(at), feature), np.full(len(at), value), world.grid
+        first, last = world.span(state, at, features)
+        unusual[at] = (grid.ceiling(features, values) < first) | (grid.floor(features, values) > last)
+        low[at], high[at] = grid.value(features, first), grid.value(features, last)
+    return unusual, (low, high)

@@ -1,0 +1,100 @@
+"""What if: rows after changes of the user's own choosing."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from wayforward.arrays import Floats
+from wayforward.errors import quoted
+from wayforward.models.judge import Judge
+from wayforward.models.reading import Scores
+from wayforward.plans.recheck import score_afresh
+from wayforward.plans.trial import encode_changes, try_changes
+from wayforward.plans.world import World
+from wayforward.report.breaches import Breaches
+from wayforward.tables.columns import storable
+from wayforward.tables.frames import as_pandas, container_of, in_kind, to_container
+from wayforward.tables.schema import Container, Schema
+from wayforward.tables.table import Table
+
+_SHOWN = 10
+
+
+class Simulation:
+    """Rows after some changes, and what the model and the rules say of them. It is not a plan."""
+
+    def __init__(self, rows: Any, summary: pd.DataFrame, container: Container) -> None:
+        self.rows = rows
+        """Every row after the changes and their effects, in the input's kind of table."""
+        self._summary, self._container = summary, container
+
+    @property
+    def summary(self) -> Any:
+        """One row per input row: score_before, score_after, accepted, broken (sentences) and problem."""
+        if self._container not in ("polars", "arrow"):
+            return self._summary.copy()
+        types = {"broken": pd.ArrowDtype(pa.list_(pa.string())), "problem": pd.ArrowDtype(pa.string())}
+        return to_container(self._summary.astype(types), self._container)
+
+    def __repr__(self) -> str:
+        lines = [_line(row) for row in self._summary.head(_SHOWN).itertuples()]
+        more = len(self._summary) - len(lines)
+        return "\n".join([*lines, f"And {more:,} more rows."] if more else lines) or "No rows."
+
+
+def _line(row: Any) -> str:
+    if row.problem:
+        return f"Row {row.Index} could not be assessed. {row.problem}"
+    scores = f"the score goes from {row.score_before:.6g} to {row.score_after:.6g}"
+    verdict = f"Row {row.Index}: {scores}, and the answer is {'yes' if row.accepted else 'no'}."
+    return "\n  Broken: ".join([verdict, *row.broken])
+
+
+def simulate(world: World, judge: Judge, given: Any, changes: object) -> Simulation:
+    schema = world.schema
+    wanted = encode_changes(schema, changes)
+    table = Table(schema, as_pandas(given, schema.column_names))
+    ends, moves = try_changes(world, table.values, wanted)
+    problems = _overflows(schema, table.values, ends) | table.problems
+    ends[list(problems)] = table.values[list(problems)]
+    broken = Breaches(world, table.values).by_row(moves, ends)
+    for row in problems:
+        broken[row] = []
+    rows = np.arange(len(table))
+    changed = table.for_user(rows, ends)
+    readable = np.delete(rows, list(problems))
+    before, after = (_scores(judge, schema, frame, readable, problems) for frame in (table.frame, changed))
+    summary = {
+        "score_before": before.score,
+        "score_after": after.score,
+        "accepted": after.accepted,
+        "broken": np.fromiter(broken, dtype=object, count=len(rows)),
+        "problem": np.array([problems.get(row, "") for row in rows.tolist()], dtype=object),
+    }
+    moved = np.flatnonzero(((ends != table.values) & ~np.isnan(ends)).any(axis=0))
+    columns = {str(schema.columns[index].name) for at in moved for index in schema.features[at].columns}
+    return Simulation(
+        in_kind(given, rows, changed, columns), pd.DataFrame(summary, table.frame.index), container_of(given)
+    )
+
+
+def _overflows(schema: Schema, origin: Floats, ends: Floats) -> dict[int, str]:
+    """A formula's result may not fit its integer column."""
+    least, most = np.array([storable(schema, feature) for feature in schema.features], dtype=np.float64).T
+    return {
+        row: f"{quoted(schema.features[at].name)} would be {ends[row, at]:g}, which its column cannot hold."
+        for row, at in np.argwhere((ends != origin) & ((ends < least) | (ends > most))).tolist()
+    }
+
+
+def _scores(judge: Judge, schema: Schema, frame: pd.DataFrame, rows: Any, problems: dict[int, str]) -> Scores:
+    """Adds the rows that the model does not answer to `problems`."""
+    answers, failures = score_afresh(judge, Table(schema, frame.take(rows)))
+    for at in np.flatnonzero(np.isnan(answers.score)).tolist():
+        cause = f"raised {failures[at]}" if at in failures else "returned NaN."
+        problems.setdefault(int(rows[at]), f"The model {cause}")
+    scores = Scores.unanswered(len(frame))
+    scores.put(rows, answers)
+    return scores

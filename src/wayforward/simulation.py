@@ -49,7 +49,7 @@ def _line(row: Any) -> str:
         return f"Row {row.Index} could not be assessed. {row.problem}"
     scores = f"the score goes from {row.score_before:.6g} to {row.score_after:.6g}"
     verdict = f"Row {row.Index}: {scores}, and the answer is {'yes' if row.accepted else 'no'}."
-    return "\n  Broken: ".join([verdict, *row.broken])
+    return "\n  Against the rules: ".join([verdict, *row.broken])
 
 
 def simulate(world: World, judge: Judge, given: Any, changes: object) -> Simulation:

@@ -18,6 +18,8 @@ def test_the_printed_commands_give_the_printed_plans(run, tmp_path, monkeypatch)
     assert demo.status == 0
     assert "Warning" not in demo.err
     assert "As a result, " in demo.out
+    assert "Audit by sex" in (report := (folder / "report.html").read_text(encoding="utf-8"))
+    assert "Or instead" in report
     (folder / "loans.wf").unlink()
 
     commands = [shlex.split(line) for line in demo.out.splitlines() if "--allow-pickle" in line]

@@ -9,6 +9,7 @@ import pandas as pd
 from wayforward.arrays import Floats, Ints
 from wayforward.errors import DataError, ModelError, quoted, warn
 from wayforward.models.adapters import adapt
+from wayforward.models.failures import ModelRaisedError
 from wayforward.models.fingerprint import take_fingerprint
 from wayforward.models.judge import Judge
 from wayforward.models.reading import Scores
@@ -17,6 +18,7 @@ from wayforward.tables.schema import Schema
 from wayforward.tables.table import Table
 
 _CELLS_A_CALL = 2_000_000
+_NO_SCORES = "The new model cannot score any of these plans."
 
 
 def recheck(steps: pd.DataFrame, best: Table, model: Any, target: Any) -> pd.DataFrame:
@@ -29,7 +31,7 @@ def recheck(steps: pd.DataFrame, best: Table, model: Any, target: Any) -> pd.Dat
     size = max(1, _CELLS_A_CALL // len(best.schema.columns))
     for start in range(0, len(plans), size):
         part = slice(start, start + size)
-        answers, raised = score_afresh(judge, Table(best.schema, best.for_user(owners[part], ends[part])))
+        answers, raised = _ask(judge, Table(best.schema, best.for_user(owners[part], ends[part])))
         scores.put(part, answers)
         failures += raised.values()
     _report_silence(scores, failures)
@@ -39,6 +41,16 @@ def recheck(steps: pd.DataFrame, best: Table, model: Any, target: Any) -> pd.Dat
 def score_afresh(judge: Judge, table: Table) -> tuple[Scores, dict[int, str]]:
     """The model's own verdict on each row as it stands, and why any row raised."""
     return judge.score(lambda at: table.for_model(at, table.values[at]), len(table), ask=True)
+
+
+def _ask(judge: Judge, table: Table) -> tuple[Scores, dict[int, str]]:
+    try:
+        return score_afresh(judge, table)
+    except ModelError as error:
+        if not isinstance(error.__cause__, ModelRaisedError):
+            raise
+        # The judge would blame the training table, which is not what it was given.
+        raise ModelError(f"{_NO_SCORES} It raised {error.__cause__}") from error.__cause__
 
 
 def _judge(model: Any, schema: Schema, target: Any) -> Judge:
@@ -92,5 +104,5 @@ def _report_silence(scores: Scores, failures: list[str]) -> None:
         return
     cause = f"raised {failures[0]}" if failures else "returned NaN."
     if silent == len(scores.score):
-        raise ModelError(f"The new model cannot score any of these plans. It {cause}")
+        raise ModelError(f"{_NO_SCORES} It {cause}")
     warn(f"{silent:,} plans have no score and do not hold. On them the new model {cause}")

@@ -1,6 +1,7 @@
 """Numbers as a person would write them."""
 
 import math
+import unicodedata
 from decimal import Decimal
 
 import numpy as np
@@ -21,6 +22,8 @@ def with_unit(number: str, unit: str | None, *, in_full: bool = True) -> str:
         return number
     before, after = unit.split("{}") if "{}" in unit else ("", f" {unit}")
     sign, digits = ("-", number[1:]) if number.startswith("-") else ("", number)
+    if digits[-2:-1] == "." and any(unicodedata.category(letter) == "Sc" for letter in unit):
+        digits += "0"  # Money has two decimals, or none.
     return f"{sign}{before}{digits}{after if in_full else after.split(' ')[0]}"
 
 

@@ -13,7 +13,7 @@ from wayforward.networks.plots import BLUE, GREY, INK, ORANGE, new_axes
 from wayforward.report import text
 from wayforward.report.tables import Tables
 
-_LINE_LENGTH = 48
+_LINE_LENGTH = 56
 _INCHES_A_LINE = 0.2
 _STYLES: dict[str, dict[str, str]] = {
     "start": {"color": INK},
@@ -40,7 +40,7 @@ def plot_row(tables: Tables, position: int, plan: int, wording: text.Wording, ax
     steps = plans[int(plan)]
     stages = [_Stage([("start", "Now")], row["score_before"]), *_stages(steps, wording)]
     middles, ticks, height = _stacked(stages)
-    ax = new_axes(8.0, 1.1 + _INCHES_A_LINE * height) if ax is None else ax
+    ax = new_axes(8.4, 1.1 + _INCHES_A_LINE * height) if ax is None else ax
     _draw_scores(ax, stages, middles, wording)
     _draw_cutoffs(ax, wording)
     _write_sentences(ax, stages, ticks)
@@ -57,14 +57,17 @@ def _title(status: str, steps: Sequence[Any]) -> str:
 
 
 def _stages(steps: Sequence[Any], wording: text.Wording) -> list[_Stage]:
-    stages = []
+    """Steps with no score of their own share a stage with the next."""
+    stages, sentences = [], []
     for number, group in groupby(steps, key=lambda step: step.step):
-        changes, sentences = list(group), []
+        changes = list(group)
         for item in text.plan_items(changes, wording):
             sentences.append(("action", item.sentence if wording.joint else f"{number + 1}. {item.sentence}"))
             sentences += [("effect", effect) for effect in item.effects]
-        wrapped = [(kind, textwrap.fill(sentence, _LINE_LENGTH, max_lines=4)) for kind, sentence in sentences]
-        stages.append(_Stage(wrapped, changes[-1].score))
+        if not np.isnan(score := changes[-1].score):
+            wrapped = [(kind, textwrap.fill(words, _LINE_LENGTH, max_lines=4)) for kind, words in sentences]
+            stages.append(_Stage(wrapped, score))
+            sentences = []
     return stages
 
 
@@ -86,8 +89,6 @@ def _draw_scores(ax: Any, stages: Sequence[_Stage], middles: Sequence[float], wo
     score, above = stages[0].score, middles[0]
     ax.plot([score], [above], "o", color=INK)
     for stage, middle in zip(stages, middles, strict=True):
-        if np.isnan(stage.score):  # The model may have no answer part of the way through a plan.
-            continue
         ax.plot([score, score], [above, middle], color=GREY, linewidth=0.8)
         ax.barh(middle, stage.score - score, left=score, height=0.9, color=BLUE)
         side = -1 if stage.score < score else 1

@@ -43,6 +43,7 @@ def describe(fitted: "Fitted", limits: Limits, request: Request) -> Provenance:
     )
     names = [feature.name for feature in schema.features]
     banded = any(limits.actionable[child] for child in fitted.world.mechanisms)
+    ranged = {schema.positions[name] for name in fitted.rules.ranges}
     return Provenance(
         version=__version__,
         seed=fitted.seed,
@@ -53,7 +54,7 @@ def describe(fitted: "Fitted", limits: Limits, request: Request) -> Provenance:
         effort=request.effort,
         n_plans=int(request.n_plans),
         margin=float(request.margin),
-        rules=RuleText(limits).sentences(banded=banded),
+        rules=RuleText(limits).sentences(banded=banded, ranged=ranged),
         edges=[(names[cause], names[effect]) for cause, effect in edges],
         roles={names[at]: _role(limits, at) for edge in edges for at in edge},
     )

@@ -1,6 +1,6 @@
 """Rules as sentences."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
@@ -103,14 +103,14 @@ class RuleText:
         count = self._limits.max_actions
         return f"A plan has at most {count} {'action' if count == 1 else 'actions'}."
 
-    def sentences(self, *, banded: bool) -> list[str]:
-        """Every rule in force. `banded` says whether any action has causes to be usual for."""
+    def sentences(self, *, banded: bool, ranged: Collection[int]) -> list[str]:
+        """Every rule in force. `banded`: some action has causes. `ranged`: the user wrote these ranges."""
         limits = self._limits
         changing = np.flatnonzero(limits.mutable).tolist()
         sentences = [
             *([self.most_actions()] if limits.max_actions else []),
             *self._roles(changing),
-            *(sentence for at in changing for sentence in self._bounds(at)),
+            *(sentence for at in changing for sentence in self._bounds(at, stated=at in ranged)),
             "Where no range is given, a plan keeps to the range of the training rows.",
             *map(self.implies, limits.implications),
             *map(self.formula, limits.formulas),
@@ -130,10 +130,10 @@ class RuleText:
             if closed := [at for at in changing if not may[at]]:
                 yield self.one_way(closed, verb)
 
-    def _bounds(self, at: int) -> Iterator[str]:
+    def _bounds(self, at: int, *, stated: bool) -> Iterator[str]:
         limits, feature = self._limits, self._features[at]
         ends = limits.low[at], limits.high[at]
-        if ends != (feature.low, feature.high) and np.isfinite(ends).any():
+        if (stated or ends != (feature.low, feature.high)) and np.isfinite(ends).any():
             yield self.range(at)
         for side, may in enumerate((limits.may_fall, limits.may_rise)):
             if may[at] and np.isfinite([limits.most_change[side, at], limits.most_share[side, at]]).any():

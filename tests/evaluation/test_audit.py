@@ -1,0 +1,97 @@
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import wayforward as wf
+from tests.support.building import fit, uniform_table
+from tests.support.lending import PEOPLE, lender
+from tests.support.methods import Scripted
+
+
+@cache
+def planted():
+    """Group b starts lower on what cannot change. The model never sees the group."""
+    rng = np.random.default_rng(0)
+    group = np.repeat(["a", "b"], [700, 500])
+    rows = pd.DataFrame({"x": rng.integers(0, 11, 1200), "y": rng.integers(4, 11, 1200) - 3 * (group == "b")})
+    explainer = fit(lambda frame: frame["x"] + frame["y"], 13, uniform_table("xy"), immutable=["y"])
+    return explainer.explain(rows), group
+
+
+def test_a_planted_gap_is_found():
+    result, group = planted()
+    audit = wf.audit(result, by=group)
+    clear = audit.gaps[audit.gaps["clear"]].set_index("measure")
+    assert np.sign(clear["gap"]).to_dict() == {"rejected": 1, "with_plan": -1, "impossible": 1, "cost": 1}
+    assert clear.at["rejected", "low"] < 3 / 11 < clear.at["rejected", "high"]
+    assert "The share rejected is" in repr(audit)
+    assert audit.actions[["feature", "change", "share"]].to_numpy().tolist() == [["x", "raise", 1]] * 2
+
+
+def test_groups_drawn_by_lot_seldom_have_any_gap():
+    result, _ = planted()
+    rng = np.random.default_rng(0)
+    audits = [wf.audit(result, by=rng.integers(4, size=len(result))) for _ in range(40)]
+    assert sum(audit.gaps["clear"].any() for audit in audits) <= 5  # 2 are expected.
+    assert "No gap" in repr(next(audit for audit in audits if not audit.gaps["clear"].any()))
+
+
+def test_figures_and_intervals_match_the_textbook():
+    result, group = planted()
+    own, summary = wf.audit(result, by=group).groups.loc["b"], result.summary[group == "b"]
+    samples = {
+        "rejected": summary["status"] != "accepted",
+        "cost": summary.query("status == 'found'")["cost"],
+    }
+    for measure, sample in samples.items():
+        assert own[measure] == pytest.approx(sample.mean())
+        assert own[f"{measure}_high"] - own[f"{measure}_low"] == pytest.approx(3.92 * sample.sem(), rel=0.1)
+    assert own["not_found"] == 0 < own["not_found_high"]
+
+
+def test_the_seed_alone_decides_the_intervals():
+    result, group = planted()
+    first, again, other = (wf.audit(result, by=group, random_state=seed).groups for seed in (1, 1, 2))
+    assert first.equals(again) and not first.equals(other)
+
+
+def test_no_way_out_tells_proved_from_not_found():
+    table = uniform_table("xy")
+    explainer = fit(lambda frame: frame["x"], 9, table, method=Scripted([("x", 5)]), immutable=["y"])
+    result = explainer.explain(pd.DataFrame({"x": [1, 9, 2], "y": 0}, index=list("pqr")))
+    stuck = explainer.explain(table.head(1).assign(x=0), rules=wf.Rules(immutable=["x"]))
+    audit = wf.audit(result, by=["g", "g", None])
+    assert audit.no_way_out[["row", "group", "status"]].to_dict("index") == {
+        "p": {"row": 0, "group": "g", "status": "not_found"},
+        "r": {"row": 2, "group": "(missing)", "status": "not_found"},
+    }
+    assert audit.groups.loc["g", ["n_impossible", "n_not_found"]].tolist() == [0, 1]
+    assert wf.audit(stuck, by=["g"]).groups.loc["g", ["n_impossible", "n_not_found"]].tolist() == [1, 0]
+
+
+def test_small_groups_get_no_interval_and_unread_rows_no_share():
+    result = lender().explain(PEOPLE, n_plans=3)
+    audit = wf.audit(result, by=PEOPLE["sex"])
+    assert audit.groups.loc["male", ["rows", "n_invalid", "rejected"]].tolist() == [2, 1, 1]
+    assert audit.groups["rejected_low"].isna().all() and not audit.gaps["clear"].any()
+    assert "no two groups" in repr(audit)
+    assert audit.groups.equals(wf.audit(result, by=pl.Series(PEOPLE["sex"].tolist())).groups)
+    assert "male, clerk" in wf.audit(result, by=PEOPLE[["sex", "job"]]).groups.index
+    assert wf.audit(lender().explain(PEOPLE[:0]), by=[]).groups.empty
+
+
+@pytest.mark.parametrize(
+    ("by", "message"),
+    [
+        ("sex", "not a str"),
+        ([1, 2], "has 2 rows"),
+        (pd.Series(0, index=range(1200, 0, -1)), "result's index"),
+        (range(1200), "at most 50 groups"),
+    ],
+)
+def test_a_bad_grouping_is_named(by, message):
+    with pytest.raises(wf.DataError, match=message):
+        wf.audit(planted()[0], by=by)

@@ -80,7 +80,7 @@ def prepare(
             f"The model accepts every training row, so there is nothing to learn from. Plans would "
             f"{judge.reader.goal}: check the target, and fit on rows that include rejected ones."
         )
-    if not rules.model_fields_set:
+    if not rules.model_fields_set - {"names", "units"}:
         warn(
             "No rules were given, so every column is treated as changeable, even one such as age or sex. "
             "List those that cannot change under the rule immutable; an empty list says that all can."

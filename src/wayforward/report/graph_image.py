@@ -13,7 +13,7 @@ from wayforward.report.provenance import Provenance
 _MOST_EDGES = 150
 _PIXELS_AN_INCH = 112
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
-_BOXES = {
+_BOXES: dict[str, dict[str, object]] = {
     "actionable": {"facecolor": "#e3eefa", "edgecolor": BLUE, "linewidth": 1.6},
     "indirect": {"facecolor": "#fdf0e3", "edgecolor": ORANGE, "linestyle": "--"},
     "immutable": {"facecolor": "#f0f1f3", "edgecolor": GREY, "linewidth": 0.5},

@@ -36,13 +36,17 @@ def counting_rows(
 ) -> Iterator[Callable[[int], None]]:
     """Give a function to call with how many more rows are done. Only a terminal shows the bar."""
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
+    from rich.progress import BarColumn, Progress, ProgressColumn, TimeElapsedColumn, TimeRemainingColumn
 
     console = Console(stderr=True)
     count = "{task.completed:,} rows" if total is None else "{task.completed:,} of {task.total:,} rows"
-    left = () if total is None else ("so far,", TimeRemainingColumn(), "left")
+    left: list[str | ProgressColumn] = [] if total is None else ["so far,", TimeRemainingColumn(), "left"]
     with Progress(
-        *(description, BarColumn(), count, TimeElapsedColumn(), *left),
+        description,
+        BarColumn(),
+        count,
+        TimeElapsedColumn(),
+        *left,
         console=console,
         disable=not (shown and console.is_terminal),
         transient=total is None,

@@ -33,7 +33,7 @@ def with_alternatives(method: Method, outcome: Outcome, request: Request, seed: 
         rows, waiting = pool.replay.rows, chosen[turns[chosen] < 2]
         if number >= request.n_plans - 1:
             waiting = waiting[np.bincount(rows[chosen])[rows[waiting]] < request.n_plans]
-        parents = least(rows, turns, waiting, pool.replay.costs.sum(axis=1))
+        parents = least(rows, turns.astype(np.float64), waiting, pool.replay.costs.sum(axis=1))
         if not len(parents):
             break
         first, second = parents[turns[parents] == 0], parents[turns[parents] == 1]

@@ -10,6 +10,7 @@ from wayforward.plans.exhaustive import exhaust
 from wayforward.plans.exploring import Exploration
 from wayforward.plans.moves import Candidates, swaps, trades
 from wayforward.plans.search import Search
+from wayforward.plans.second_try import second_try
 from wayforward.plans.state import Plans
 from wayforward.plans.variations import variations
 
@@ -21,10 +22,12 @@ _FEW_PLANS = 24
 # Shrinking stops at the first dip of a bumpy model. Where few cheaper plans are left, all are tried.
 _SHORT_PROOF = 200
 LONGEST_PROOF = 2_000
-_FIRST_DRAWS = range(1, 6)
+# The earliest draws are too much like the best guess to show another way.
+_FIRST_DRAWS = range(8, 10)
 _RESCUE_DRAWS = range(1, 27)
-_TRADED_SHARES = (1.0, 0.3)
-_FURTHER_TRADES = 1
+_FIRST_VARIATIONS = range(3)
+_WHOLE = (1.0,)
+_PARTS = (0.15, 0.5)
 _SWAPPED_FEATURES = 6
 
 _THOROUGH_RESCUE_DRAWS = range(27, 283)
@@ -37,6 +40,10 @@ _VARIATIONS_A_ROUND = 128
 def improve(search: Search, rows: Ints, propose: Proposer, effort: str) -> None:
     """Find a first plan for the rows without one, then make every plan cheaper."""
     if effort == "fast":
+        # Of its p + 2 queries, one is kept for the final check.
+        second_try(
+            search, rows[search.solved(rows) & (search.oracle.queries[rows] <= len(search.world.actionable))]
+        )
         return
     exhaust(search, rows, _FEW_PLANS)
     _rescue(search, rows, propose, _RESCUE_DRAWS, points=8)
@@ -69,18 +76,18 @@ def _rescue(search: Search, rows: Ints, propose: Proposer, draws: range, *, poin
 
 
 def _cheapen(search: Search, rows: Ints, propose: Proposer) -> None:
+    """First other ways to a yes, then, once the slack is gone, other ways to share out the cost."""
     if not len(rows):
         return
     exploration = Exploration(search)
-    moved = exploration.move(
+    exploration.move(
         _samples(rows, propose, _FIRST_DRAWS),
-        trades(search, rows, _TRADED_SHARES),
+        trades(search, rows, _WHOLE),
         swaps(search, rows, _SWAPPED_FEATURES),
     )
-    for _ in range(_FURTHER_TRADES):
-        if len(moved):
-            moved = exploration.move(trades(search, moved, _TRADED_SHARES))
     exploration.settle(rows)
+    moved = exploration.move(trades(search, rows, _PARTS), variations(search, rows, _FIRST_VARIATIONS))
+    exploration.settle(moved)
 
 
 def _keep_looking(search: Search, rows: Ints, propose: Proposer) -> None:
@@ -91,11 +98,14 @@ def _keep_looking(search: Search, rows: Ints, propose: Proposer) -> None:
         if not len(rows := _improvable(search, rows[idle[rows] < _IDLE_ROUNDS])):
             return
         cost, exploration = search.best.cost[rows], Exploration(search)
-        first = _THOROUGH_RESCUE_DRAWS.stop + turn * _DRAWS_A_ROUND
         moved = exploration.move(
-            _samples(rows, propose, range(first, first + _DRAWS_A_ROUND)),
-            trades(search, rows, _TRADED_SHARES),
-            variations(search, rows, range(turn * _VARIATIONS_A_ROUND, (turn + 1) * _VARIATIONS_A_ROUND)),
+            _samples(rows, propose, _batch(_THOROUGH_RESCUE_DRAWS.stop, _DRAWS_A_ROUND, turn)),
+            trades(search, rows, _WHOLE + _PARTS),
+            variations(search, rows, _batch(_FIRST_VARIATIONS.stop, _VARIATIONS_A_ROUND, turn)),
         )
         exploration.settle(moved)
         idle[rows] = np.where(search.best.cost[rows] < cost, 0, idle[rows] + 1)
+
+
+def _batch(start: int, size: int, turn: int) -> range:
+    return range(start + turn * size, start + (turn + 1) * size)

@@ -46,7 +46,8 @@ def test_one_greedy_pass_learns_the_cheapest_feature_and_how_far_to_go():
     rows = TABLE[model(TABLE) < 1.5]
     result = explainer.explain(rows, effort="fast")
     optimum = (1.5 - model(rows)) / 3 / TABLE["strong"].std()
-    assert result.found.all()
+    assert result.found.mean() >= 0.99  # What `fast` aims for; `balanced` finds the rest.
+    assert explainer.explain(rows[~result.found]).found.all()
     assert result.summary["cost"].sum() < 1.25 * optimum.sum()
     curve = explainer.method_.learning_curve_
     assert curve["cost"].iloc[-1] < curve["cost"].iloc[0]
@@ -151,7 +152,7 @@ def test_a_feature_is_never_drawn_twice_and_a_frozen_one_never():
 def test_any_win_beats_any_failure_and_a_cheaper_win_beats_a_dearer():
     explainer = fit(model, 1.5, TABLE, method=wf.CIAR(max_updates=1, hidden=8))
     episodes = sampled(explainer, TABLE[model(TABLE) < 1.5][:1], 64)[0]
-    advantages, won = group_advantages(episodes, 64), episodes.won
+    advantages, won = group_advantages(episodes, np.zeros(len(episodes.won) // 64, dtype=bool)), episodes.won
     assert advantages[won].min() > advantages[~won].max()
     assert (np.diff(advantages[won][np.argsort(episodes.state.cost[won])]) <= 0).all()
 
@@ -159,3 +160,18 @@ def test_any_win_beats_any_failure_and_a_cheaper_win_beats_a_dearer():
 def test_a_bad_setting_is_named():
     with pytest.raises(wf.WayforwardError, match="hidden is a whole number from 1 up, not 0"):
         wf.CIAR(hidden=0)
+
+
+def test_a_number_with_few_values_is_set_to_just_the_one_that_works():
+    table = pd.DataFrame({"years": np.tile(np.arange(16), 20), "noise": np.linspace(0, 1, 320)})
+    method = wf.CIAR(max_updates=25, hidden=16)
+    explainer = fit(lambda frame: frame["years"], 14, table, method=method, actionable=["years"])
+    assert set(explainer.explain(table[:14], effort="fast").counterfactuals["years"]) == {14}
+
+
+def test_the_policy_knows_what_to_do_without_its_favourite_feature():
+    method = wf.CIAR(max_updates=40, hidden=32)
+    explainer = fit(lambda frame: frame["strong"] + frame["weak"] / 2, 0, TABLE, method=method)
+    rows = TABLE[(TABLE["strong"] + TABLE["weak"] / 2).between(-0.5, 0) & (TABLE["weak"] < 1)]
+    result = explainer.explain(rows, effort="fast", rules=wf.Rules(immutable=["strong"]))
+    assert result.found.mean() > 0.9  # Trained with no limits, it solves under two thirds.

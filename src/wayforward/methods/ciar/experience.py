@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from wayforward.arrays import Floats, Ints
+from wayforward.arrays import Bools, Floats, Ints
 from wayforward.causal.mechanisms import LevelMechanism, NumberMechanism
 from wayforward.methods.ciar.episodes import Episodes, advance
 from wayforward.methods.ciar.policy import Decisions, Policy
@@ -18,6 +18,7 @@ T = TypeVar("T")
 _BROKEN_RULE_REWARD = -5.0
 _FAILURE = 1.5
 _WIDEST_GAP = 4.0
+_LIMITED_WEIGHT = 0.7
 
 
 @dataclass(frozen=True)
@@ -103,17 +104,28 @@ def shortfall(episodes: Episodes) -> Floats:
     return np.where(episodes.won, 0.0, np.where(episodes.accepted, 0.5, gap.clip(max=_WIDEST_GAP)))
 
 
-def group_advantages(episodes: Episodes, group_size: int) -> Floats:
+def group_advantages(episodes: Episodes, limited: Bools) -> Floats:
     """Each episode against the others from the same row, which serve as its baseline.
 
     Any win beats any failure, and costs count in units of the batch's mean, so there is no λ to tune.
+    `limited` has an entry for each group: whether its row was given a personal limit.
     """
-    won = episodes.won.reshape(-1, group_size)
+    won = episodes.won.reshape(len(limited), -1)
     cost = episodes.state.cost.reshape(won.shape)
     relative = np.where(won, cost / (cost[won].mean() if won.any() else 1.0), 0.0)
     failure = relative.max(axis=1, keepdims=True) + _FAILURE + shortfall(episodes).reshape(won.shape)
     loss = np.where(won, relative, failure)
     advantages = loss.mean(axis=1, keepdims=True) - loss
-    # Halfway to giving every row the same say: rows with a failure would drown out the rest.
-    advantages /= advantages.std(axis=1, keepdims=True) + advantages.std() + 1e-9
-    return np.asarray(advantages.ravel() / (advantages.std() + 1e-9))
+    # A limit often leaves no plan at all, and then a nearer miss only teaches extravagance.
+    advantages[limited & ~won.any(axis=1)] = 0.0
+    # Limited rows fail more, so they are scaled apart from the others, which they would drown out.
+    for groups, weight in ((~limited, 1.0), (limited, _LIMITED_WEIGHT)):
+        if groups.any():
+            advantages[groups] = weight * _evened(advantages[groups])
+    return np.asarray(advantages.ravel())
+
+
+def _evened(advantages: Floats) -> Floats:
+    """Halfway to giving every row the same say, for rows with a failure have by far the widest spread."""
+    advantages = advantages / (advantages.std(axis=1, keepdims=True) + advantages.std() + 1e-9)
+    return np.asarray(advantages / (advantages.std() + 1e-9))

@@ -168,7 +168,7 @@ class _Trainer:
         self._set_horizon(episodes)
         n_steps = len(experience.episode)
         self.mean_length = n_steps / len(episodes.state)
-        advantages = tensor(group_advantages(episodes, _GROUP_SIZE)[experience.episode])
+        advantages = tensor(group_advantages(episodes, limited)[experience.episode])
         with torch.no_grad():
             when_drawn = self._terms(experience).log_probability
         n_gradients = max(_LEAST_GRADIENTS, n_steps // _STEPS_A_GRADIENT)

@@ -53,7 +53,8 @@ def training_table(source: Source, declared: Declarations) -> pd.DataFrame:
 
 def _whole(source: Source) -> Chunk:
     """Equal cells in a chunk share one object, which in a long file saves most of the memory and time."""
-    blocks, lines, problems = [], [], {}
+    blocks, lines = [], []
+    problems: dict[int, str] = {}
     for chunk in source.small_chunks(_ROWS_A_CHUNK):
         cells = chunk.cells.to_numpy().ravel().tolist()
         shared = np.fromiter(map({}.setdefault, cells, cells), dtype=object, count=len(cells))

@@ -197,7 +197,7 @@ def load(path: str | os.PathLike[str], model: Any, *, graph: Any = None) -> Expl
 
 def _rows_a_chunk(n_features: int, request: Request) -> int:
     """Memory goes by the candidates in hand, of which some requests have many more for each row."""
-    crowding = (16 if request.effort == "thorough" else 1) * (4 if request.n_plans > 1 else 1)
+    crowding = (16 if request.effort == "thorough" else 1) * (2 * request.n_plans - 1)
     return max(1, max(256, _CELLS_A_CHUNK // n_features) // crowding)
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import wayforward as wf
-from tests.support.building import SD, Spy, fit, row, uniform_table
+from tests.support.building import SD, Spy, fit, linear, row, uniform_table
 from tests.support.methods import METHODS, Exhaustive, Scripted
 from tests.support.problems import random_problem
 from tests.support.reference import Reference
@@ -106,3 +106,8 @@ def test_a_baseline_makes_one_plan():
 
     with pytest.raises(wf.WayforwardError, match="makes one plan a row"):
         fit(lambda frame: frame["a"], 4, method=Plain()).explain(ORIGIN, n_plans=2)
+
+
+def test_a_plan_is_not_offered_beside_itself_with_one_more_action_even_if_that_is_cheaper():
+    explainer = fit(lambda frame: frame["c"], 7, graph=linear(c={"a": 4}), max_change={"a": 1})
+    assert plans_of(explainer.explain(ORIGIN, n_plans=3)) == [{"a": 1, "c": 7}]

@@ -1,5 +1,6 @@
 import pytest
 
+import wayforward as wf
 from tests.support.building import actions_of, fit, row, uniform_table
 from tests.support.methods import Stepwise
 from wayforward.methods.protocol import Method
@@ -40,3 +41,12 @@ def test_it_stays_within_the_budget(actionable, tried):
     )
     assert result.summary["queries"].item() == len(actionable) + 2
     assert (actions_of(result)[1][1] < 100) == tried
+
+
+def test_an_action_that_implies_adds_counts_against_the_budget():
+    implies = [wf.Implies(when=("a", "up"), then=("b", "up"))]
+    result = fast(
+        lambda frame: frame["a"], 30, [("a", 90), ("b", 1)], actionable=list("abc"), implies=implies
+    )
+    assert result.found.item()
+    assert result.summary["queries"].item() <= 3 + 2

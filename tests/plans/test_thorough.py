@@ -84,3 +84,16 @@ def test_a_rows_plan_and_queries_do_not_depend_on_its_neighbours(graph):
 def test_the_limit_is_a_whole_number(limit):
     with pytest.raises(wf.WayforwardError, match="proof_limit is a whole number"):
         fit(lambda frame: frame["a"], 5).explain(ORIGIN, effort="thorough", proof_limit=limit)
+
+
+@pytest.mark.filterwarnings("ignore:The model raised")
+def test_questions_that_were_skipped_prove_nothing():
+    def model(frame):
+        needle = (frame == [19, 7, 13]).all(axis=1)
+        if ((frame.sum(axis=1) > 35) & ~needle).any():
+            raise ValueError("Out of range.")
+        return 1.0 * needle
+
+    table = WIDE[WIDE.sum(axis=1) <= 35]
+    result = fit(model, 1, table, method=Untrained()).explain(ORIGIN, effort="thorough", proof_limit=10**400)
+    assert statuses(result) in (["found"], ["not_found"])

@@ -18,6 +18,7 @@ from wayforward.tables.table import Table
 
 # Further rounds, for the rows that are still short of plans.
 _SPARE_ROUNDS = 3
+_SPARE_PLANS = 6
 
 
 def with_alternatives(method: Method, outcome: Outcome, request: Request, seed: int) -> Outcome:
@@ -29,6 +30,11 @@ def with_alternatives(method: Method, outcome: Outcome, request: Request, seed: 
     world, branches = search.world, Branches.unlimited(pool.replay.rows)
     chosen, turns = np.arange(len(branches.rows)), np.zeros(len(branches.rows), dtype=np.int64)
     essential = np.zeros(search.people.origin.shape, dtype=bool)
+    # With an oracle of its own, since a neighbour's retry may have emptied the other.
+    referee = Search(
+        world, Oracle(search.oracle.table, search.oracle.judge), search.before, seed, search.people
+    )
+    referee.oracle.ask = True
     for number in range(request.n_plans - 1 + _SPARE_ROUNDS):
         rows, waiting = pool.replay.rows, chosen[turns[chosen] < 2]
         if number >= request.n_plans - 1:
@@ -47,7 +53,8 @@ def with_alternatives(method: Method, outcome: Outcome, request: Request, seed: 
             essential[children.rows[~fruitful], children.limits.features[~fruitful, 0]] = True
         pool, branches = pool.joined(found), branches.joined(children.take(np.flatnonzero(fruitful)))
         turns = np.append(turns, np.zeros(fruitful.sum(), dtype=np.int64))
-        chosen = _choose(search, pool, request.n_plans)
+        chosen = _choose(referee, pool, request.n_plans)
+    search.oracle.queries += referee.oracle.queries
     return replace(outcome, found=pool.take(chosen))
 
 
@@ -66,6 +73,7 @@ def _search_branches(
     oracle = Oracle(Table(whole.schema, whole.frame.take(rows)), search.oracle.judge)
     within = Search(world, oracle, search.before.take(rows), seed, branches.people(world, whole.values[rows]))
     each = np.arange(len(rows))
+    oracle.remember(each, oracle.table.values, within.before)
     # A branch with no plan needs no proof of that.
     found, _ = find_plans(method, within, each[within.can_act(each)], replace(request, proof_limit=0))
     np.add.at(search.oracle.queries, rows, oracle.queries)
@@ -86,24 +94,32 @@ def _choose(search: Search, pool: Checked, n_plans: int) -> Ints:
     order = np.lexsort([np.rint(pool.replay.costs.sum(axis=1) / TIE), rows])
     kinds = combine(_marks(search.world, plans).sum(axis=1, dtype=np.uint64), rows)
     order = order[np.sort(np.unique(kinds[order], return_index=True)[1])]
+    order = order[_places(rows[order]) < n_plans + _SPARE_PLANS]
     order = order[~_padded(search, rows[order], plans.take(order))]
-    return np.asarray(order[np.arange(len(order)) - np.searchsorted(rows[order], rows[order]) < n_plans])
+    return np.asarray(order[_places(rows[order]) < n_plans])
+
+
+def _places(groups: Ints) -> Ints:
+    """Each entry's place in its group. The groups are sorted."""
+    return np.arange(len(groups)) - np.searchsorted(groups, groups)
 
 
 def _padded(search: Search, rows: Ints, plans: Plans) -> Bools:
-    """Which plans do all that a cheaper one does and more, and would work without the rest."""
-    counts = np.arange(len(rows)) - np.searchsorted(rows, rows)
-    longer = np.repeat(np.arange(len(rows)), counts)
-    shorter = longer - 1 - (np.arange(len(longer)) - np.repeat(np.cumsum(counts) - counts, counts))
+    """The dearer of each two plans where one does all that the other does, and works without the rest.
+
+    The longer one can be the cheaper, if its effects save part of an action.
+    """
+    dearer = np.repeat(np.arange(len(rows)), _places(rows))
+    cheaper, lengths = dearer - 1 - _places(dearer), plans.taken.sum(axis=1)
+    longer, shorter = np.where(lengths[dearer] > lengths[cheaper], (dearer, cheaper), (cheaper, dearer))
     marks = _marks(search.world, plans)
-    same = marks[longer][:, :, None] == marks[shorter][:, None, :]
-    contains = (same.any(axis=1) | ~plans.taken[shorter]).all(axis=1)
-    longer, shared = longer[contains], same[contains].any(axis=2)
-    trimmed = plans.take(longer)
-    trimmed.features[~shared] = NO_ACTION
-    state = search.world.play(search.people, rows[longer], trimmed)
-    works = search.score(state, np.full(len(search.exhausted), np.inf)).accepted
+    shared = np.zeros((len(longer), plans.n_steps), dtype=bool)
+    for step in range(plans.n_steps):
+        shared |= (marks[longer] == marks[shorter, step, None]) & plans.taken[longer]
+    at = np.flatnonzero(shared.sum(axis=1) == lengths[shorter])
+    trimmed = plans.take(longer[at])
+    trimmed.features[~shared[at]] = NO_ACTION
+    state = search.world.play(search.people, rows[longer[at]], trimmed)
     # Settling what `implies` asks for may have put the very same actions back.
-    padded = np.zeros(len(rows), dtype=bool)
-    padded[longer[works & (state.n_steps < plans.taken[longer].sum(axis=1))]] = True
-    return padded
+    works = search.score(state).accepted & (state.n_steps < lengths[longer[at]])
+    return np.isin(np.arange(len(rows)), dearer[at[works]])

@@ -10,6 +10,7 @@ from wayforward.methods.request import Request
 from wayforward.models.judge import Judge
 from wayforward.models.reading import Scores
 from wayforward.plans.exhaustive import prove
+from wayforward.plans.improvement import fast_budget
 from wayforward.plans.oracle import Oracle
 from wayforward.plans.retreat import play_within_rules
 from wayforward.plans.search import Search
@@ -149,12 +150,9 @@ def _offer_best_guess(method: Method, search: Search, rows: Ints, effort: str) -
     guess = method.propose(search, rows, np.zeros(len(rows), dtype=np.int64))
     state = play_within_rules(search.world, search.people, rows, guess)
     if effort == "fast" and not method.is_baseline:
-        guess, played = guess.widened(state.plans.n_steps), state.plans.widened(guess.n_steps)
-        same = (guess.features == played.features) & (guess.values == played.values)
-        new_steps = state.n_steps - np.logical_and.accumulate(same, axis=1).sum(axis=1)
-        left = len(search.world.actionable) + 1 - search.oracle.queries[rows]
-        state = state.take(np.flatnonzero(new_steps <= left))
-    search.offer(state)
+        search.offer_within(state, guess, fast_budget(search.world))
+    else:
+        search.offer(state)
 
 
 def _step_scores(oracle: Oracle, replayed: Replay, last_scores: Floats, *, wanted: Bools) -> Floats:

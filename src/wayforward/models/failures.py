@@ -13,6 +13,8 @@ Frames = Callable[[Ints], pd.DataFrame]
 
 _FAILED_CALLS_A_ROUND = 256
 _ROUNDS = 8
+SKIPPED = "on rows like this one"
+"""Stands for the failure of a row that was not tried."""
 
 
 class ModelRaisedError(Exception):

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.errors import ModelError, listing, quoted, warn
 from wayforward.models.adapters import Adapter, Head, Output
-from wayforward.models.failures import Frames, Isolation, ModelRaisedError, call
+from wayforward.models.failures import SKIPPED, Frames, Isolation, ModelRaisedError, call
 from wayforward.models.reading import CUTOFFS, Reader, Scores, one_a_row
 from wayforward.models.target import Cutoff
 from wayforward.tables.schema import Container
@@ -100,7 +100,9 @@ class Judge:
                 "others like them were skipped. Plans are still verified, but may be dearer and may vary "
                 "with the batch. Add rules that keep plans to the values that the model takes."
             )
-        return scores, isolation.failures
+        return scores, isolation.failures | dict.fromkeys(
+            np.flatnonzero(~isolation.settled).tolist(), SKIPPED
+        )
 
     def _score_all(
         self, frames: Frames, n_rows: int, *, ask: bool, exactly: bool

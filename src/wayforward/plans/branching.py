@@ -9,6 +9,7 @@ from wayforward.plans.state import NO_ACTION, People, Plans
 from wayforward.plans.world import World
 
 _LESS = 0.1
+_MOST_BRANCHES = 4
 
 
 @dataclass(frozen=True)
@@ -31,20 +32,20 @@ class Branches:
         return Branches(np.append(self.rows, other.rows), Plans.stack([self.limits, other.limits]))
 
     def without_each(self, world: World, plans: Plans) -> "Branches":
-        """For each action of each branch's plan, a branch that rules it out."""
-        at, step = np.nonzero(plans.taken)
+        """For each dear action of each branch's plan, a branch that rules it out."""
+        at, step = np.nonzero(world.dearest(plans, _MOST_BRANCHES))
         features, values, before = (part[at, step, None] for part in plans.parts)
         return self.take(at)._with(
             Plans(features, np.where(world.is_category[features], values, np.nan), before)
         )
 
     def with_less_of_each(self, world: World, plans: Plans) -> "Branches":
-        """For each number of each branch's plan, a branch with less of it and no more of the others.
+        """For each dear number of each branch's plan, a branch with less of it and no more of the others.
 
         Only an action that the plan lacks can then make up for it.
         """
         numbers = plans.taken & ~world.is_category[plans.features]
-        at, step = np.nonzero(numbers)
+        at, step = np.nonzero(numbers & world.dearest(plans, _MOST_BRANCHES))
         caps, cell = (
             replace(plans, features=np.where(numbers, plans.features, NO_ACTION)).take(at),
             (np.arange(len(at)), step),

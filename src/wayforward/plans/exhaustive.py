@@ -20,7 +20,7 @@ def exhaust(search: Search, rows: Ints, limit: int) -> None:
 def prove(search: Search, rows: Ints, limit: int) -> None:
     """`exhaust` for a long proof. One row is then a large batch, and its answers need not be kept."""
     rows = rows[~search.exhausted[rows]]
-    for row in rows[count_sequences(search, rows) <= limit]:
+    for row in rows[count_sequences(search, rows) <= min(limit, 2**62)]:
         with search.oracle.aside():
             _try_all(search, np.array([row]))
 
@@ -37,7 +37,7 @@ def _try_all(search: Search, rows: Ints) -> None:
             waiting.clear()
     if waiting:
         search.offer(State.stack(waiting), ceilings)
-    search.exhausted[rows] = True
+    search.exhausted[rows] = ~search.oracle.skipped[rows]
 
 
 def count_sequences(search: Search, rows: Ints) -> Floats:

@@ -13,6 +13,7 @@ from wayforward.plans.search import Search
 from wayforward.plans.second_try import second_try
 from wayforward.plans.state import Plans
 from wayforward.plans.variations import variations
+from wayforward.plans.world import World
 
 Proposer = Callable[[Ints, Ints], Plans]
 EFFORTS = ("fast", "balanced", "thorough")
@@ -40,10 +41,7 @@ _VARIATIONS_A_ROUND = 128
 def improve(search: Search, rows: Ints, propose: Proposer, effort: str) -> None:
     """Find a first plan for the rows without one, then make every plan cheaper."""
     if effort == "fast":
-        # Of its p + 2 queries, one is kept for the final check.
-        second_try(
-            search, rows[search.solved(rows) & (search.oracle.queries[rows] <= len(search.world.actionable))]
-        )
+        second_try(search, rows[search.solved(rows)], fast_budget(search.world))
         return
     exhaust(search, rows, _FEW_PLANS)
     _rescue(search, rows, propose, _RESCUE_DRAWS, points=8)
@@ -52,6 +50,11 @@ def improve(search: Search, rows: Ints, propose: Proposer, effort: str) -> None:
     if effort == "thorough":
         _rescue(search, rows, propose, _THOROUGH_RESCUE_DRAWS, points=24)
         _keep_looking(search, rows, propose)
+
+
+def fast_budget(world: World) -> int:
+    """The first look, a step for each actionable feature, and the final check."""
+    return len(world.actionable) + 2
 
 
 def _improvable(search: Search, rows: Ints) -> Ints:

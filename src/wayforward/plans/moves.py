@@ -9,6 +9,8 @@ from wayforward.plans.state import NO_ACTION, Plans
 Candidates = tuple[Ints, Plans]
 """Plans to try, and the row of each."""
 
+_MOST_GIVERS = 5
+
 
 def trades(search: Search, rows: Ints, shares: tuple[float, ...]) -> Candidates:
     """Take a share off one action, and spend a little less than that saves on another in the same plan."""
@@ -16,7 +18,9 @@ def trades(search: Search, rows: Ints, shares: tuple[float, ...]) -> Candidates:
     plans = search.best.plans.take(rows)
     growable = plans.taken & ~world.is_category[plans.features]
     at, giver, taker = np.nonzero(
-        plans.taken[:, :, None] & growable[:, None, :] & ~np.eye(plans.n_steps, dtype=bool)
+        world.dearest(plans, _MOST_GIVERS)[:, :, None]
+        & growable[:, None, :]
+        & ~np.eye(plans.n_steps, dtype=bool)
     )
     share = np.tile(shares, len(at))
     at, giver, taker = (np.repeat(part, len(shares)) for part in (at, giver, taker))

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints, Keys
+from wayforward.models.failures import SKIPPED
 from wayforward.models.judge import Judge
 from wayforward.models.reading import Scores
 from wayforward.plans.keys import combine, hash_rows
@@ -21,6 +22,8 @@ class Oracle:
         """Whether the model's own `predict` decides every query, instead of the measured boundary."""
         self.queries: Ints = np.zeros(len(table), dtype=np.int64)
         """Rows scored so far, for each row of the table."""
+        self.skipped: Bools = np.zeros(len(table), dtype=bool)
+        """Rows with a question that was never put, because the model raised on so many like it."""
         ends = [storable(table.schema, feature) for feature in table.schema.features]
         self._least, self._most = np.array(ends, dtype=np.float64).T
         self.forget()
@@ -88,9 +91,10 @@ class Oracle:
             asked &= ~(over & ~self._overflows(self.table.values[rows[first]])).any(axis=1)
         if asked.any():
             new = first[asked]
-            fresh, _ = self.judge.score(
+            fresh, failures = self.judge.score(
                 lambda at: self.table.for_model(rows[new[at]], values[new[at]]), len(new), ask=self.ask
             )
+            self.skipped[rows[new[[at for at, why in failures.items() if why is SKIPPED]]]] = True
             self.queries += np.bincount(rows[new], minlength=len(self.queries))
             self._insert(keys[asked], fresh)
             scores.put(asked, fresh)

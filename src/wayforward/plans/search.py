@@ -85,6 +85,16 @@ class Search:
         state = play_within_rules(self.world, self.people, rows, plans)
         return state, self.offer(state)
 
+    def offer_within(self, state: State, known: Plans, most_queries: int) -> None:
+        """`offer`, for the plans whose steps can all be scored and checked within a row's `most_queries`.
+
+        Steps that a plan shares with the start of its `known` one have been scored already.
+        """
+        known, played = known.widened(state.plans.n_steps), state.plans.widened(known.n_steps)
+        same = (known.features == played.features) & (known.values == played.values)
+        new_steps = state.n_steps - np.logical_and.accumulate(same, axis=1).sum(axis=1)
+        self.offer(state.take(np.flatnonzero(self.oracle.queries[state.rows] + new_steps < most_queries)))
+
     def score(self, state: State, ceilings: Floats | None = None) -> Scores:
         """Score the end states that are legal and cheap enough. The others get NaN.
 

@@ -14,7 +14,7 @@ _CAUTION = 1.5
 _LEAST_SAVING = 0.03
 
 
-def second_try(search: Search, rows: Ints) -> None:
+def second_try(search: Search, rows: Ints, most_queries: int) -> None:
     """Find where the last number would just have crossed: the one that did, or the one just before."""
     plans, cost = search.best.plans.take(rows), search.best.cost[rows]
     lengths = plans.taken.sum(axis=1)
@@ -26,7 +26,8 @@ def second_try(search: Search, rows: Ints) -> None:
     longer = np.flatnonzero(savings[1] > savings[0])
     at = np.flatnonzero(np.maximum(*savings) > _LEAST_SAVING * cost)
     if len(at):
-        search.attempt(rows[at], trimmed.with_rows(longer, extended.take(longer)).take(at))
+        tried = trimmed.with_rows(longer, extended.take(longer)).take(at)
+        search.offer_within(search.world.play(search.people, rows[at], tried), plans.take(at), most_queries)
 
 
 def _last_margins(search: Search, rows: Ints, plans: Plans, lengths: Ints) -> Floats:

@@ -187,6 +187,11 @@ class World:
         )
         return np.asarray(self.limits.weights[features] * distance)
 
+    def dearest(self, plans: Plans, count: int) -> Bools:
+        """Which steps of plans that were played are among the `count` that cost most."""
+        prices = np.where(plans.taken, self.price(plans.features, plans.before, plans.values), -1.0)
+        return np.asarray(plans.taken & (np.argsort(np.argsort(-prices.round(9), kind="stable")) < count))
+
     def within_budget(self, features: Ints, present: Floats, budget: Floats) -> tuple[Floats, Floats]:
         """The first and last grid index that an action reaches within `budget`; for a category, all."""
         reach = np.where(

@@ -134,6 +134,8 @@ def test_a_store_may_respace_reorder_and_recode_it(result):
         (lambda text: '{"plans": []}', "not a wayforward result"),
         (lambda text: "[" * 100_000, "not JSON"),
         (lambda text: "result.json", "not its name"),
+        (lambda text: "", "is empty"),
+        (lambda text: '{"wayforward_result": "1"}', "its format is '1'"),
         (json.loads, "not a dict"),
     ],
 )

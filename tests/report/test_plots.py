@@ -15,7 +15,13 @@ def ax():
 def test_bars_climb_to_the_cutoff_and_effects_look_different(ax):
     method, graph = Scripted([("a", 3), ("c", 9)]), linear(b={"a": 1})
     explainer = fit(
-        lambda frame: frame.sum(axis=1), 15, uniform_table(), graph=graph, method=method, units={"a": "${}^"}
+        lambda frame: frame.sum(axis=1),
+        15,
+        uniform_table(),
+        graph=graph,
+        method=method,
+        immutable=[],
+        units={"a": "${}^"},
     )
     explainer.explain(row(a=1, b=1, c=1))[0].plot(ax).figure.draw_without_rendering()
     assert [(bar.get_x(), bar.get_x() + bar.get_width()) for bar in ax.patches] == [(3, 3), (3, 7), (7, 15)]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wayforward.errors import SavedFileError
+from wayforward.errors import SavedFileError, quoted
 from wayforward.report.provenance import Provenance
 from wayforward.report.tables import Changes, Tables
 from wayforward.report.text import Wording
@@ -53,8 +53,10 @@ def dumps(archive: Archive) -> str:
 
 def loads(text: object) -> Archive:
     whole = _parsed(text)
-    if not isinstance(whole, dict) or type(version := whole.get(_KEY)) is not int or version < 1:
+    if not isinstance(whole, dict) or _KEY not in whole:
         raise SavedFileError("This JSON is not a wayforward result: Result.to_json did not write it.")
+    if type(version := whole[_KEY]) is not int or version < 1:
+        raise SavedFileError(f"This result was changed or damaged: its format is {quoted(version)}.")
     if version > FORMAT_VERSION:
         raise SavedFileError(
             f"This result has format {version}, and this release reads up to {FORMAT_VERSION}. "
@@ -73,6 +75,8 @@ def loads(text: object) -> Archive:
 def _parsed(text: object) -> Any:
     if not isinstance(text, str | bytes | bytearray):
         raise SavedFileError(f"from_json takes the text that to_json wrote, not a {type(text).__name__}.")
+    if not text.strip():
+        raise SavedFileError("This is not a wayforward result: the text is empty.")
     try:
         return json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
     except (ValueError, RecursionError) as error:
@@ -85,7 +89,7 @@ def _parsed(text: object) -> Any:
 
 
 def _digest(contents: Any) -> str:
-    """Blind to what a JSON store may change: spacing, the order of keys, and 1.0 for 1."""
+    """Blind to what a JSON store may change: spacing, the order of keys, and 1 for 1.0."""
     alike = json.loads(json.dumps(contents), parse_float=_plainest)
     return hashlib.sha256(json.dumps(alike, sort_keys=True).encode()).hexdigest()
 

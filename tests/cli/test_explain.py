@@ -133,3 +133,19 @@ def test_long_parquet_ids_survive_a_gap(run):
     run("explain x.wf rows.parquet --model scoring:score --id who --out plans.jsonl")
     written = [(record["who"], record["score_after"]) for record in json_lines("plans.jsonl")]
     assert written == [(2**60 + 1, 6.01), (None, None)]
+
+
+def test_alternatives_margin_and_effort_reach_the_records(run):
+    ran = run(f"{EXPLAIN} --n-plans 2 --margin 1 --effort thorough --proof-limit 10 --out plans.jsonl")
+    found = json_lines("plans.jsonl")[0]
+    assert (ran.status, found["status"]) == (0, "found")
+    ends = {step["plan"]: step["score"] for step in found["steps"]}
+    assert list(ends) == [0, 1] and min(ends.values()) >= 7.004
+    assert found["plan"].count("Or instead: 1. ") == 1
+
+
+@pytest.mark.parametrize("flag", ["--n-plans 0", "--margin -1", "--proof-limit -1"])
+def test_a_number_out_of_range_is_bad_input(run, flag):
+    ran = run(f"{EXPLAIN} {flag} --out plans.csv")
+    assert (ran.status, Path("plans.csv").exists()) == (2, False)
+    assert f"not {flag.split()[1]}" in ran.err

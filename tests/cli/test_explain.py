@@ -7,6 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from tests.support.building import fit, row
+from tests.support.methods import METHODS
 from wayforward.cli import batch
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -136,11 +138,15 @@ def test_long_parquet_ids_survive_a_gap(run):
 
 
 def test_alternatives_margin_and_effort_reach_the_records(run):
-    ran = run(f"{EXPLAIN} --n-plans 2 --margin 1 --effort thorough --proof-limit 10 --out plans.jsonl")
+    Path("either.py").write_text("def score(rows):\n    return rows.max(axis=1)\n")
+    fit(lambda rows: rows.max(axis=1), 6, method=METHODS[0]).save("either.wf")
+    row(a=0, b=0, c=0).to_csv("one.csv", index=False)
+    flags = "--n-plans 2 --margin 1 --effort thorough --proof-limit 10"
+    ran = run(f"explain either.wf one.csv --model either:score {flags} --out plans.jsonl")
     found = json_lines("plans.jsonl")[0]
     assert (ran.status, found["status"]) == (0, "found")
     ends = {step["plan"]: step["score"] for step in found["steps"]}
-    assert list(ends) == [0, 1] and min(ends.values()) >= 7.004
+    assert ends == {0: 7, 1: 7}
     assert found["plan"].count("Or instead: 1. ") == 1
 
 

@@ -11,6 +11,7 @@ from wayforward.cli.discover import discover
 from wayforward.cli.explain import explain
 from wayforward.cli.fit import fit
 from wayforward.cli.init import init
+from wayforward.cli.serve import serve
 from wayforward.cli.signals import Stopped, stopping_cleanly
 from wayforward.cli.terminal import show, tell, warnings_as_lines
 from wayforward.errors import WayforwardError
@@ -24,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # Usage errors quote what the user typed, which is not markup.
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, init, discover, fit, explain):
+for command in (demo, init, discover, fit, explain, serve):
     app.command()(command)
 
 

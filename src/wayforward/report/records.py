@@ -31,6 +31,12 @@ _STEP = {
     "cost": pa.float64(),
     "score": pa.float64(),
 }
+RECORD = pa.schema({**_SUMMARY, "plan": pa.string(), "steps": pa.list_(pa.struct(_STEP))})
+"""A record's columns after its id."""
+
+
+def id_name_in_records(name: str) -> str:
+    return "id" if name in RECORD.names else name
 
 
 def records(tables: Tables, wording: Wording, *, id_name: str, ids: pa.Array) -> pa.Table:
@@ -40,7 +46,7 @@ def records(tables: Tables, wording: Wording, *, id_name: str, ids: pa.Array) ->
         "plan": pa.array(_sentences(tables, wording), pa.string()),
         "steps": _nested_steps(tables),
     }
-    return pa.table({"id" if id_name in columns else id_name: ids, **columns})
+    return pa.table({id_name_in_records(id_name): ids, **columns})
 
 
 def _arrays(frame: pd.DataFrame, types: dict[str, pa.DataType]) -> dict[str, pa.Array]:

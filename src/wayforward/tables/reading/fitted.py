@@ -103,7 +103,7 @@ class Rows:
         if name in self._marks:
             return _read_numbers(name, cells, feature, mark)
         if (dtype := training_dtype(column)).kind == "M":
-            values = mapped(cells, partial(_moment, zone=_zone(dtype)))
+            values = mapped(cells, moment_reader(dtype))
             return values, _faults(name, unread(values), "not a date such as 2024-01-31")
         return mapped(cells, _free_text) if self._source.is_text else cells, {}
 
@@ -196,7 +196,12 @@ def _free_text(cell: Any) -> str | float:
     return math.nan if is_missing(text) else text
 
 
-def _zone(dtype: Any) -> Any:
+def moment_reader(dtype: Any) -> Callable[[Any], Any]:
+    """Reads an ISO 8601 cell for a column of that dtype. A cell that is no date comes back as text."""
+    return partial(_moment, zone=zone_of(dtype))
+
+
+def zone_of(dtype: Any) -> Any:
     return getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
 
 

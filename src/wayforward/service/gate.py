@@ -1,0 +1,49 @@
+"""What every request passes through: the token, a line in the log, and a last resort for failures."""
+
+import time
+from collections.abc import Collection
+from http import HTTPMethod
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from wayforward.service.access import shows_token
+from wayforward.service.logs import log, log_failure
+from wayforward.service.refusals import RefusalError
+
+HEALTH = "/healthz"
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, *, token: str | None, paths: Collection[str]) -> None:
+        self._app, self._token, self._paths = app, token, paths
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = time.perf_counter()
+
+        async def logged(message: Message) -> None:
+            if message["type"] == "http.response.start" and scope["path"] != HEALTH:
+                milliseconds = 1000 * (time.perf_counter() - started)
+                log.info("%s %d %.0f ms", self._route(scope), message["status"], milliseconds)
+            await send(message)
+
+        try:
+            self._check_token(scope)
+            await self._app(scope, receive, logged)
+        except RefusalError as refusal:
+            await refusal.response()(scope, receive, logged)
+        except Exception as error:  # Left to uvicorn, it would be logged with its text.
+            log_failure(error)
+            failure = RefusalError(500, "The model or the service failed. Its log says where.")
+            await failure.response()(scope, receive, logged)
+
+    def _check_token(self, scope: Scope) -> None:
+        if self._token is None or scope["path"] == HEALTH:
+            return
+        if not shows_token(Headers(scope=scope).get("authorization", ""), self._token):
+            raise RefusalError(401, "Send the token as Authorization: Bearer TOKEN.", "Authorization")
+
+    def _route(self, scope: Scope) -> str:
+        """Nothing that a caller made up, since that could be an applicant's."""
+        method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "-"
+        return f"{method} {scope['path'] if scope['path'] in self._paths else '-'}"

@@ -1,0 +1,71 @@
+"""What a request asks of the explainer: checked at once, and answered later for any rows."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from wayforward.explainer import Explainer
+from wayforward.report.records import RECORD, records
+from wayforward.rules.spec import Rules
+from wayforward.service.bodies import ExplainBody
+from wayforward.service.capacity import work_a_row
+from wayforward.service.refusals import RefusalError, blaming
+
+Record = dict[str, Any]
+
+_LONGEST_RULES = 20_000
+# These are worked out for every candidate plan, so their length multiplies the work.
+_LONGEST_CONDITIONS = 2_000
+
+
+@dataclass(frozen=True)
+class Question:
+    key: str
+    """Equal for questions that one call can answer."""
+    work_a_row: int
+    answer: Callable[[pd.DataFrame], list[Record]]
+    unreadable: Callable[[str], Record]
+    """The record for a row with that problem."""
+
+
+def explaining(explainer: Explainer, body: ExplainBody) -> Question:
+    fitted = explainer._fitted
+    with blaming("margin"):
+        fitted.judge.beyond(body.margin)
+    if body.n_plans > 1 and fitted.method.is_baseline:
+        raise RefusalError(422, "This explainer's method makes one plan a row.", "n_plans")
+    asked = body.model_dump(exclude={"rows", "rules"}) | {"rules": _rules(explainer, body.rules)}
+    work = work_a_row(body.effort, body.n_plans, body.proof_limit)
+    return Question(body.options, work, partial(_plans, explainer, asked), _no_plan)
+
+
+def _plans(explainer: Explainer, asked: Mapping[str, Any], rows: pd.DataFrame) -> list[Record]:
+    result = explainer.explain(rows, **asked)
+    table = records(result._tables, result._wording, id_name="row", ids=pa.nulls(len(rows)))
+    return list(table.select(RECORD.names).to_pylist())
+
+
+def _no_plan(problem: str) -> Record:
+    known = {"status": "invalid_input", "reason": problem, "n_actions": 0, "queries": 0, "steps": []}
+    return dict.fromkeys(RECORD.names) | known
+
+
+def _rules(explainer: Explainer, keys: dict[str, Any] | None) -> Rules | None:
+    if keys is None:
+        return None
+    conditions = [keys.get("require"), keys.get("implies")]
+    for subject, part, most in (
+        ("The rules", keys, _LONGEST_RULES),
+        ("Together, require and implies", conditions, _LONGEST_CONDITIONS),
+    ):
+        if len(json.dumps(part, ensure_ascii=False)) > most:
+            raise RefusalError(422, f"{subject} may take at most {most:,} characters.", "rules")
+    with blaming("rules"):
+        rules = Rules(**keys)
+        explainer._world(rules)
+    return rules

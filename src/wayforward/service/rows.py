@@ -1,0 +1,86 @@
+"""Rows of JSON as a table. Each cell is read on its own, so that none decides how another is read."""
+
+import math
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wayforward.errors import DataError, listing, quoted
+from wayforward.tables.cells import LevelFinder
+from wayforward.tables.columns import training_dtype
+from wayforward.tables.packing import unpacked
+from wayforward.tables.reading.fitted import moment_reader
+from wayforward.tables.schema import Column, Feature, Kind, Schema
+from wayforward.tables.table import Table
+
+Cells = list[Any]
+"""One row, in the order of the fitted columns."""
+
+
+class RowReader:
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        features = {index: feature for feature in schema.features for index in feature.columns}
+        self._readers = {
+            str(column.name): _CellReader(features[index], column)
+            for index, column in enumerate(schema.columns)
+        }
+
+    def read(self, row: Mapping[str, Any]) -> Cells | str:
+        """The row's cells, or why it cannot be read."""
+        if absent := [name for name in self._readers if name not in row]:
+            return f"The row lacks {listing(absent)}. Send null for a value that is missing."
+        try:
+            return [read(row[name]) for name, read in self._readers.items()]
+        except DataError as error:
+            return str(error)
+
+    def frame(self, rows: Sequence[Cells]) -> pd.DataFrame:
+        """Nothing is inferred: the fitted schema gives the model its dtypes."""
+        return pd.DataFrame(rows, columns=list(self._readers), dtype=object)
+
+    def keep_their_dtypes(self, rows: Sequence[Cells]) -> bool:
+        """False if a cell, such as a gap among integers, would widen its column for every row of a call."""
+        table = Table(self._schema, self.frame(rows))
+        readable = np.delete(np.arange(len(table)), list(table.problems))
+        shown = table.for_model(readable, table.values[readable])
+        return all(
+            pd.api.types.is_dtype_equal(unpacked(cells).dtype, training_dtype(column))
+            for (_, cells), column in zip(shown.items(), self._schema.columns, strict=True)
+        )
+
+
+def holds_dates(feature: Feature, column: Column) -> bool:
+    return feature.kind is Kind.OPAQUE and training_dtype(column).kind == "M"
+
+
+class _CellReader:
+    def __init__(self, feature: Feature, column: Column) -> None:
+        self._name = quoted(column.name)
+        self._levels = () if feature.one_hot else feature.levels
+        self._find = LevelFinder(self._levels)
+        self._moment = moment_reader(training_dtype(column)) if holds_dates(feature, column) else None
+
+    def __call__(self, cell: Any) -> Any:
+        if cell is None:
+            return math.nan
+        self._check(cell)
+        if self._moment is not None:
+            if isinstance(moment := self._moment(cell), str):
+                raise DataError(f"{self._name} is {quoted(cell)}, not a date such as 2024-01-31.")
+            return moment
+        if self._levels and (code := self._find(cell)) >= 0:
+            return self._levels[code]  # In one column, pandas would take true and 1 for the same cell.
+        return float(cell) if isinstance(cell, int) and not -(2**63) <= cell < 2**64 else cell
+
+    def _check(self, cell: Any) -> None:
+        if isinstance(cell, list | dict):
+            raise DataError(f"{self._name} is a list or an object, not a single value.")
+        if isinstance(cell, str):
+            if "\0" in cell:  # pandas compares text only up to there.
+                raise DataError(f"{self._name} holds a NUL character.")
+        elif abs(cell) > sys.float_info.max:
+            raise DataError(f"{self._name} is too large a number.")

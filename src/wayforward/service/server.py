@@ -1,0 +1,70 @@
+"""The process: HTTP in one thread, and the model in the thread that loaded it."""
+
+import signal
+import socket
+import threading
+from types import FrameType
+
+import uvicorn
+
+from wayforward.errors import WayforwardError, quoted
+from wayforward.explainer import Explainer
+from wayforward.service.batching import Batcher
+from wayforward.service.capacity import Capacity
+from wayforward.service.intake import Intake
+from wayforward.service.logs import log, logging_without_values
+from wayforward.service.routes import build_app
+from wayforward.service.rows import RowReader
+
+_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGHUP") if hasattr(signal, name)]
+
+
+def run(explainer: Explainer, *, host: str, port: int, token: str | None, capacity: Capacity) -> None:
+    """Serve until a signal, then finish the requests in hand."""
+    reader = RowReader(explainer._fitted.world.schema)
+    batcher = Batcher(reader, capacity)
+    app = build_app(explainer, Intake(reader, batcher, capacity), capacity, token)
+    # uvicorn's access log would show whatever a caller put in the path or the query.
+    config = uvicorn.Config(app, access_log=False, log_level="warning", lifespan="off", ws="none")
+    server = uvicorn.Server(config)
+
+    def serve_http(listener: socket.socket) -> None:
+        try:
+            server.run([listener])
+        finally:
+            batcher.close()
+
+    with _listen(host, port) as listener, logging_without_values():
+        _stop_on_signals(server)
+        log.info("Listening on %s", _url(listener))
+        threading.Thread(target=serve_http, args=[listener], daemon=True).start()
+        batcher.work_until_closed()
+        if not server.should_exit:
+            raise RuntimeError("The HTTP server stopped by itself.")
+        log.info("Stopped")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as error:
+        raise WayforwardError(f"Cannot listen on {quoted(host)}, port {port}: {error}") from None
+    # Connections inherit this. Without it, each answer's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _url(listener: socket.socket) -> str:
+    host, port, *_ = listener.getsockname()
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _stop_on_signals(server: uvicorn.Server) -> None:
+    def stop(number: int, frame: FrameType | None) -> None:
+        server.should_exit = True
+        if number == signal.SIGINT:  # A second Ctrl-C does not wait.
+            signal.signal(number, signal.SIG_DFL)
+
+    for number in _SIGNALS:
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, stop)

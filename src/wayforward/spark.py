@@ -1,0 +1,142 @@
+"""Plans for a Spark DataFrame. See docs/spark.md."""
+
+import pickle
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from wayforward.errors import DataError, ModelError, quoted, suggestion
+from wayforward.explainer import Explainer
+from wayforward.methods.request import PROOF_LIMIT
+from wayforward.models.failures import described
+from wayforward.report.records import RECORD, id_name_in_records, records
+from wayforward.rules.spec import Rules
+from wayforward.tables.columns import training_dtype
+from wayforward.tables.reading.fitted import mapped, moment_reader, zone_of
+from wayforward.tables.schema import Kind, Schema
+
+try:
+    from pyspark import cloudpickle
+    from pyspark.sql import Column, DataFrame, functions, types
+    from pyspark.sql.pandas.types import from_arrow_schema
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError("wayforward.spark needs PySpark. Run: pip install pyspark") from error
+
+__all__ = ["explain"]
+
+Restore = Callable[[pd.Series], pd.Series]
+
+_ID = "id"
+_WITH_OFFSET = "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX"
+_MOMENTS = (types.DateType, types.TimestampType, types.TimestampNTZType)
+
+
+def explain(
+    explainer: Explainer,
+    dataframe: DataFrame,
+    *,
+    id_column: str,
+    effort: str = "balanced",
+    n_plans: int = 1,
+    rules: Rules | None = None,
+    margin: float = 0.0,
+    proof_limit: int = PROOF_LIMIT,
+) -> DataFrame:
+    """One record for each row: its id, the columns of `Result.summary`, `plan` and `steps`.
+
+    The result is lazy, but the options and the columns are checked at once. They are those of
+    `Explainer.explain`, which gives the same plans.
+    """
+    asked: dict[str, Any] = {
+        "effort": effort,
+        "n_plans": n_plans,
+        "rules": rules,
+        "margin": margin,
+        "proof_limit": proof_limit,
+    }
+    _check(explainer, dataframe, id_column, asked)
+    inputs = _inputs(explainer._fitted.world.schema, dataframe)
+    id_type = dataframe.schema[id_column].dataType
+    ids = _named(id_column).cast("string") if id_type == types.LongType() else _named(id_column)
+    # Numbered, since Spark stumbles on a name with a dot, and the id may be a feature too.
+    narrow = dataframe.select(ids.alias(_ID), *(sent.alias(f"c{at}") for at, (sent, _) in enumerate(inputs)))
+    shared = dataframe.sparkSession.sparkContext.broadcast(_Parcel(explainer))
+    work = partial(_explain_batches, shared, [restore for _, restore in inputs], asked)
+    plans = narrow.mapInPandas(work, types.StructType([narrow.schema[_ID], *from_arrow_schema(RECORD)]))
+    return plans.select(plans[_ID].cast(id_type).alias(id_name_in_records(id_column)), *RECORD.names)
+
+
+def _check(explainer: Explainer, dataframe: DataFrame, id_column: str, asked: Mapping[str, Any]) -> None:
+    if not isinstance(dataframe, DataFrame):
+        raise DataError(f"Expected a Spark DataFrame, not a {type(dataframe).__module__} object.")
+    names = dataframe.columns
+    if id_column not in names:
+        raise DataError(f"There is no id column {quoted(id_column)}. {suggestion(id_column, names)}")
+    if names.count(id_column) > 1:
+        raise DataError(f"The rows have more than one column called {quoted(id_column)}.")
+    explainer.explain(pd.DataFrame(columns=names), **asked)
+
+
+def _inputs(schema: Schema, dataframe: DataFrame) -> list[tuple[Column, Restore | None]]:
+    """How each fitted column is sent, and how it is then restored.
+
+    The fitted schema restores most dtypes by itself. But one null turns a batch's long integers into floats,
+    which drop digits, and pandas gets times without their zone. Such columns are sent as text.
+    """
+    kinds = {index: feature.kind for feature in schema.features for index in feature.columns}
+    inputs: list[tuple[Column, Restore | None]] = []
+    for index, column in enumerate(schema.columns):
+        cells, given = _named(str(column.name)), dataframe.schema[str(column.name)].dataType
+        dtype = training_dtype(column)
+        if given == types.LongType() and kinds[index] is not Kind.NUMBER:
+            inputs.append((cells.cast("string"), _integers))
+        elif isinstance(given, _MOMENTS) and kinds[index] is Kind.OPAQUE and dtype.kind == "M":
+            zoned = given == types.TimestampType() and zone_of(dtype) is not None
+            text = functions.date_format(cells, _WITH_OFFSET) if zoned else cells.cast("string")
+            inputs.append((text, partial(mapped, read=moment_reader(dtype))))
+        else:
+            inputs.append((cells, None))
+    return inputs
+
+
+def _named(name: str) -> Column:
+    return functions.col("`" + name.replace("`", "``") + "`")
+
+
+def _integers(text: pd.Series) -> pd.Series:
+    return pd.Series([None if pd.isna(cell) else int(cell) for cell in text], text.index, dtype="Int64")
+
+
+class _Parcel:
+    """Unpickles as the explainer. A broadcast uses plain pickle, which refuses a lambda as the model."""
+
+    def __init__(self, explainer: Explainer) -> None:
+        try:
+            self._pickled = cloudpickle.dumps(explainer)
+        except Exception as error:
+            raise ModelError(
+                f"The model cannot be sent to Spark's workers, since pickling raised {described(error)}. "
+                "Pass a function that opens the model on first use, from a module that the workers have."
+            ) from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (self._pickled,)
+
+
+def _explain_batches(
+    shared: Any,
+    restores: Sequence[Restore | None],
+    asked: Mapping[str, Any],
+    batches: Iterator[pd.DataFrame],
+) -> Iterator[pd.DataFrame]:
+    explainer: Explainer = shared.value  # Each worker process unpickles it once, and keeps it.
+    for batch in batches:
+        ids = batch.pop(_ID).reset_index(drop=True)
+        columns = zip(explainer.feature_names_in_, batch.items(), restores, strict=True)
+        rows = pd.DataFrame({name: restore(cells) if restore else cells for name, (_, cells), restore in columns})
+        result = explainer.explain(rows, **asked)
+        table = records(result._tables, result._wording, id_name=_ID, ids=pa.nulls(len(rows)))
+        yield table.to_pandas().assign(**{_ID: ids})

@@ -136,7 +136,9 @@ def _explain_batches(
     for batch in batches:
         ids = batch.pop(_ID).reset_index(drop=True)
         columns = zip(explainer.feature_names_in_, batch.items(), restores, strict=True)
-        rows = pd.DataFrame({name: restore(cells) if restore else cells for name, (_, cells), restore in columns})
+        rows = pd.DataFrame(
+            {name: restore(cells) if restore else cells for name, (_, cells), restore in columns}
+        )
         result = explainer.explain(rows, **asked)
         table = records(result._tables, result._wording, id_name=_ID, ids=pa.nulls(len(rows)))
         yield table.to_pandas().assign(**{_ID: ids})

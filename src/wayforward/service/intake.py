@@ -73,7 +73,9 @@ class Intake:
 
     async def _results(self, question: Question, rows: list[Cells | str]) -> list[Record]:
         readable = [row for row in rows if not isinstance(row, str)]
-        records = iter(await asyncio.wrap_future(self._batcher.submit(question, readable)) if readable else ())
+        records = iter(
+            await asyncio.wrap_future(self._batcher.submit(question, readable)) if readable else ()
+        )
         return [
             {"row": position, **(question.unreadable(row) if isinstance(row, str) else next(records))}
             for position, row in enumerate(rows)

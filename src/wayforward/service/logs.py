@@ -8,9 +8,12 @@ from contextlib import contextmanager
 
 log = logging.getLogger("wayforward.service")
 
+_INNERMOST_FRAMES = 8
+
 
 def log_failure(error: BaseException) -> None:
-    places = (f"{frame.filename}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__))
+    frames = traceback.extract_tb(error.__traceback__, limit=-_INNERMOST_FRAMES)
+    places = (f"{frame.filename}:{frame.lineno}" for frame in frames)
     log.error("%s (text withheld) at %s", type(error).__name__, " > ".join(places))
 
 

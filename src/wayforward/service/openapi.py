@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from wayforward.report.records import RECORD
 from wayforward.rules.spec import Rules
-from wayforward.service.bodies import Body, ExplainBody
+from wayforward.service.bodies import Body, ExplainBody, SimulateBody
 from wayforward.service.capacity import Capacity
 from wayforward.service.gate import HEALTH
 from wayforward.service.rows import holds_dates
@@ -46,10 +46,12 @@ def complete(document: Json, schema: Schema, capacity: Capacity, *, has_token: b
     components = document.setdefault("components", {})
     components["schemas"] = {
         **rules.pop("$defs"),
-        **{body.__name__: _body(body, capacity) for body in (ExplainBody,)},
+        "ExplainBody": _body(ExplainBody, capacity),
+        "SimulateBody": _body(SimulateBody, capacity, changes=_changes(schema)),
         "Rules": rules,
         "Row": _row(schema),
         "Explanation": _explanation(),
+        "Simulation": _simulation(),
         "Refusal": _object({"detail": {"type": "string"}, "field": {"type": ["string", "null"]}}),
     }
     if has_token:
@@ -76,8 +78,10 @@ def _refusal(description: str) -> Json:
     return {"description": description, **_content(_ref("Refusal"))}
 
 
-def _body(body: type[Body], capacity: Capacity) -> Json:
+def _body(body: type[Body], capacity: Capacity, **details: Json) -> Json:
     described = body.model_json_schema()
+    for name, detail in details.items():
+        described["properties"][name] |= detail
     described["properties"]["rows"] = {"type": "array", "items": _ref("Row"), "maxItems": capacity.max_rows}
     described["properties"]["rules"]["anyOf"] = [_ref("Rules"), {"type": "null"}]
     return described
@@ -89,8 +93,17 @@ def _row(schema: Schema) -> Json:
         for feature in schema.features
         for index in feature.columns
     }
-    note = "null is a missing value, and other keys are ignored. An unreadable row gets a result that says why."
+    note = "null is a missing value, and other keys are ignored. A bad row gets a result that says why."
     return _object(cells) | {"description": note}
+
+
+def _changes(schema: Schema) -> Json:
+    values = {
+        feature.name: {"enum": list(feature.levels)} if feature.has_levels else {"type": "number"}
+        for feature in schema.features
+        if feature.kind is not Kind.OPAQUE
+    }
+    return {"properties": values, "additionalProperties": False}
 
 
 def _cell(feature: Feature, column: Column) -> Json:
@@ -110,6 +123,21 @@ def _cell(feature: Feature, column: Column) -> Json:
 def _explanation() -> Json:
     fields = {field.name: _of_arrow(field.type) for field in RECORD}
     return _object({"row": {"type": "integer"}, **fields, "status": {"enum": _STATUSES}})
+
+
+def _simulation() -> Json:
+    return _object(
+        {
+            "row": {"type": "integer"},
+            "status": {"enum": ["simulated", "invalid_input"]},
+            "score_before": {"type": ["number", "null"]},
+            "score_after": {"type": ["number", "null"]},
+            "accepted": {"type": "boolean"},
+            "broken": {"type": "array", "items": {"type": "string"}},
+            "problem": {"type": "string"},
+            "after": {"type": ["object", "null"], "description": "The row after the changes."},
+        }
+    )
 
 
 def _of_arrow(kind: pa.DataType) -> Json:

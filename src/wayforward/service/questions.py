@@ -10,11 +10,13 @@ import pandas as pd
 import pyarrow as pa
 
 from wayforward.explainer import Explainer
+from wayforward.plans.trial import encode_changes
 from wayforward.report.records import RECORD, records
 from wayforward.rules.spec import Rules
-from wayforward.service.bodies import ExplainBody
+from wayforward.service.bodies import ExplainBody, SimulateBody
 from wayforward.service.capacity import work_a_row
 from wayforward.service.refusals import RefusalError, blaming
+from wayforward.tables.cells import plain
 
 Record = dict[str, Any]
 
@@ -53,6 +55,42 @@ def _plans(explainer: Explainer, asked: Mapping[str, Any], rows: pd.DataFrame) -
 def _no_plan(problem: str) -> Record:
     known = {"status": "invalid_input", "reason": problem, "n_actions": 0, "queries": 0, "steps": []}
     return dict.fromkeys(RECORD.names) | known
+
+
+def simulating(explainer: Explainer, body: SimulateBody) -> Question:
+    with blaming("changes"):
+        encode_changes(explainer._fitted.world.schema, body.changes)
+    answer = partial(_simulations, explainer, body.changes, _rules(explainer, body.rules))
+    return Question(body.options, 1, answer, _no_simulation)
+
+
+def _simulations(
+    explainer: Explainer, changes: Mapping[str, Any], rules: Rules | None, rows: pd.DataFrame
+) -> list[Record]:
+    simulation = explainer.simulate(rows, changes, rules=rules)
+    pairs = zip(simulation.summary.to_dict("records"), simulation.rows.to_dict("records"), strict=True)
+    return [
+        _no_simulation(summary["problem"])
+        if summary["problem"]
+        else {"status": "simulated", **summary, "after": _as_json(after)}
+        for summary, after in pairs
+    ]
+
+
+def _as_json(row: Record) -> Record:
+    return {name: None if pd.isna(cell) else plain(cell) for name, cell in row.items()}
+
+
+def _no_simulation(problem: str) -> Record:
+    return {
+        "status": "invalid_input",
+        "score_before": None,
+        "score_after": None,
+        "accepted": False,
+        "broken": [],
+        "problem": problem,
+        "after": None,
+    }
 
 
 def _rules(explainer: Explainer, keys: dict[str, Any] | None) -> Rules | None:

@@ -8,12 +8,12 @@ from pydantic_core import to_json
 from wayforward._version import __version__
 from wayforward.explainer import Explainer
 from wayforward.service import openapi
-from wayforward.service.bodies import ExplainBody
+from wayforward.service.bodies import ExplainBody, SimulateBody
 from wayforward.service.capacity import Capacity
 from wayforward.service.description import describe
 from wayforward.service.gate import HEALTH, Gate
 from wayforward.service.intake import Intake
-from wayforward.service.questions import explaining
+from wayforward.service.questions import explaining, simulating
 
 
 def build_app(explainer: Explainer, intake: Intake, capacity: Capacity, token: str | None) -> FastAPI:
@@ -31,6 +31,11 @@ def build_app(explainer: Explainer, intake: Intake, capacity: Capacity, token: s
     async def explain(request: Request) -> Response:
         """A verified plan for each row, or the reason why it has none."""
         return await intake.respond(request, ExplainBody, partial(explaining, explainer))
+
+    @app.post("/v1/simulate", openapi_extra=openapi.operation(SimulateBody, "Simulation"))
+    async def simulate(request: Request) -> Response:
+        """Each row after the changes and their effects, with the model's answer and any broken rule."""
+        return await intake.respond(request, SimulateBody, partial(simulating, explainer))
 
     @app.get("/v1/schema")
     async def schema() -> Response:

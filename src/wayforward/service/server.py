@@ -46,7 +46,9 @@ def run(explainer: Explainer, *, host: str, port: int, token: str | None, capaci
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except (OSError, TypeError) as error:
         raise WayforwardError(f"Cannot listen on {quoted(host)}, port {port}: {error}") from None
     # Connections inherit this. Without it, each answer's body waits 40 ms behind its headers.

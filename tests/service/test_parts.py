@@ -1,0 +1,85 @@
+"""What needs no running service."""
+
+import asyncio
+import socket
+
+import pytest
+from fastapi import Request
+
+import wayforward as wf
+from tests.support.building import fit
+from wayforward.cli import main
+from wayforward.service import intake, server
+from wayforward.service.access import required_token
+from wayforward.service.batching import Batcher
+from wayforward.service.bodies import ExplainBody
+from wayforward.service.capacity import Capacity
+from wayforward.service.questions import Question, explaining
+from wayforward.service.refusals import RefusalError
+from wayforward.service.rows import RowReader
+
+
+@pytest.fixture(autouse=True)
+def no_token(monkeypatch):
+    monkeypatch.delenv("WAYFORWARD_TOKEN", raising=False)
+
+
+@pytest.fixture(scope="module")
+def explainer():
+    return fit(lambda rows: rows["a"], 5)
+
+
+@pytest.fixture
+def reader(explainer):
+    return RowReader(explainer._fitted.world.schema)
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "::1", "localhost"])
+def test_loopback_needs_no_token(host):
+    assert required_token(host, allow_no_token=False) is None
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "localhost.invalid"])
+def test_another_address_needs_a_token_or_the_flag(host, monkeypatch):
+    with pytest.raises(wf.WayforwardError, match="--allow-no-token"):
+        required_token(host, allow_no_token=False)
+    assert required_token(host, allow_no_token=True) is None
+    monkeypatch.setenv("WAYFORWARD_TOKEN", "sesame")
+    assert required_token(host, allow_no_token=False) == "sesame"
+
+
+@pytest.mark.parametrize("token", ["", "open sesame"])
+def test_an_unusable_token_stops_the_command_before_it_opens_anything(token, monkeypatch, capsys):
+    monkeypatch.setenv("WAYFORWARD_TOKEN", token)
+    with pytest.raises(SystemExit, match="2"):
+        main(["serve", "absent.wf", "--model", "absent.skops"])
+    assert "WAYFORWARD_TOKEN is empty" in capsys.readouterr().err
+
+
+def test_a_port_in_use_is_named(explainer):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(wf.WayforwardError, match=f"port {port}"):
+            server.run(explainer, host="127.0.0.1", port=port, token=None, capacity=Capacity())
+
+
+def test_work_bounds_both_the_queue_and_each_call(reader):
+    sizes, batcher = [], Batcher(reader, Capacity(max_work=4))
+    question = Question("same", 1, lambda rows: sizes.append(len(rows)) or rows.to_dict("records"), dict)
+    answers = [batcher.submit(question, [[number, 0, 0]]) for number in range(40)]
+    with pytest.raises(RefusalError, match="queue is full"):
+        batcher.submit(question, [[0, 0, 0]])
+    batcher.close()
+    batcher.work_until_closed()
+    assert sizes == [4] * 10 and [answer.result()[0]["a"] for answer in answers] == list(range(40))
+
+
+def test_a_stalled_body_gives_up_its_place(reader, monkeypatch):
+    monkeypatch.setattr(intake, "_SECONDS_FOR_A_BODY", 0)
+    capacity = Capacity(max_queue=1)
+    desk = intake.Intake(reader, Batcher(reader, capacity), capacity)
+    scope = {"type": "http", "headers": [(b"content-type", b"application/json")]}
+    for _ in range(2):
+        with pytest.raises(RefusalError) as refusal:
+            asyncio.run(desk.respond(Request(scope, asyncio.Event().wait), ExplainBody, explaining))
+        assert refusal.value.status == 408

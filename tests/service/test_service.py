@@ -1,0 +1,278 @@
+"""The service, through a real process. One file, so that parallel test runs start it once."""
+
+import os
+import signal
+import socket
+from concurrent.futures import FIRST_COMPLETED, wait
+
+import httpx
+import numpy as np
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
+
+import wayforward as wf
+from tests.support import lending
+from tests.support.methods import METHODS
+from tests.support.serving import REJECTED, ROWS, as_json, serving, wait_for
+
+pytestmark = pytest.mark.filterwarnings("ignore:These columns look like free text")
+
+QUEUE = 12
+SECRET = 3.14159265
+JSON = {"Content-Type": "application/json"}
+
+
+@pytest.fixture(scope="module")
+def explainer():
+    return lending.fit(METHODS[0])
+
+
+@pytest.fixture(scope="module")
+def saved(explainer, tmp_path_factory):
+    explainer.save(path := tmp_path_factory.mktemp("saved") / "x.wf")
+    return path
+
+
+@pytest.fixture(scope="module")
+def service(saved, tmp_path_factory):
+    flags = f"--max-body-bytes 50000 --max-rows 40 --max-work 2000 --max-queue {QUEUE}".split()
+    with serving(saved, tmp_path_factory.mktemp("service"), *flags, token="sesame") as running:
+        yield running
+
+
+def together(service, requests):
+    """The answers to requests that fill the queue while the model is busy, and so are taken at once."""
+    fillers = [{"rows": [REJECTED]}] * (QUEUE - len(requests))
+    with service.held() as (pool, _):
+        sent = [pool.submit(service.post, **request) for request in requests + fillers]
+        # There is one request too many, and its refusal shows that all the others are in hand.
+        (refused,), _ = wait(sent, 90, FIRST_COMPLETED)
+    assert refused.result().status_code == 429
+    wait(sent)
+    return [
+        service.post(**request) if answer is refused else answer.result()
+        for request, answer in zip(requests, sent, strict=False)
+    ]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"effort": "fast", "margin": 0.5},
+        {"n_plans": 2},
+        {"effort": "thorough", "proof_limit": 1000},
+        {"rules": {"immutable": ["job"], "max_change": {"income": [0, 2]}, "require": ["savings <= 8"]}},
+    ],
+    ids=str,
+)
+def test_plans_are_those_of_explain(service, explainer, options):
+    rows = lending.applicants(15, seed=1)
+    rows.loc[3, "savings"] = np.nan
+    rules = wf.Rules(**options["rules"]) if "rules" in options else None
+    expected = explainer.explain(rows, **options | {"rules": rules})
+    results = service.results(as_json(rows), **options)
+    lending.assert_same_plans(results, expected)
+    assert expected.found.any() and [result["row"] for result in results] == list(range(15))
+
+
+def test_simulations_are_those_of_simulate(service, explainer):
+    rows, changes = lending.applicants(6, seed=1), {"income": 9, "years.here": 5}
+    expected = explainer.simulate(rows, changes)
+    *results, absent, unreadable = service.results(
+        [*as_json(rows), {}, REJECTED | {"savings": "lots"}], "simulate", changes=changes
+    )
+    for name, cells in expected.summary.items():
+        assert [result[name] for result in results] == cells.tolist()
+    for name in ("income", "savings", "years.here", "job", "branch"):
+        assert [result["after"][name] for result in results] == expected.rows[name].tolist()
+    assert any(result["broken"] for result in results) and results[0]["status"] == "simulated"
+    assert absent["status"] == unreadable["status"] == "invalid_input"
+    assert "'savings'" in unreadable["problem"] and list(absent) == list(results[0])
+
+
+def test_no_rows_give_no_results(service):
+    assert service.results([]) == []
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"),
+    [
+        (REJECTED | {"income": "lots"}, "'income' is 'lots', not a number"),
+        (REJECTED | {"job": {"title": "pilot"}}, "'job' is a list or an object"),
+        (REJECTED | {"years.here": 10**400}, "'years.here' is too large"),
+        (REJECTED | {"opened": "soon"}, "'opened' is 'soon', not a date"),
+        (REJECTED | {"job": "pilot\0"}, "'job' holds a NUL"),
+        (REJECTED | {"note": lending.RAISE}, "ValueError"),
+        ({name: cell for name, cell in REJECTED.items() if name != "job"}, "lacks 'job'"),
+    ],
+)
+def test_a_bad_row_gets_its_own_status(service, row, reason):
+    bad, good = service.results([row, REJECTED | {"ignored": [1]}])
+    assert bad["status"] == "invalid_input" and reason in bad["reason"] and list(bad) == list(good)
+    assert good == service.results([REJECTED])[0] | {"row": 1}
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "field"),
+    [
+        ("explain", {"rows": [SECRET]}, "rows.0"),
+        ("explain", {"rows": {"income": SECRET}}, "rows"),
+        ("explain", {"effort": "quick"}, "effort"),
+        ("explain", {"n_plans": "2"}, "n_plans"),
+        ("explain", {"n_plans": 11}, "n_plans"),
+        ("explain", {"margin": -1}, "margin"),
+        ("explain", {"efort": "fast"}, "efort"),
+        ("explain", {"rules": {"immutable": ["wage"]}}, "rules"),
+        ("explain", {"rules": {"actionable": ["branch"]}}, "rules"),
+        ("explain", {"rules": {"max_change": {"income": 10**400}}}, "rules"),
+        ("explain", {"rules": {"require": ["income > 0"] * 200}}, "rules"),
+        ("explain", {"rows": [{}] * 41}, "rows"),
+        ("explain", {"rows": [{}] * 2, "effort": "thorough"}, "rows"),
+        ("explain", {"rows": [{}] * 40, "n_plans": 10}, "rows"),
+        ("simulate", {}, "changes"),
+        ("simulate", {"changes": {"job": "king"}}, "changes"),
+    ],
+)
+def test_a_malformed_or_heavy_request_names_its_field(service, route, body, field):
+    calls = service.model_calls
+    response = service.post(route=route, **{"rows": [REJECTED | {"income": SECRET}]} | body)
+    assert (response.status_code, response.json()["field"]) == (422, field)
+    assert str(SECRET) not in response.text and service.model_calls == calls
+
+
+@pytest.mark.parametrize(
+    ("content", "headers", "status"),
+    [
+        (b'{"rows": [', JSON, 400),
+        (b"\xff\xfe", JSON, 400),
+        (b'{"rows": [{"note": "\\ud800"}]}', JSON, 400),
+        (b'{"rows": [{"note": ' + b"[" * 20_000, JSON, 400),
+        (b'{"rows": []}', {"Content-Type": "text/plain"}, 415),
+        (b" " * 50_001, JSON, 413),
+        ([b" " * 30_000] * 2, JSON, 413),
+    ],
+    ids=["cut", "binary", "surrogate", "deep", "type", "long", "long in chunks"],
+)
+def test_an_unusable_body_is_refused(service, content, headers, status):
+    assert service.client.post("/v1/explain", content=content, headers=headers).status_code == status
+
+
+@pytest.mark.parametrize("shown", [None, "Bearer sesam", "Basic sesame", "Bearer sésame".encode()])
+def test_every_route_but_the_health_check_needs_the_token(service, shown):
+    with httpx.Client(base_url=service.url, headers={"Authorization": shown or ""}, trust_env=False) as other:
+        refused = [other.get(path) for path in ("/v1/schema", "/openapi.json", "/elsewhere")]
+        refused += [other.post(f"/v1/{route}", json={"rows": []}) for route in ("explain", "simulate")]
+        assert {response.status_code for response in refused} == {401}
+        assert other.get("/healthz").json() == {"status": "ok"}
+
+
+def test_the_schema_and_the_description_have_the_real_columns(service):
+    schema, described = (service.client.get(path).json() for path in ("/v1/schema", "/openapi.json"))
+    features = {feature["name"]: feature for feature in schema["features"]}
+    cells = described["components"]["schemas"]["Row"]["properties"]
+    assert schema["columns"] == list(cells) == list(REJECTED)
+    assert (
+        set(cells["job"]["enum"]) == {*features["job"]["levels"], None} == {"clerk", "nurse", "pilot", None}
+    )
+    assert cells["years.here"]["type"] == ["integer", "null"]
+    assert features["income"]["actionable"] and not features["branch"]["actionable"]
+    assert schema["limits"]["max_rows"] == 40
+
+
+def test_requests_that_arrive_together_share_model_calls(service):
+    before = service.model_calls
+    (alone,) = service.results([REJECTED])
+    calls, before = service.model_calls - before, service.model_calls
+    answers = together(service, [{"rows": [REJECTED]}] * QUEUE)
+    assert [answer.json()["results"] for answer in answers] == [[alone]] * QUEUE
+    # The one that held the model, the batch (whose last request may miss it), and the one sent again.
+    assert service.model_calls - before <= 4 * calls
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [{"years.here": None}, {"job": "king"}, {"years.here": 10**30}, {"years.here": 2.5}],
+        [{"income": "lots"}, {"branch": None}, {"note": lending.RAISE}, {"opened": "1066-10-14"}],
+        [{"note": lending.BREAK}] * 2,
+    ],
+    ids=["wider dtypes", "unreadable", "a failing model"],
+)
+def test_odd_cells_change_nothing_for_other_requests(service, cells):
+    requests = [{"rows": [REJECTED | odd]} for odd in cells]
+    requests += [{"rows": ROWS[:3]}, {"rows": ROWS[3:5]}, {"rows": [REJECTED], "effort": "fast"}]
+    requests += [{"rows": [row], "route": "simulate", "changes": {"income": 9}} for row in ROWS[:2]]
+    alone = [service.post(**request).json() for request in requests]
+    assert [answer.json() for answer in together(service, requests)] == alone
+    assert all("results" in answer for answer in alone[len(cells) :])
+
+
+def test_a_full_queue_refuses_at_once_stays_healthy_and_recovers(service):
+    with service.held() as (pool, _):
+        sent = [pool.submit(service.post, [REJECTED]) for _ in range(QUEUE + 4)]
+        wait_for(lambda: sum(request.done() for request in sent) == 5)
+        assert service.post([REJECTED]).headers["Retry-After"] == "1"
+        assert service.client.get("/healthz").status_code == 200
+    assert sorted(request.result().status_code for request in sent) == [200] * (QUEUE - 1) + [429] * 5
+    assert service.results([REJECTED])[0]["status"] == "found"
+
+
+def test_values_stay_out_of_the_log(service):
+    row = REJECTED | {"income": SECRET}
+    service.results([row | {"note": lending.WARN}, row | {"note": lending.RAISE}])
+    failed = service.post([row | {"note": lending.BREAK}])
+    service.post([row], effort=str(SECRET))
+    service.client.get(f"/{SECRET}?income={SECRET}")
+    assert failed.status_code == 500 and str(SECRET) not in failed.text + service.log
+    assert all(text in service.log for text in ("UserWarning", "ERROR WrongShape", "POST /v1/explain 200"))
+    assert "sesame" not in service.log
+
+
+@pytest.mark.parametrize("path", ["/v1/explain", "/v1/simulate", "/v1/schema", "/healthz"])
+def test_schemathesis_finds_no_server_error(service, path):
+    described = schemathesis.openapi.from_dict(service.client.get("/openapi.json").json())
+    (operation,) = described[path].values()
+    checks, statuses = [not_a_server_error, status_code_conformance, response_schema_conformance], set()
+    cases = operation.as_strategy()
+    if operation.method == "post":
+        cases |= operation.as_strategy(generation_mode=schemathesis.GenerationMode.NEGATIVE)
+
+    @settings(
+        max_examples=int(os.environ.get("WAYFORWARD_FUZZ_EXAMPLES", 40)),
+        derandomize=True,
+        deadline=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(cases)
+    def send(case):
+        statuses.add(case.call_and_validate(service.url, headers=service.headers, checks=checks).status_code)
+
+    send()
+    assert 200 in statuses
+
+
+def is_closed(url):
+    try:
+        socket.create_connection((url.host, url.port)).close()
+    except ConnectionError:
+        return True
+    return False
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_sigterm_finishes_the_requests_in_hand(saved, tmp_path):
+    with serving(saved, tmp_path, "--max-queue", "4") as service:
+        assert service.url.startswith("http://127.0.0.1:")
+        with service.held() as (pool, first):
+            sent = [pool.submit(service.post, [REJECTED]) for _ in range(4)]
+            _, waiting = wait(sent, 90, FIRST_COMPLETED)
+            service.process.send_signal(signal.SIGTERM)
+            wait_for(lambda: is_closed(httpx.URL(service.url)))
+        results = [first.result(), *(one.result().json()["results"] for one in waiting)]
+        assert [rows[0]["status"] for rows in results] == ["found"] * 4
+        assert service.process.wait(90) == 0

@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import sys
 import threading
 from types import FrameType
 
@@ -17,6 +18,8 @@ from wayforward.service.routes import build_app
 from wayforward.service.rows import RowReader
 
 _SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGHUP") if hasattr(signal, name)]
+# The HTTP thread waits this long for the interpreter after each system call. Python's 5 ms slows refusals.
+_SWITCH_SECONDS = 0.0005
 
 
 def run(explainer: Explainer, *, host: str, port: int, token: str | None, capacity: Capacity) -> None:
@@ -36,6 +39,7 @@ def run(explainer: Explainer, *, host: str, port: int, token: str | None, capaci
 
     with _listen(host, port) as listener, logging_without_values():
         _stop_on_signals(server)
+        sys.setswitchinterval(_SWITCH_SECONDS)
         log.info("Listening on %s", _url(listener))
         threading.Thread(target=serve_http, args=[listener], daemon=True).start()
         batcher.work_until_closed()

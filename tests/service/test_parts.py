@@ -74,6 +74,20 @@ def test_work_bounds_both_the_queue_and_each_call(reader):
     assert sizes == [4] * 10 and [answer.result()[0]["a"] for answer in answers] == list(range(40))
 
 
+def test_a_row_that_breaks_the_search_costs_only_itself(reader):
+    def inverses(rows):
+        return [{"inverse": 1 / cell} for cell in rows["a"]]
+
+    batcher, question = Batcher(reader, Capacity()), Question("same", 1, inverses, lambda why: {"why": why})
+    mixed, sound = (batcher.submit(question, [[a, 0, 0] for a in cells]) for cells in ([2, 0, 4], [2]))
+    batcher.close()
+    batcher.work_until_closed()
+    failed = {"why": "The row could not be processed: ZeroDivisionError."}
+    assert mixed.result() == [{"inverse": 0.5}, failed, {"inverse": 0.25}] and sound.result() == [
+        {"inverse": 0.5}
+    ]
+
+
 def test_a_stalled_body_gives_up_its_place(reader, monkeypatch):
     monkeypatch.setattr(intake, "_SECONDS_FOR_A_BODY", 0)
     capacity = Capacity(max_queue=1)

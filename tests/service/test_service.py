@@ -14,7 +14,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
 import wayforward as wf
-from tests.support import lending
+from tests.support import bank
 from tests.support.methods import METHODS
 from tests.support.serving import REJECTED, ROWS, as_json, serving, wait_for
 
@@ -27,7 +27,7 @@ JSON = {"Content-Type": "application/json"}
 
 @pytest.fixture(scope="module")
 def explainer():
-    return lending.fit(METHODS[0])
+    return bank.fit(METHODS[0])
 
 
 @pytest.fixture(scope="module")
@@ -70,17 +70,17 @@ def together(service, requests):
     ids=str,
 )
 def test_plans_are_those_of_explain(service, explainer, options):
-    rows = lending.applicants(15, seed=1)
+    rows = bank.applicants(15, seed=1)
     rows.loc[3, "savings"] = np.nan
     rules = wf.Rules(**options["rules"]) if "rules" in options else None
     expected = explainer.explain(rows, **options | {"rules": rules})
     results = service.results(as_json(rows), **options)
-    lending.assert_same_plans(results, expected)
+    bank.assert_same_plans(results, expected)
     assert expected.found.any() and [result["row"] for result in results] == list(range(15))
 
 
 def test_simulations_are_those_of_simulate(service, explainer):
-    rows, changes = lending.applicants(6, seed=1), {"income": 9, "years.here": 5}
+    rows, changes = bank.applicants(6, seed=1), {"income": 9, "years.here": 5}
     expected = explainer.simulate(rows, changes)
     *results, absent, unreadable = service.results(
         [*as_json(rows), {}, REJECTED | {"savings": "lots"}], "simulate", changes=changes
@@ -89,9 +89,17 @@ def test_simulations_are_those_of_simulate(service, explainer):
         assert [result[name] for result in results] == cells.tolist()
     for name in ("income", "savings", "years.here", "job", "branch"):
         assert [result["after"][name] for result in results] == expected.rows[name].tolist()
+    assert results[0]["after"]["opened"] == "2024-01-01T00:00:00+01:00"
     assert any(result["broken"] for result in results) and results[0]["status"] == "simulated"
     assert absent["status"] == unreadable["status"] == "invalid_input"
     assert "'savings'" in unreadable["problem"] and list(absent) == list(results[0])
+
+
+def test_numbers_at_the_ends_of_their_types_are_answered(service):
+    ends = [2**63, -(2**63) - 1, 2**64, 1.7e308, 5e-324]
+    rows = [REJECTED | {name: end} for name in ("income", "years.here", "branch") for end in ends]
+    *_, last = service.results([*rows, REJECTED], effort="fast")
+    assert last["status"] != "invalid_input"
 
 
 def test_no_rows_give_no_results(service):
@@ -106,7 +114,7 @@ def test_no_rows_give_no_results(service):
         (REJECTED | {"years.here": 10**400}, "'years.here' is too large"),
         (REJECTED | {"opened": "soon"}, "'opened' is 'soon', not a date"),
         (REJECTED | {"job": "pilot\0"}, "'job' holds a NUL"),
-        (REJECTED | {"note": lending.RAISE}, "ValueError"),
+        (REJECTED | {"note": bank.RAISE}, "ValueError"),
         ({name: cell for name, cell in REJECTED.items() if name != "job"}, "lacks 'job'"),
     ],
 )
@@ -197,8 +205,8 @@ def test_requests_that_arrive_together_share_model_calls(service):
     "cells",
     [
         [{"years.here": None}, {"job": "king"}, {"years.here": 10**30}, {"years.here": 2.5}],
-        [{"income": "lots"}, {"branch": None}, {"note": lending.RAISE}, {"opened": "1066-10-14"}],
-        [{"note": lending.BREAK}] * 2,
+        [{"income": "lots"}, {"branch": None}, {"note": bank.RAISE}, {"opened": "1066-10-14"}],
+        [{"note": bank.BREAK}] * 2,
     ],
     ids=["wider dtypes", "unreadable", "a failing model"],
 )
@@ -223,8 +231,8 @@ def test_a_full_queue_refuses_at_once_stays_healthy_and_recovers(service):
 
 def test_values_stay_out_of_the_log(service):
     row = REJECTED | {"income": SECRET}
-    service.results([row | {"note": lending.WARN}, row | {"note": lending.RAISE}])
-    failed = service.post([row | {"note": lending.BREAK}])
+    service.results([row | {"note": bank.WARN}, row | {"note": bank.RAISE}])
+    failed = service.post([row | {"note": bank.BREAK}])
     service.post([row], effort=str(SECRET))
     service.client.get(f"/{SECRET}?income={SECRET}")
     assert failed.status_code == 500 and str(SECRET) not in failed.text + service.log

@@ -13,7 +13,7 @@ from pyspark import TaskContext
 from pyspark.sql import SparkSession
 
 import wayforward as wf
-from tests.support import lending
+from tests.support import bank
 from tests.support.methods import METHODS
 from wayforward.spark import explain
 
@@ -44,13 +44,13 @@ def spark(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def explainer():
-    return lending.fit(METHODS[0])
+    return bank.fit(METHODS[0])
 
 
 @pytest.fixture(scope="module")
 def rows():
     """With ids that a float cannot tell apart."""
-    return lending.applicants(60, seed=1).assign(**{"case id": lending.LONG + np.arange(60)})
+    return bank.applicants(60, seed=1).assign(**{"case id": bank.LONG + np.arange(60)})
 
 
 def spread(spark, rows):
@@ -75,29 +75,27 @@ def test_plans_are_those_of_explain(spark, explainer, rows, options):
     found = in_order(explain(explainer, spread(spark, rows), id_column="case id", **options))
     expected = explainer.explain(rows, **options)
     assert [record["case id"] for record in found] == rows["case id"].tolist() and expected.found.any()
-    lending.assert_same_plans(found, expected)
+    bank.assert_same_plans(found, expected)
 
 
 def test_nulls_and_bad_cells_cost_only_their_rows(spark, rows):
     def model(frame):
         assert frame["years.here"].dtype == "Int64" and frame["job"].dtype == "category"
         return (
-            frame["income"]
-            + frame["years.here"].fillna(0) / 4
-            + (frame["branch"] == lending.LONG).fillna(False)
+            frame["income"] + frame["years.here"].fillna(0) / 4 + (frame["branch"] == bank.LONG).fillna(False)
         )
 
     nullable = {"years.here": "Int64", "branch": "Int64"}
     rules = wf.Rules(immutable=["branch", "opened", "note"], categorical=["branch"])
     explainer = wf.Explainer(model, target=wf.AtLeast(8), rules=rules, method=METHODS[0], verbose=False)
-    explainer.fit(lending.applicants(300).astype(nullable))
+    explainer.fit(bank.applicants(300).astype(nullable))
     rows = rows.astype(nullable | {"case id": "Int64", "savings": str})
     rows.loc[::4, ["years.here", "branch", "job", "opened"]] = None
     rows.loc[5, "savings"], rows.loc[59, "case id"] = "lots", None
     records = explain(explainer, spread(spark, rows), id_column="case id").toArrow().to_pylist()
     by_id = {record["case id"]: record for record in records}
     found = [by_id[None if pd.isna(case) else case] for case in rows["case id"]]
-    lending.assert_same_plans(found, explainer.explain(rows))
+    bank.assert_same_plans(found, explainer.explain(rows))
     assert [at for at, record in enumerate(found) if record["status"] == "invalid_input"] == [5]
 
 
@@ -107,7 +105,7 @@ def test_each_worker_unpacks_the_model_once_and_needs_no_torch(spark, explainer,
         def __call__(self, frame):
             if TaskContext.get() is not None:
                 (tmp_path / f"torch-{'torch' in sys.modules}").touch()
-            return lending.score(frame)
+            return bank.score(frame)
 
         def __getstate__(self):
             return "watched"
@@ -117,7 +115,7 @@ def test_each_worker_unpacks_the_model_once_and_needs_no_torch(spark, explainer,
                 print(os.getpid(), file=file)
 
     watched = (
-        with_model(explainer, Watched(), tmp_path) if method is METHODS[0] else lending.fit(method, Watched())
+        with_model(explainer, Watched(), tmp_path) if method is METHODS[0] else bank.fit(method, Watched())
     )
     plans = explain(watched, spread(spark, rows), id_column="case id", effort="fast")
     assert not (tmp_path / "unpacked").exists(), "Nothing runs until the result is used."
@@ -141,7 +139,7 @@ def test_a_retried_task_gives_each_id_once(spark, explainer, rows, tmp_path):
     assert (tmp_path / "failed").exists() and [record["case id"] for record in found] == rows[
         "case id"
     ].tolist()
-    lending.assert_same_plans(found, explainer.explain(rows, effort="fast"))
+    bank.assert_same_plans(found, explainer.explain(rows, effort="fast"))
 
 
 def test_the_schema_is_declared_whatever_the_rows(spark, explainer, rows):
@@ -156,7 +154,7 @@ def test_the_schema_is_declared_whatever_the_rows(spark, explainer, rows):
 
 def test_mistakes_are_found_before_any_job_runs(spark, explainer, rows, tmp_path):
     frame, lock = spread(spark, rows), threading.Lock()
-    unpicklable = with_model(explainer, lambda frame: lock and lending.score(frame), tmp_path)
+    unpicklable = with_model(explainer, lambda frame: lock and bank.score(frame), tmp_path)
     for given, table, options, message in [
         (explainer, frame, {"id_column": "caseid"}, "Did you mean 'case id'"),
         (explainer, frame.drop("job"), {}, "lack columns.*'job'"),

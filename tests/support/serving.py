@@ -1,4 +1,4 @@
-"""`wayforward serve` as a process of its own, on loopback, with the model of `lending`."""
+"""`wayforward serve` as a process of its own, on loopback, with the model of `bank`."""
 
 import json
 import os
@@ -12,14 +12,14 @@ from pathlib import Path
 
 import httpx
 
-from tests.support import lending
+from tests.support import bank
 
 
 def as_json(frame):
     return json.loads(frame.to_json(orient="records", date_format="iso"))
 
 
-ROWS = as_json(lending.applicants(30, seed=1))
+ROWS = as_json(bank.applicants(30, seed=1))
 REJECTED = ROWS[0] | {"income": 2.0, "savings": 3.0, "years.here": 4}
 
 
@@ -63,7 +63,7 @@ class Service:
         (self._folder / "closed").touch()
         with ThreadPoolExecutor(32) as pool:
             try:
-                first = pool.submit(self.results, [REJECTED | {"note": lending.HOLD}])
+                first = pool.submit(self.results, [REJECTED | {"note": bank.HOLD}])
                 wait_for((self._folder / "holding").exists)
                 yield pool, first
             finally:
@@ -73,9 +73,9 @@ class Service:
 @contextmanager
 def serving(saved, folder, *flags, token=None):
     environment = {name: value for name, value in os.environ.items() if name != "WAYFORWARD_TOKEN"}
-    environment |= {lending.FOLDER_VARIABLE: str(folder)} | ({"WAYFORWARD_TOKEN": token} if token else {})
+    environment |= {bank.FOLDER_VARIABLE: str(folder)} | ({"WAYFORWARD_TOKEN": token} if token else {})
     command = [sys.executable, "-m", "wayforward", "serve", str(saved), "--port", "0", *flags]
-    command += ["--model", "tests.support.lending:temperamental"]
+    command += ["--model", "tests.support.bank:temperamental"]
     with (
         (folder / "log").open("w") as log,
         subprocess.Popen(

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
+from wayforward.errors import ModelError
 from wayforward.service.capacity import Capacity
+from wayforward.service.logs import log_failure
 from wayforward.service.questions import Question, Record
 from wayforward.service.refusals import busy
 from wayforward.service.rows import Cells, RowReader
@@ -72,13 +74,13 @@ class Batcher:
         """A job that would change the others' dtypes, or makes their call fail, gets a call of its own."""
         try:
             if len(jobs) > 1 and len(sharing := self._able_to_share(jobs)) > 1:
-                self._call(sharing)
+                self._answer_together(sharing)
         except Exception:
             pass  # Whichever job caused it raises again below, alone.
         for job in jobs:
             if not job.records.done():
                 try:
-                    self._call([job])
+                    job.records.set_result(self._records(job.question, job.rows))
                 except Exception as error:
                     job.records.set_exception(error)
 
@@ -88,11 +90,24 @@ class Batcher:
         half = len(jobs) // 2
         return self._able_to_share(jobs[:half]) + self._able_to_share(jobs[half:]) if half else []
 
-    def _call(self, jobs: list[Job]) -> None:
+    def _answer_together(self, jobs: list[Job]) -> None:
         records, start = jobs[0].question.answer(self._reader.frame(_rows_of(jobs))), 0
         for job in jobs:
             job.records.set_result(records[start : start + len(job.rows)])
             start += len(job.rows)
+
+    def _records(self, question: Question, rows: list[Cells]) -> list[Record]:
+        """Rows that fail are halved until the one to blame is alone. A faulty model is no row's fault."""
+        try:
+            return question.answer(self._reader.frame(rows))
+        except (ModelError, MemoryError):
+            raise
+        except Exception as error:
+            if len(rows) == 1:
+                log_failure(error)
+                return [question.unreadable(f"The row could not be processed: {type(error).__name__}.")]
+        half = len(rows) // 2
+        return self._records(question, rows[:half]) + self._records(question, rows[half:])
 
 
 def _rows_of(jobs: Sequence[Job]) -> list[Cells]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -72,13 +73,17 @@ def _simulations(
     return [
         _no_simulation(summary["problem"])
         if summary["problem"]
-        else {"status": "simulated", **summary, "after": _as_json(after)}
+        else {"status": "simulated", **summary, "after": {name: _as_json(after[name]) for name in after}}
         for summary, after in pairs
     ]
 
 
-def _as_json(row: Record) -> Record:
-    return {name: None if pd.isna(cell) else plain(cell) for name, cell in row.items()}
+def _as_json(cell: Any) -> Any:
+    if pd.isna(cell):
+        return None
+    if isinstance(cell, pd.Timestamp):
+        return cell.isoformat()
+    return float(cell) if isinstance(cell, Decimal) else plain(cell)
 
 
 def _no_simulation(problem: str) -> Record:

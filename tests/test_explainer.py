@@ -138,3 +138,8 @@ def test_a_bad_request_is_refused(arguments, message):
 def test_fitting_with_no_rules_warns_that_everything_can_change(recwarn, rules, warnings):
     wf.Explainer(score, target=wf.AtLeast(0.5), rules=rules, method=Untrained(), verbose=False).fit(TABLE)
     assert sum("every column is treated as changeable" in str(one.message) for one in recwarn) == warnings
+
+
+def test_a_number_just_past_its_training_dtype_costs_no_other_row():
+    rows = pd.DataFrame({"a": [2.0**63, 0.0], "b": 0, "c": 0})
+    assert statuses(fit(lambda frame: frame["a"], 5).explain(rows)) == ["accepted", "found"]

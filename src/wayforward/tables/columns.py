@@ -178,7 +178,8 @@ def holds(dtype: Any, numbers: Floats) -> Bools:
     if holder.kind == "f":
         return np.ones(len(numbers), dtype=bool)
     low, high = (0, 1) if holder.kind == "b" else (np.iinfo(holder).min, np.iinfo(holder).max)
-    exact = (numbers == np.rint(numbers)) & (numbers >= low) & (numbers <= high)
+    # As a float, the largest int64 is one too many.
+    exact = (numbers == np.rint(numbers)) & (numbers >= low) & (numbers < high + 1)
     fits: Bools = exact if isinstance(dtype, np.dtype) else exact | np.isnan(numbers)
     return fits
 

@@ -26,6 +26,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--workers", type=_count, default=1, help="Runs at a time. Give each a core.")
     parser.add_argument("--out", type=Path, default=Path("reproduction"), help="The folder for everything.")
     parser.add_argument("--page", type=Path, help="Put the tables in this page, and the figures beside it.")
+    parser.add_argument("--so-far", action="store_true", help="Run nothing: report the finished runs.")
     parser.add_argument("--tiny", action="store_true", help="Check the harness. The figures mean nothing.")
     return parser
 
@@ -38,7 +39,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     data = TINY_DATA if arguments.tiny else problems.NAMES
     study = Study(arguments.out / "runs", arguments.seeds, arguments.tiny, data)
     try:
-        runner.run_missing(study, arguments.only, arguments.workers)
+        if not arguments.so_far:
+            runner.run_missing(study, arguments.only, arguments.workers)
         runner.write(study, arguments.only, arguments.out, arguments.page)
     except wf.WayforwardError as error:
         parser.exit(2, f"{error}\n")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+import wayforward as wf
 from benchmarks.reproduce import contenders, drawing, markup
 from benchmarks.reproduce.ciar_tables import entries_for
 from benchmarks.reproduce.scores import Record, by_ciar_paper
@@ -37,7 +38,7 @@ def _ablation_figure(study: Study, entries: Sequence[Entry]) -> Figure:
     figure, axes = drawing.panels(1, len(groups), width=3.6)
     for ax, (data, own) in zip(axes[0], groups.items(), strict=True):
         neither, *scores = (pd.DataFrame(_ablation_records(study, entry))["CES"] for entry in own)
-        etas = [f"{eta:g}" for eta in contenders.ETAS]
+        etas = [f"{wf.CIAR.paper(**entry.contender.settings).eta:g}" for entry in own[1:]]
         means, spreads = [each.mean() for each in scores], np.nan_to_num([each.std() for each in scores])
         ax.errorbar(etas, means, spreads, color=drawing.DARK[1], marker=".", capsize=3, label="with effects")
         ax.axhline(neither.mean(), color=drawing.DARK[0], linestyle="--", label="no effects, η = 0")
@@ -78,7 +79,7 @@ def _learning_curves(study: Study, entries: Sequence[Entry]) -> Figure:
     groups = by_data(entries)
     figure, axes = drawing.panels(2, len(groups), width=3.0, sharex="col")
     for (top, bottom), (data, own) in zip(axes.T, groups.items(), strict=True):
-        for entry, colour in zip(own, drawing.DARK, strict=True):
+        for entry, colour in zip(own, drawing.DARK, strict=False):
             for (run,) in study.runs(entry):
                 style = {
                     "color": colour,

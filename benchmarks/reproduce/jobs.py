@@ -92,9 +92,10 @@ def run(job: Job, folder: Path) -> float:
     """Write the job's file, whole or not at all, and return the CPU seconds that it took."""
     begun = time.process_time()
     problem, kind = job.problem, method_class(job.method)
+    has_margin = any("margin" in options for options in job.explain.values())
     explainer = wf.Explainer(
         job.model,
-        target=job.target,
+        target=wf.AtLeast(0.5, of=job.target) if has_margin else job.target,  # A margin needs a cutoff.
         rules=problem.rules,
         graph=job.edges,
         method=(kind.paper if job.as_printed else kind)(**job.settings),

@@ -42,7 +42,9 @@ def _example_entries(study: Study) -> list[Entry]:
     if not study.has("pima"):
         return []
     X = problems.source("pima").task.X
-    labels = tuple(int((X - before).abs().sum(axis=1).idxmin()) for before, _ in published.PIMA_EXAMPLES)
+    labels = tuple(
+        int((X - list(before)).abs().sum(axis=1).idxmin()) for before, _ in published.PIMA_EXAMPLES
+    )
     compared = contenders.RELATIONS_REWEIGHTED, contenders.RELATIONS
     return [Entry("pima", replace(each, most_seeds=1), labels=labels) for each in compared]
 

@@ -56,9 +56,9 @@ def _finished(missing: Sequence[Job], folder: Path, workers: int) -> Iterator[tu
 
 
 def render(study: Study, name: str, folder: Path) -> str | None:
-    """The section as Markdown, with its figure saved under `folder`. None if the study lacks its data."""
+    """The section as Markdown, with its figure saved under `folder`. None if it has no finished run."""
     section = SECTIONS[name]
-    if not (entries := section.entries(study)):
+    if not (entries := [entry for entry in section.entries(study) if study.finished(entry)]):
         return None
     parts = [section.table(study, entries)] if section.table else []
     if section.figure:
@@ -81,7 +81,7 @@ def write(study: Study, names: Sequence[str], folder: Path, page: Path | None) -
     for name in names:
         text = render(study, name, folder if page is None else page.parent)
         if text is None:
-            print(f"{name} is left out: its data is not in this run.", file=sys.stderr)
+            print(f"{name} is left out: it has no data or no finished run.", file=sys.stderr)
             continue
         print(f"## {name}\n\n{text}\n", flush=True)
         if page is None:

@@ -60,7 +60,11 @@ class Study:
         return [[self._job(entry, seed, target) for target in entry.targets] for seed in seeds]
 
     def runs(self, entry: Entry) -> list[list[Run]]:
-        return [[self._run(job, entry.contender.output) for job in own] for own in self.jobs(entry)]
+        return [[self._run(job, entry.contender.output) for job in own] for own in self.finished(entry)]
+
+    def finished(self, entry: Entry) -> list[list[Job]]:
+        """The seeds whose jobs have all run."""
+        return [own for own in self.jobs(entry) if all(job.path(self.folder).exists() for job in own)]
 
     def _run(self, job: Job, output: str) -> Run:
         outcome = jobs.read(job, self.folder)

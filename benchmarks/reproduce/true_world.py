@@ -37,16 +37,18 @@ def play(problem: Problem, rows: pd.DataFrame, steps: pd.DataFrame) -> tuple[pd.
 
     Actions that share a step are taken causes first, which is the kindest order: each value then stays.
     """
-    if problem.source.hidden_causes is None:
-        means = _means(problem)
-        order, after = [*rows.columns.drop(list(means)), *means], partial(_play_additive, means=means)
-    else:
-        order, after = list(rows), partial(play_actions, hidden=problem.source.hidden_causes)
+    hidden = problem.source.hidden_causes
+    means = _means(problem) if hidden is None else {}
+    order = [*rows.columns.drop(list(means)), *means]
     steps = steps.assign(rank=steps["feature"].map(order.index)).sort_values(["row", "step", "rank"])
     steps["step"] = steps.groupby("row").cumcount()
     ends, costs, sd = rows, np.zeros(len(rows)), problem.train.std(numeric_only=True)
     for step, turn in steps.groupby("step"):
-        before, ends = ends, after(rows, steps[steps["step"] <= step])
+        before = ends
+        if hidden is None:
+            ends = _take_turn(before, turn, means)
+        else:  # From the start, since a level that an earlier action set must be kept.
+            ends = play_actions(rows, steps[steps["step"] <= step], hidden)
         for feature, own in turn.groupby("feature"):
             at = own["row"].to_numpy()
             old, new = (table[feature].to_numpy()[at] for table in (before, ends))
@@ -66,14 +68,12 @@ def _linear(equation: dict[str, Any], rows: pd.DataFrame) -> pd.Series:
     return equation["intercept"] + rows[slopes.index] @ slopes
 
 
-def _play_additive(rows: pd.DataFrame, steps: pd.DataFrame, means: Means) -> pd.DataFrame:
-    """Only the last action is new each time, but plans are short, so replaying them all is cheap enough."""
-    ends = rows.astype(float)
-    for _, turn in steps.groupby("step"):
-        wanted = np.full(rows.shape, np.nan)
-        wanted[turn["row"], rows.columns.get_indexer(turn["feature"])] = turn["after"]
-        is_set = pd.DataFrame(~np.isnan(wanted), index=rows.index, columns=rows.columns)
-        before, ends = ends, ends.mask(is_set, wanted)
-        for child, mean in means.items():
-            ends[child] += (mean(ends) - mean(before)) * ~is_set[child]
+def _take_turn(rows: pd.DataFrame, turn: pd.DataFrame, means: Means) -> pd.DataFrame:
+    """At most one action a row, where each child is its mean plus noise."""
+    wanted = np.full(rows.shape, np.nan)
+    wanted[turn["row"], rows.columns.get_indexer(turn["feature"])] = turn["after"]
+    is_set = pd.DataFrame(~np.isnan(wanted), index=rows.index, columns=rows.columns)
+    ends = rows.mask(is_set, wanted)
+    for child, mean in means.items():
+        ends[child] += (mean(ends) - mean(rows)) * ~is_set[child]
     return ends

@@ -1,6 +1,7 @@
 """The test that neither paper runs: everyone does as a method says, and the true equations answer."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from benchmarks.reproduce import contenders, markup
 from benchmarks.reproduce.ciar_tables import entries_for
@@ -14,7 +15,14 @@ _DATA = ("synthetic", "toy", "nonlinear", "sangiovese")
 def _entries(study: Study) -> list[Entry]:
     """EB-VAE needs a stated relation, and the synthetic data has none."""
     entries = entries_for(study, contenders.IN_TRUE_WORLD, _DATA)
-    return [one for one in entries if (one.data, one.contender.method) != ("synthetic", "eb-vae")]
+    return [_budgeted(one) for one in entries if (one.data, one.contender.method) != ("synthetic", "eb-vae")]
+
+
+def _budgeted(entry: Entry) -> Entry:
+    """On the synthetic data, no other table shares the runs of the methods that take no graph."""
+    if entry.data == "synthetic" and entry.contender in contenders.WITHOUT_GRAPH:
+        return replace(entry, contender=replace(entry.contender, most_seeds=1))
+    return entry
 
 
 def _grid(records: dict[tuple[str, str], list[Record]], written: Callable[[list[Record]], str]) -> str:

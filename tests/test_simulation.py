@@ -24,7 +24,7 @@ def test_rows_come_back_with_effects_scores_and_the_verdict():
     trial = lender().simulate(PEOPLE, {"pay": 8})
     expected = PEOPLE.assign(pay=[8, 8, 8, "?", 8], debt=[2, 4, 6, 0, 4])
     pd.testing.assert_frame_equal(trial.rows, expected)
-    assert trial.summary.loc["Bob"].tolist() == [14, 20, True, [], ""]
+    assert trial.summary.loc["Bob"].tolist() == [14, 20, True, [], [], ""]
     assert trial.summary["accepted"].tolist() == [True, True, False, False, True]
     assert trial.summary.at["Di", "problem"] == "'pay' is '?', not a number."
     assert "Row Bob: the score goes from 14 to 20, and the answer is yes." in repr(trial)
@@ -105,7 +105,7 @@ def test_derived_missing_and_personal_rules():
     assert forced.summary["accepted"].item()
     assert "The value of c is worked out as a + b." in forced.summary["broken"].item()
     gap = explainer.simulate(row(a=np.nan, b=1, c=2), {"a": 5})
-    assert gap.rows["a"].isna().item() and "a is missing or unknown" in gap.summary["broken"].item()[0]
+    assert gap.rows["a"].isna().item() and "a is missing or unknown" in gap.summary["notes"].item()[0]
     own = explainer.simulate(row(a=1, b=1, c=2), {"a": 5}, rules=wf.Rules(immutable=["a"]))
     assert own.summary["broken"].item() == ["A plan cannot change a."]
 
@@ -114,6 +114,31 @@ def test_a_dummy_column_sets_its_group():
     table = uniform_table("a").assign(b=[0, 1] * 33, c=[1, 0] * 33)
     trial = fit(total, 9, table, one_hot=[["b", "c"]]).simulate(row(a=8, b=0, c=1), {"b": 1})
     assert trial.rows.to_dict("records") == [{"a": 8, "b": 1, "c": 0}]
+
+
+def test_dummies_can_be_spelled_out_and_switched_off():
+    table = uniform_table("a").assign(b=[0, 1, 0] * 22, c=[1, 0, 0] * 22)
+    explainer, start = fit(total, 9, table, one_hot=[["b", "c"]]), row(a=8, b=0, c=1)
+    for changes in ({"c": 0, "b": True}, {"b": 0, "c": 0}):
+        assert explainer.simulate(start, changes).rows.to_dict("records") == [{"a": 8} | changes]
+    for changes in ({"c": 0}, {"b": 1, "c": 1}):
+        with pytest.raises(wf.DataError, match=r"just one of 'b'.*'c'"):
+            explainer.simulate(start, changes)
+
+
+def test_what_was_left_out_is_said():
+    explainer = fit(total, 15, graph=linear(c={"a": 1, "b": 1}))
+    trial = explainer.simulate(row(a=1, b=1, c=2).assign(b=np.nan), {"a": 5})
+    assert trial.summary["broken"].item() == [] and "no effects on c" in trial.summary["notes"].item()[0]
+    assert "independent" not in repr(trial)
+    table = (uniform_table("ab") + 1).eval("c = a / b")
+    trial = fit(total, 15, table, derived={"c": "a / b"}).simulate(row(a=1, b=2, c=0.5), {"b": 0})
+    assert "c could not be worked out" in repr(trial) and "treated as independent" in repr(trial)
+
+
+def test_a_training_range_is_given_in_round_numbers():
+    trial = fit(total, 5, (uniform_table("ab") + 1) / 3).simulate(row(a=1.0, b=1.0), {"a": 9})
+    assert trial.summary["broken"].item() == ["A plan keeps a between 0.34 and 3.66."]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What the user gets back."""
 
+import copy
 import operator
 import os
 from collections.abc import Callable, Iterator
@@ -47,10 +48,10 @@ class Result:
         """Which rows have a plan, by position."""
         return np.array(self._tables.summary["status"] == "found", dtype=bool)
 
-    @property
+    @cached_property
     def counterfactuals(self) -> Any:
         """The found rows after their best plan, in the input's kind of table, index, columns and dtypes."""
-        return self._ends
+        return copy.copy(self._ends)  # Sorting or editing it must not reach `recheck` or `to_json`.
 
     @cached_property
     def steps(self) -> Any:
@@ -170,7 +171,7 @@ class Attempt:
         self._score_before = float(result._tables.summary["score_before"].iloc[position])
         self._notes = result._tables.notes.get(int(position), ())
         rows = result._closest
-        self.row: Any = (rows.iloc if isinstance(rows, pd.DataFrame) else rows)[index : index + 1]
+        self.row: Any = copy.copy((rows.iloc if isinstance(rows, pd.DataFrame) else rows)[index : index + 1])
         """The row after the attempt, as a table of one row."""
         self.score = float(self._steps["score"].iloc[-1])
         self.cost = float(self._steps["cost"].sum())

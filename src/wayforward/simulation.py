@@ -14,42 +14,47 @@ from wayforward.plans.recheck import score_afresh
 from wayforward.plans.trial import encode_changes, try_changes
 from wayforward.plans.world import World
 from wayforward.report.breaches import Breaches
+from wayforward.report.text import row_label
 from wayforward.tables.columns import storable
 from wayforward.tables.frames import as_pandas, container_of, in_kind, to_container
 from wayforward.tables.schema import Container, Schema
 from wayforward.tables.table import Table
 
 _SHOWN = 10
+_INDEPENDENT = "With no causal effects to follow, features were treated as independent."
 
 
 class Simulation:
     """Rows after some changes, and what the model and the rules say of them. It is not a plan."""
 
-    def __init__(self, rows: Any, summary: pd.DataFrame, container: Container) -> None:
+    def __init__(self, rows: Any, summary: pd.DataFrame, container: Container, caveat: str) -> None:
         self.rows = rows
         """Every row after the changes and their effects, in the input's kind of table."""
-        self._summary, self._container = summary, container
+        self._summary, self._container, self._caveat = summary, container, caveat
 
     @property
     def summary(self) -> Any:
-        """One row per input row: score_before, score_after, accepted, broken (sentences) and problem."""
+        """One row per input row: score_before, score_after, accepted, broken, notes and problem."""
         if self._container not in ("polars", "arrow"):
             return self._summary.copy()
-        types = {"broken": pd.ArrowDtype(pa.list_(pa.string())), "problem": pd.ArrowDtype(pa.string())}
+        sentences = pd.ArrowDtype(pa.list_(pa.string()))
+        types = {"broken": sentences, "notes": sentences, "problem": pd.ArrowDtype(pa.string())}
         return to_container(self._summary.astype(types), self._container)
 
     def __repr__(self) -> str:
         lines = [_line(row) for row in self._summary.head(_SHOWN).itertuples()]
-        more = len(self._summary) - len(lines)
-        return "\n".join([*lines, f"And {more:,} more rows."] if more else lines) or "No rows."
+        if more := len(self._summary) - len(lines):
+            lines.append(f"And {more:,} more {'row' if more == 1 else 'rows'}.")
+        return "\n".join(filter(None, [*lines, self._caveat])) if lines else "No rows."
 
 
 def _line(row: Any) -> str:
+    label = row_label(row.Index)
     if row.problem:
-        return f"Row {row.Index} could not be assessed. {row.problem}"
+        return f"Row {label} could not be assessed. {row.problem}"
     scores = f"the score goes from {row.score_before:.6g} to {row.score_after:.6g}"
-    verdict = f"Row {row.Index}: {scores}, and the answer is {'yes' if row.accepted else 'no'}."
-    return "\n  Against the rules: ".join([verdict, *row.broken])
+    verdict = f"Row {label}: {scores}, and the answer is {'yes' if row.accepted else 'no'}."
+    return "\n  ".join([verdict, *(f"Against the rules: {rule}" for rule in row.broken), *row.notes])
 
 
 def simulate(world: World, judge: Judge, given: Any, changes: object) -> Simulation:
@@ -59,9 +64,10 @@ def simulate(world: World, judge: Judge, given: Any, changes: object) -> Simulat
     ends, moves = try_changes(world, table.values, wanted)
     problems = _overflows(schema, table.values, ends) | table.problems
     ends[list(problems)] = table.values[list(problems)]
-    broken = Breaches(world, table.values).by_row(moves, ends)
+    breaches = Breaches(world, table.values)
+    broken, notes = breaches.by_row(moves, ends), breaches.notes(moves, ends)
     for row in problems:
-        broken[row] = []
+        broken[row], notes[row] = [], []
     rows = np.arange(len(table))
     changed = table.for_user(rows, ends)
     readable = np.delete(rows, list(problems))
@@ -71,12 +77,16 @@ def simulate(world: World, judge: Judge, given: Any, changes: object) -> Simulat
         "score_after": after.score,
         "accepted": after.accepted,
         "broken": np.fromiter(broken, dtype=object, count=len(rows)),
+        "notes": np.fromiter(notes, dtype=object, count=len(rows)),
         "problem": np.array([problems.get(row, "") for row in rows.tolist()], dtype=object),
     }
     moved = np.flatnonzero(((ends != table.values) & ~np.isnan(ends)).any(axis=0))
     columns = {str(schema.columns[index].name) for at in moved for index in schema.features[at].columns}
     return Simulation(
-        in_kind(given, rows, changed, columns), pd.DataFrame(summary, table.frame.index), container_of(given)
+        in_kind(given, rows, changed, columns),
+        pd.DataFrame(summary, table.frame.index),
+        container_of(given),
+        "" if world.mechanisms else _INDEPENDENT,
     )
 
 

@@ -83,10 +83,23 @@ def test_small_groups_get_no_interval_and_unread_rows_no_share():
     assert wf.audit(lender().explain(PEOPLE[:0]), by=[]).groups.empty
 
 
+def test_a_group_too_small_to_compare_does_not_pass_for_one_with_no_gap():
+    result, _ = planted()
+    by, status = np.full(len(result), "most"), result.summary["status"].to_numpy()
+    by[np.flatnonzero(status == "accepted")[:25]] = "rich"
+    by[np.flatnonzero(status == "impossible")[:30]] = ["few"] * 5 + ["poor"] * 25
+    assert repr(wf.audit(result, by=by)).splitlines()[-3:] == [
+        "There are too few rows to compare for “few”: that takes 20.",
+        "There are too few rejected rows to compare plans or costs for “rich”: that takes 20.",
+        "There are too few plans to compare costs for “poor”: that takes 20.",
+    ]
+
+
 @pytest.mark.parametrize(
     ("by", "message"),
     [
         ("sex", "not a str"),
+        (np.array(1), "one group for each row"),
         ([1, 2], "has 2 rows"),
         (pd.Series(0, index=range(1200, 0, -1)), "result's index"),
         (range(1200), "at most 50 groups"),

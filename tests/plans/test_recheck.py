@@ -78,6 +78,13 @@ def test_every_methods_plans_can_be_kept_reported_and_rechecked(method):
     assert result.to_html().count("which the model accepts") == len(scores)
 
 
+def test_editing_what_a_result_hands_out_changes_nothing_else(explainer):
+    result = explainer.explain(PEOPLE)
+    record = result.to_json()
+    result.counterfactuals["age"] = 0
+    assert explainer.recheck(result, score)["holds"].all() and result.to_json() == record
+
+
 def test_a_margin_is_not_asked_again(explainer):
     result = explainer.explain(PEOPLE, margin=2)
     assert explainer.recheck(result, lambda frame: score(frame) - 2)["holds"].tolist() == [True, True]
@@ -93,6 +100,8 @@ def test_the_answer_comes_in_kind_even_with_no_plans(explainer):
 def test_a_model_that_fails_is_not_taken_for_one_that_says_no(explainer, result):
     with pytest.raises(wf.ModelError, match=r"cannot score any.*KeyError"):
         explainer.recheck(result, lambda frame: frame["salary"])
+    with pytest.raises(wf.ModelError, match="must take the explainer's columns"):
+        explainer.recheck(result, LogisticRegression().fit(TABLE[["pay"]], TABLE["pay"] > 5))
     with pytest.warns(wf.WayforwardWarning, match="have no score"):
         checked = explainer.recheck(result, lambda frame: score(frame).where(frame["job"] == "clerk"))
     assert checked["holds"].tolist() == checked["score"].notna().tolist()

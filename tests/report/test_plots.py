@@ -55,6 +55,7 @@ def test_the_learning_curve_is_drawn(ax):
     method = fit(score, 18, TABLE, method=wf.CIAR(max_updates=5, hidden=4)).method_
     (line,) = method.plot_learning_curve(ax).lines
     assert list(line.get_ydata()) == method.learning_curve_["found"].tolist() != []
+    assert all(tick.is_integer() for tick in ax.get_xticks())
 
 
 def test_a_notebook_shows_text_as_text():

@@ -112,7 +112,8 @@ class Batch:
 
         result = chunk.result
         if self._page is None:
-            self._page = Page(result._wording, result._provenance, id_name=self._id_name, by_name=self._by)
+            by_name = None if self._by is None else result._wording.name(self._by)
+            self._page = Page(result._wording, result._provenance, id_name=self._id_name, by_name=by_name)
         self._page.add(with_unread(result._tables, chunk.problems), chunk.ids.to_pylist(), chunk.groups)
 
     def _chunks(self, advance: Callable[[int], None]) -> Iterator[_Explained]:

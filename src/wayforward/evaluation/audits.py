@@ -1,5 +1,6 @@
 """Whether some groups of people are rejected more, helped less or asked for more."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ import pandas as pd
 from wayforward.arrays import Floats
 from wayforward.errors import WayforwardError, quoted
 from wayforward.evaluation.groups import Group, GroupCounts, group_labels
+from wayforward.report.rule_text import joined
 from wayforward.report.text import Wording
 
 if TYPE_CHECKING:
@@ -23,6 +25,11 @@ MEASURES = {
     "cost": "mean cost of a plan",
 }
 FEWEST_ROWS = 20
+_TOO_FEW = {
+    "rejected": "rows to compare",
+    "with_plan": "rejected rows to compare plans or costs",
+    "cost": "plans to compare costs",
+}
 _RESAMPLES = 2000
 _CONFIDENCE = 0.95
 _COUNTS = ("rows", "n_invalid", "n_rejected", "n_with_plan", "n_impossible", "n_not_found")
@@ -69,10 +76,18 @@ class Audit:
     def _findings(self) -> list[str]:
         if self.gaps["low"].isna().all():
             return [f"There are no two groups with {FEWEST_ROWS} rows or more to compare."]
-        clear = self.gaps[self.gaps["clear"]]
-        return [self._finding(gap) for gap in clear.itertuples()] or [
-            "No gap from the largest group is larger than chance would explain."
-        ]
+        clear = [self._finding(gap) for gap in self.gaps[self.gaps["clear"]].itertuples()]
+        nothing = ["No gap from the largest group is larger than chance would explain."]
+        return [*(clear or nothing), *self._untested()]
+
+    def _untested(self) -> Iterator[str]:
+        """Without this, too few rows would read as no gap."""
+        left = self.groups
+        for measure, lacking in _TOO_FEW.items():
+            few = left[f"{measure}_low"].isna()
+            if names := [f"“{name}”" for name in left.index[few]]:
+                yield f"There are too few {lacking} for {joined(names)}: that takes {FEWEST_ROWS}."
+            left = left[~few]
 
     def _finding(self, gap: Any) -> str:
         own, other = (
@@ -122,7 +137,7 @@ def audit(result: "Result", *, by: Any, random_state: int = 0) -> Audit:
 
 
 def labels_for(result: "Result", by: Any) -> list[str]:
-    has_index = isinstance(result.counterfactuals, pd.DataFrame)
+    has_index = isinstance(result._ends, pd.DataFrame)
     return group_labels(by, len(result), result._tables.summary.index if has_index else None)
 
 

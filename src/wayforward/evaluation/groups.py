@@ -68,18 +68,25 @@ def group_labels(by: Any, n_rows: int, index: pd.Index | None = None) -> list[st
     return [", ".join(parts) for parts in zip(*columns, strict=True)]
 
 
+def group_names(by: Any) -> list[str]:
+    """What the columns of a grouping are called, if they are."""
+    return [name for name in _as_frame(by).columns if isinstance(name, str) and name]
+
+
 def _texts(cells: pd.Series) -> list[str]:
     pairs = zip(cells.tolist(), cells.isna().tolist(), strict=True)
     return [_MISSING if missing else level_text(cell).strip() or _MISSING for cell, missing in pairs]
 
 
 def _as_frame(by: Any) -> pd.DataFrame:
-    if isinstance(by, str | bytes | set | dict) or not hasattr(by, "__len__"):
+    if isinstance(by, str | bytes | set | dict) or not hasattr(by, "__len__") or getattr(by, "ndim", 1) == 0:
         raise DataError(f'`by` holds one group for each row, such as X["sex"], not a {type(by).__name__}.')
+    if isinstance(by, pd.MultiIndex):
+        return by.to_frame(index=False, allow_duplicates=True)
     if container_of(by) in ("polars", "arrow") or getattr(by, "ndim", 1) == 2:
         frame = as_pandas(by)
         if not frame.shape[1]:
             raise DataError("`by` has no columns.")
         return frame
     cells = by.to_pylist() if hasattr(by, "to_pylist") else by
-    return pd.DataFrame({"group": np.fromiter(cells, dtype=object, count=len(cells))})
+    return pd.Series(np.fromiter(cells, dtype=object, count=len(cells))).to_frame(getattr(by, "name", None))

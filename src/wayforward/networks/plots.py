@@ -31,7 +31,7 @@ def learning_curve(curve: pd.DataFrame, ax: Any) -> Any:
         axes.spines["top"].set_visible(False)
     ax.set(title="Learning curve of the policy alone", xlabel="Updates", ylim=(0, 1))
     costs.set_ylim(0, 1.1 * costs.get_ylim()[1])
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     return ax
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from wayforward.arrays import Floats, Ints
-from wayforward.errors import DataError, ModelError, quoted, warn
-from wayforward.models.adapters import adapt
+from wayforward.errors import DataError, ModelError, listing, quoted, warn
+from wayforward.models.adapters import Adapter, adapt
 from wayforward.models.failures import ModelRaisedError
 from wayforward.models.fingerprint import take_fingerprint
 from wayforward.models.judge import Judge
@@ -55,12 +55,25 @@ def _ask(judge: Judge, table: Table) -> tuple[Scores, dict[int, str]]:
 
 def _judge(model: Any, schema: Schema, target: Any) -> Judge:
     """The old model's calibration says nothing of the new one."""
-    judge = Judge(adapt(model, schema), target)
+    judge = Judge(_adapted(model, schema), target)
     if judge.adapter.needs_head:
         # Plans end near the boundary, where logits could pass for probabilities. These rows are spread out.
         with suppress(ModelError):
             take_fingerprint(judge, schema)
     return judge
+
+
+def _adapted(model: Any, schema: Schema) -> Adapter:
+    try:
+        return adapt(model, schema)
+    except ModelError as error:
+        if "training table" not in str(error):
+            raise
+        # The advice at fitting is to change the table, which is too late now.
+        raise ModelError(
+            f"The new model must take the explainer's columns: {listing(schema.column_names)}. "
+            "If it uses fewer, put it in a pipeline that selects them."
+        ) from error
 
 
 def _ends(steps: pd.DataFrame, best: Table, owners: Ints) -> Floats:

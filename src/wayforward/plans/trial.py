@@ -11,7 +11,7 @@ import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.causal.mechanisms import LevelMechanism
-from wayforward.errors import DataError, quoted, suggestion
+from wayforward.errors import DataError, listing, quoted, suggestion
 from wayforward.plans.state import State
 from wayforward.plans.world import World
 from wayforward.tables.cells import LevelFinder, numpy_dtype, plain, read_number
@@ -36,28 +36,41 @@ class Move:
 def encode_changes(schema: Schema, changes: object) -> dict[int, float]:
     if not isinstance(changes, Mapping):
         raise DataError(f"Changes are a dict from column to new value, not a {type(changes).__name__}.")
-    encoded: dict[int, float] = {}
+    cells: dict[int, list[tuple[str, Any]]] = {}
     for key, value in changes.items():
         if (name := str(key)) not in schema.positions:
             raise DataError(
                 f"There is no column {quoted(key)} to change. {suggestion(key, schema.positions)}"
             )
-        feature = schema.features[position := schema.positions[name]]
-        if position in encoded:
-            raise DataError(f"The changes set {quoted(feature.name)} twice: {quoted(key)} is part of it.")
-        if feature.kind is Kind.OPAQUE:
-            raise DataError(f"{quoted(name)} is free text, a date or an identifier, which cannot be changed.")
-        encoded[position] = (
-            _level(feature, name, value) if feature.has_levels else _number(schema, feature, value)
+        cells.setdefault(schema.positions[name], []).append((name, value))
+    return {at: _value(schema, schema.features[at], own) for at, own in cells.items()}
+
+
+def _value(schema: Schema, feature: Feature, cells: list[tuple[str, Any]]) -> float:
+    """`cells` are the changes that name this feature, or its dummy columns."""
+    (name, value), *others = cells
+    if feature.one_hot and all(key in feature.levels and plain(flag) in (0, 1) for key, flag in cells):
+        return _level_of_dummies(feature, {key: bool(flag) for key, flag in cells})
+    if others:
+        raise DataError(
+            f"The changes set {quoted(feature.name)} twice: {quoted(others[0][0])} is part of it."
         )
-    return encoded
-
-
-def _level(feature: Feature, name: str, value: Any) -> float:
-    is_dummy_on = feature.one_hot and name in feature.levels and plain(value) == 1
-    if (code := LevelFinder(feature.levels)(name if is_dummy_on else value)) < 0:
+    if feature.kind is Kind.OPAQUE:
+        raise DataError(f"{quoted(name)} is free text, a date or an identifier, which cannot be changed.")
+    if not feature.has_levels:
+        return _number(schema, feature, value)
+    if (code := LevelFinder(feature.levels)(value)) < 0:
         raise DataError(f"{quoted(name)} has no level {quoted(value)}. {suggestion(value, feature.levels)}")
     return float(code)
+
+
+def _level_of_dummies(feature: Feature, flags: dict[str, bool]) -> float:
+    unnamed = [level for level in feature.levels if level not in flags]
+    chosen = [level for level in feature.levels if flags.get(str(level))] or unnamed
+    if len(chosen) != 1:
+        dummies = listing(feature.levels[: len(feature.columns)])
+        raise DataError(f"The changes leave {quoted(feature.name)} unclear: set just one of {dummies} to 1.")
+    return float(feature.levels.index(chosen[0]))
 
 
 def _number(schema: Schema, feature: Feature, value: Any) -> float:

@@ -6,9 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from wayforward.arrays import Bools, Floats
+from wayforward.plans.state import Plans
 from wayforward.plans.trial import Move
+from wayforward.plans.verifier import Replay
 from wayforward.plans.world import World
 from wayforward.report.rule_text import RuleText
+from wayforward.report.tables import _notes
 from wayforward.tables.schema import Kind
 
 Breach = tuple[str, Bools]
@@ -37,6 +40,28 @@ class Breaches:
             self._note(broken, iter([(self._text.most_actions(), counts > most)]))
         return [list(sentences) for sentences in broken]
 
+    def notes(self, moves: Sequence[Move], ends: Floats) -> list[list[str]]:
+        """What could not be done, or worked out, in each row."""
+        origin, asked = self._origin, [move.feature for move in moves]
+        left = [(at, "is missing or unknown", np.isnan(origin[:, at])) for at in asked]
+        left += [
+            (at, "could not be worked out", formula.broken(origin, ends))
+            for at, formula in self._limits.formulas.items()
+            if at not in asked
+        ]
+        notes: list[list[str]] = [[] for _ in ends]
+        for at, why, rows in left:
+            for row in np.flatnonzero(rows).tolist():
+                notes[row].append(f"The value of {self._text.name(at)} {why}, so it was left as it is.")
+        for row, own in _notes(self._world, self._as_one_step(ends)).items():
+            notes[row] += own
+        return notes
+
+    def _as_one_step(self, ends: Floats) -> Replay:
+        count = len(ends)
+        path, none = np.stack([self._origin, ends], axis=1), np.zeros((count, 0))
+        return Replay(np.arange(count), Plans.empty(count), path, none, none > 0, np.ones(count, dtype=bool))
+
     @staticmethod
     def _note(broken: list[dict[str, None]], breaches: Iterator[Breach]) -> None:
         for sentence, rows in breaches:
@@ -46,7 +71,6 @@ class Breaches:
     def _of_action(self, move: Move) -> Iterator[Breach]:
         at, limits, text, grid = move.feature, self._limits, self._text, self._world.grid
         start = self._origin[:, at]
-        yield f"The value of {text.name(at)} is missing or unknown, so it was left as it is.", np.isnan(start)
         if not limits.mutable[at]:
             yield text.frozen([at]), move.taken
         elif not limits.actionable[at]:

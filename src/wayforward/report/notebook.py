@@ -12,7 +12,7 @@ _SHOWN = 10
 
 def result_html(tables: Tables, wording: text.Wording) -> str:
     first = tables.summary.index[:_SHOWN]
-    rows = [(label, entry(tables, position, wording)) for position, label in enumerate(first)]
+    rows = [(text.row_label(label), entry(tables, position, wording)) for position, label in enumerate(first)]
     overview = text.overview(tables.summary, wording).splitlines()
     return _cell(parts().preview(overview, rows, len(tables.summary)))
 

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wayforward.evaluation.audits import Audit, labels_for
-from wayforward.evaluation.groups import GroupCounts
+from wayforward.evaluation.groups import GroupCounts, group_names
 from wayforward.report.graph_image import graph_image
 from wayforward.report.markup import audit_section, entry, parts, templates
 from wayforward.report.provenance import Provenance
 from wayforward.report.rule_text import joined
 from wayforward.report.tables import Tables
 from wayforward.report.tally import Tally
-from wayforward.report.text import Wording
+from wayforward.report.text import Wording, row_label
 from wayforward.tables.atomic import check_writable, replacing
 
 if TYPE_CHECKING:
@@ -46,7 +46,8 @@ class Page:
         for position in np.flatnonzero(tables.summary["status"] != "accepted").tolist():
             if len(self._cards) == _MOST_LISTED or self._bytes > _MOST_LISTED_BYTES:
                 break
-            title, group = f"{self._id_name} {ids[position]}", "" if groups is None else groups[position]
+            title = f"{self._id_name} {row_label(ids[position])}"
+            group = "" if groups is None else groups[position]
             card = parts().card(title, group, entry(tables, position, self._wording))
             self._bytes += len(card.encode(errors="replace"))
             if self._bytes <= _MOST_LISTED_BYTES:
@@ -64,7 +65,7 @@ class Page:
                 provenance=provenance,
                 counts=counts,
                 overview=self._tally.overview(wording.caveat).splitlines(),
-                by_name=wording.name(self._by_name or ""),
+                by_name=self._by_name,
                 audit=audit,
                 graph=graph_image(provenance, wording.names),
                 families=self._families(),
@@ -95,9 +96,8 @@ def report_on(result: "Result", by: Any, path: str | os.PathLike[str] | None) ->
     if path is not None:
         check_writable(path)
     groups, index = None if by is None else labels_for(result, by), result._tables.summary.index
-    name = getattr(by, "name", None)
-    by_name = None if by is None else name if isinstance(name, str) and name else "group"
-    id_name = "row" if index.name is None else str(index.name)
+    by_name = None if by is None else joined(map(result._wording.name, group_names(by) or ["group"]))
+    id_name = "row" if any(name is None for name in index.names) else row_label(tuple(index.names))
     page = Page(result._wording, result._provenance, id_name=id_name, by_name=by_name)
     page.add(result._tables, index.tolist(), groups)
     return page.html() if path is None else page.write(path)

@@ -93,7 +93,7 @@ def _draw_scores(ax: Any, stages: Sequence[_Stage], middles: Sequence[float], wo
         ax.barh(middle, stage.score - score, left=score, height=0.9, color=BLUE)
         side = -1 if stage.score < score else 1
         ax.annotate(
-            wording.score(stage.score),
+            wording.reached(stage.score),
             (stage.score, middle),
             xytext=(7 * side, 0),
             textcoords="offset points",

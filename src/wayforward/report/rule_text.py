@@ -20,6 +20,11 @@ def joined(parts: Iterable[str], word: str = "and") -> str:
     return f"{', '.join(first)} {word} {last}" if first else last
 
 
+def _in_batches(positions: list[int]) -> list[list[int]]:
+    """So that no column's rule is lost in "and 5 more"."""
+    return [positions[start : start + _MOST_LISTED] for start in range(0, len(positions), _MOST_LISTED)]
+
+
 class RuleText:
     """Methods take a feature's position. No sentence starts with a name, whose case is the user's."""
 
@@ -60,8 +65,13 @@ class RuleText:
         return f"A plan cannot {verb} {self.names(positions, 'or')}."
 
     def range(self, at: int) -> str:
-        span = self.between(at, self._limits.low[at], self._limits.high[at])
-        return f"A plan keeps {self.name(at)} {span}."
+        low, high = self._inwards(at, self._limits.low[at], 1), self._inwards(at, self._limits.high[at], -1)
+        return f"A plan keeps {self.name(at)} {self.between(at, low, high)}."
+
+    def _inwards(self, at: int, bound: float, sign: int) -> float:
+        """The end of a training range may have a dozen digits."""
+        increment = self._features[at].increment
+        return bound if numbers.is_short(bound) else sign * np.ceil(sign * bound / increment) * increment
 
     def most_change(self, at: int, side: int) -> str:
         size, share = self._limits.most_change[side, at], self._limits.most_share[side, at]
@@ -122,12 +132,10 @@ class RuleText:
 
     def _roles(self, changing: list[int]) -> Iterator[str]:
         limits = self._limits
-        if frozen := np.flatnonzero(~limits.mutable).tolist():
-            yield self.frozen(frozen)
-        if following := [at for at in changing if not limits.actionable[at]]:
-            yield self.indirect(following)
+        yield from map(self.frozen, _in_batches(np.flatnonzero(~limits.mutable).tolist()))
+        yield from map(self.indirect, _in_batches([at for at in changing if not limits.actionable[at]]))
         for verb, may in (("lower", limits.may_fall), ("raise", limits.may_rise)):
-            if closed := [at for at in changing if not may[at]]:
+            for closed in _in_batches([at for at in changing if not may[at]]):
                 yield self.one_way(closed, verb)
 
     def _bounds(self, at: int, *, stated: bool) -> Iterator[str]:

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from wayforward.report import numbers
 from wayforward.report.tally import Tally
+from wayforward.tables.cells import level_text
 
 
 class Wording(BaseModel):
@@ -32,6 +33,11 @@ class Wording(BaseModel):
     def score(self, value: float) -> str:
         return numbers.score(value, self.boundary)
 
+    def reached(self, value: float) -> str:
+        """A score after a change, which must not seem to meet a margin that it misses, or the reverse."""
+        lines = [line for line in (self.boundary, self.aim) if line is not None]
+        return numbers.score(value, min(lines, key=lambda line: abs(line - value), default=None))
+
     def name(self, feature: str) -> str:
         return self.names.get(feature, feature)
 
@@ -51,6 +57,14 @@ class Passage:
     opening: str
     items: list[Item]
     closing: str
+
+
+def row_label(label: object) -> str:
+    """An entry of a table's index, which may have several levels."""
+    if isinstance(label, tuple):
+        return ", ".join(map(row_label, label))
+    written = level_text(label)  # An id column with a gap is read as floats.
+    return written.removesuffix(" 00:00:00") if isinstance(label, pd.Timestamp) else written
 
 
 def direction(step: Any, wording: Wording) -> int:
@@ -128,7 +142,8 @@ def verdict(row: Any, wording: Wording) -> str:
 
 
 def _climb(before: float, steps: Sequence[Any], wording: Wording) -> str:
-    return f"That takes {wording.score_name} from {wording.score(before)} to {wording.score(steps[-1].score)}"
+    after = wording.reached(steps[-1].score)
+    return f"That takes {wording.score_name} from {wording.score(before)} to {after}"
 
 
 def plan_passages(steps: Iterable[Any], before: float, wording: Wording) -> list[Passage]:

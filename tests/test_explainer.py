@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import wayforward as wf
-from tests.support.building import fit, linear, row, uniform_table
+from tests.support.building import fit, linear, row, statuses, uniform_table
 from tests.support.methods import MustNotTrain, Untrained
 
 TABLE = uniform_table()

@@ -11,7 +11,7 @@ from wayforward.plans.trial import Move
 from wayforward.plans.verifier import Replay
 from wayforward.plans.world import World
 from wayforward.report.rule_text import RuleText
-from wayforward.report.tables import _notes
+from wayforward.report.tables import notes_on
 from wayforward.tables.schema import Kind
 
 Breach = tuple[str, Bools]
@@ -53,7 +53,7 @@ class Breaches:
         for at, why, rows in left:
             for row in np.flatnonzero(rows).tolist():
                 notes[row].append(f"The value of {self._text.name(at)} {why}, so it was left as it is.")
-        for row, own in _notes(self._world, self._as_one_step(ends)).items():
+        for row, own in notes_on(self._world, self._as_one_step(ends)).items():
             notes[row] += own
         return notes
 

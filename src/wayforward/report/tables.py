@@ -88,7 +88,7 @@ def tabulate(outcome: Outcome, wording: Wording, offset: int) -> Tables:
         row + offset: notes
         for checked in (outcome.found, outcome.closest)
         if len(checked.replay.rows)
-        for row, notes in _notes(search.world, checked.replay).items()
+        for row, notes in notes_on(search.world, checked.replay).items()
     }
     return Tables(
         _summary(outcome, wording),
@@ -184,12 +184,12 @@ def _summary(outcome: Outcome, wording: Wording) -> pd.DataFrame:
 
 def _why_not(outcome: Outcome, row: int, status: str, wording: Wording) -> str:
     search = outcome.search
-    best = f"{wording.score_name} {wording.score(search.closest.score[row])}"
+    best = f"{wording.score_name} {wording.reached(search.closest.score[row])}"
     plan = "plan" if wording.aim is None else f"plan that reaches {wording.score_name} {wording.aim:,.12g}"
     if status == "impossible":
         return f"No {plan} exists: every legal sequence of actions was tried, and the best reaches {best}."
     if np.isfinite(search.best.cost[row]):
-        reached = f"{wording.score_name} {wording.score(search.best.score[row])}"
+        reached = f"{wording.score_name} {wording.reached(search.best.score[row])}"
         return f"No {plan} was found: the best attempt reached {reached}, but did not pass the final check."
     return f"No {plan} was found within the search budget; the best attempt reached {best}."
 
@@ -252,7 +252,7 @@ def _level_names(
     return _text(names).take(slots, allow_fill=True)
 
 
-def _notes(world: World, verified: Replay) -> dict[int, list[str]]:
+def notes_on(world: World, verified: Replay) -> dict[int, list[str]]:
     """Where a plan could reach a feature whose causes are not all known, say what was left out."""
     names = [world.limits.names.get(feature.name, feature.name) for feature in world.schema.features]
     origin = verified.path[:, 0]

@@ -7,6 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from tests.support.building import fit, row
+from tests.support.methods import METHODS
 from wayforward.cli import batch
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -133,3 +135,23 @@ def test_long_parquet_ids_survive_a_gap(run):
     run("explain x.wf rows.parquet --model scoring:score --id who --out plans.jsonl")
     written = [(record["who"], record["score_after"]) for record in json_lines("plans.jsonl")]
     assert written == [(2**60 + 1, 6.01), (None, None)]
+
+
+def test_alternatives_margin_and_effort_reach_the_records(run):
+    Path("either.py").write_text("def score(rows):\n    return rows.max(axis=1)\n")
+    fit(lambda rows: rows.max(axis=1), 6, method=METHODS[0]).save("either.wf")
+    row(a=0, b=0, c=0).to_csv("one.csv", index=False)
+    flags = "--n-plans 2 --margin 1 --effort thorough --proof-limit 10"
+    ran = run(f"explain either.wf one.csv --model either:score {flags} --out plans.jsonl")
+    found = json_lines("plans.jsonl")[0]
+    assert (ran.status, found["status"]) == (0, "found")
+    ends = {step["plan"]: step["score"] for step in found["steps"]}
+    assert ends == {0: 7, 1: 7}
+    assert found["plan"].count("Or instead: 1. ") == 1
+
+
+@pytest.mark.parametrize("flag", ["--n-plans 0", "--margin -1", "--proof-limit -1"])
+def test_a_number_out_of_range_is_bad_input(run, flag):
+    ran = run(f"{EXPLAIN} {flag} --out plans.csv")
+    assert (ran.status, Path("plans.csv").exists()) == (2, False)
+    assert f"not {flag.split()[1]}" in ran.err

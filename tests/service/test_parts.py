@@ -74,6 +74,16 @@ def test_work_bounds_both_the_queue_and_each_call(reader):
     assert sizes == [4] * 10 and [answer.result()[0]["a"] for answer in answers] == list(range(40))
 
 
+def test_abandoned_work_does_not_fill_the_queue(reader):
+    batcher, question = Batcher(reader, Capacity(max_work=1)), Question("same", 1, lambda rows: [{}], dict)
+    for _ in range(20):
+        batcher.submit(question, [[0, 0, 0]]).cancel()
+    wanted = batcher.submit(question, [[0, 0, 0]])
+    batcher.close()
+    batcher.work_until_closed()
+    assert wanted.result() == [{}]
+
+
 def test_a_row_that_breaks_the_search_costs_only_itself(reader):
     def inverses(rows):
         return [{"inverse": 1 / cell} for cell in rows["a"]]

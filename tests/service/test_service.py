@@ -1,5 +1,6 @@
 """The service, through a real process. One file, so that parallel test runs start it once."""
 
+import json
 import os
 import signal
 import socket
@@ -85,14 +86,14 @@ def test_simulations_are_those_of_simulate(service, explainer):
     *results, absent, unreadable = service.results(
         [*as_json(rows), {}, REJECTED | {"savings": "lots"}], "simulate", changes=changes
     )
-    for name, cells in expected.summary.items():
+    for name, cells in expected.summary.drop(columns="problem").items():
         assert [result[name] for result in results] == cells.tolist()
     for name in ("income", "savings", "years.here", "job", "branch"):
         assert [result["after"][name] for result in results] == expected.rows[name].tolist()
     assert results[0]["after"]["opened"] == "2024-01-01T00:00:00+01:00"
     assert any(result["broken"] for result in results) and results[0]["status"] == "simulated"
     assert absent["status"] == unreadable["status"] == "invalid_input"
-    assert "'savings'" in unreadable["problem"] and list(absent) == list(results[0])
+    assert "'savings'" in unreadable["reason"] and list(absent) == list(results[0])
 
 
 def test_numbers_at_the_ends_of_their_types_are_answered(service):
@@ -219,6 +220,40 @@ def test_odd_cells_change_nothing_for_other_requests(service, cells):
     assert all("results" in answer for answer in alone[len(cells) :])
 
 
+def connect(service):
+    url = httpx.URL(service.url)
+    return socket.create_connection((url.host, url.port), timeout=90)
+
+
+def test_callers_that_hang_up_leave_the_queue_and_cost_no_model_call(service):
+    before = service.model_calls
+    service.results([REJECTED])
+    calls, before = service.model_calls - before, service.model_calls
+    body = json.dumps({"rows": [REJECTED], "effort": "fast"})
+    headers = service.headers | JSON | {"Host": "localhost", "Content-Length": len(body)}
+    head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    with service.held():
+        for count, sent in enumerate([body] * QUEUE + [body[:-1]], start=service.log.count(" 499 ") + 1):
+            with connect(service) as caller:
+                caller.sendall(f"POST /v1/explain HTTP/1.1\r\n{head}\r\n{sent}".encode())
+                service.client.get("/healthz")  # By its answer, the request is in the queue.
+            wait_for(lambda count=count: service.log.count(" 499 ") == count)
+    service.results([REJECTED])
+    assert service.model_calls - before == 2 * calls
+
+
+def test_headers_that_never_end_are_refused(service):
+    with connect(service) as caller:
+        caller.sendall(b"GET /healthz HTTP/1.1\r\nCookie: ".ljust(65_537, b"a"))
+        assert caller.recv(100).startswith(b"HTTP/1.1 400")
+
+
+@pytest.mark.parametrize(("path", "status"), [("/v1/explain", 405), ("/v1/schema/", 404), ("/v2", 404)])
+def test_an_unknown_route_is_refused_like_any_other_mistake(service, path, status):
+    response = service.client.get(path)
+    assert response.status_code == status and list(response.json()) == ["detail", "field"]
+
+
 def test_a_full_queue_refuses_at_once_stays_healthy_and_recovers(service):
     with service.held() as (pool, _):
         sent = [pool.submit(service.post, [REJECTED]) for _ in range(QUEUE + 4)]
@@ -226,6 +261,8 @@ def test_a_full_queue_refuses_at_once_stays_healthy_and_recovers(service):
         assert service.post([REJECTED]).headers["Retry-After"] == "1"
         assert service.client.get("/healthz").status_code == 200
     assert sorted(request.result().status_code for request in sent) == [200] * (QUEUE - 1) + [429] * 5
+    wait_for(lambda: "got 429 in the last second" in service.log)
+    assert "/v1/explain 429" not in service.log
     assert service.results([REJECTED])[0]["status"] == "found"
 
 

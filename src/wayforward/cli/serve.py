@@ -44,8 +44,8 @@ def serve(
     With WAYFORWARD_TOKEN set, every route but /healthz needs it as a bearer token.
     """
     token = required_token(host, allow_no_token=allow_no_token)
-    if not all(map(find_spec, ("fastapi", "uvicorn"))):
-        raise WayforwardError("Serving needs FastAPI and uvicorn. Run: pip install fastapi uvicorn")
+    if not all(map(find_spec, ("fastapi", "uvicorn", "httptools"))):
+        raise WayforwardError("Serving needs more packages. Run: pip install fastapi 'uvicorn[standard]'")
 
     from wayforward.explainer import load
     from wayforward.models.files import load_model

@@ -36,6 +36,7 @@ class Batcher:
     def submit(self, question: Question, rows: list[Cells]) -> Future[list[Record]]:
         job = Job(question, rows)
         with self._changed:
+            self._waiting = [other for other in self._waiting if not other.records.cancelled()]
             if job.work + sum(other.work for other in self._waiting) > self._capacity.max_waiting_work:
                 raise busy()
             self._waiting.append(job)

@@ -1,8 +1,9 @@
 """What every request passes through: the token, a line in the log, and a last resort for failures."""
 
+import asyncio
 import time
 from collections.abc import Collection
-from http import HTTPMethod
+from http import HTTPMethod, HTTPStatus
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -17,14 +18,14 @@ HEALTH = "/healthz"
 class Gate:
     def __init__(self, app: ASGIApp, *, token: str | None, paths: Collection[str]) -> None:
         self._app, self._token, self._paths = app, token, paths
+        self._turned_away = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
 
         async def logged(message: Message) -> None:
             if message["type"] == "http.response.start" and scope["path"] != HEALTH:
-                milliseconds = 1000 * (time.perf_counter() - started)
-                log.info("%s %d %.0f ms", self._route(scope), message["status"], milliseconds)
+                self._log(scope, message["status"], time.perf_counter() - started)
             await send(message)
 
         try:
@@ -42,6 +43,19 @@ class Gate:
             return
         if not shows_token(Headers(scope=scope).get("authorization", ""), self._token):
             raise RefusalError(401, "Send the token as Authorization: Bearer TOKEN.", "Authorization")
+
+    def _log(self, scope: Scope, status: int, seconds: float) -> None:
+        """429s are only counted: writing a line for each would slow them when they come fastest."""
+        if status != HTTPStatus.TOO_MANY_REQUESTS:
+            log.info("%s %d %.0f ms", self._route(scope), status, 1000 * seconds)
+            return
+        if not self._turned_away:
+            asyncio.get_running_loop().call_later(1, self._log_turned_away)
+        self._turned_away += 1
+
+    def _log_turned_away(self) -> None:
+        log.warning("The queue was full: %d got 429 in the last second", self._turned_away)
+        self._turned_away = 0
 
     def _route(self, scope: Scope) -> str:
         """Nothing that a caller made up, since that could be an applicant's."""

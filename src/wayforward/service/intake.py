@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import TypeVar
 
 from fastapi import Request, Response
@@ -12,7 +13,7 @@ from wayforward.service.batching import Batcher
 from wayforward.service.bodies import Body
 from wayforward.service.capacity import Capacity
 from wayforward.service.questions import Question, Record
-from wayforward.service.refusals import RefusalError, busy
+from wayforward.service.refusals import RefusalError, busy, hung_up
 from wayforward.service.rows import Cells, RowReader
 
 B = TypeVar("B", bound=Body)
@@ -33,7 +34,7 @@ class Intake:
         self._in_hand += 1
         try:
             question, rows = self._checked(kind.parse(await self._body(request)), ask)
-            results = await self._results(question, rows)
+            results = await self._results(request, question, rows)
         finally:
             self._in_hand -= 1
         return Response(to_json({"results": results}, inf_nan_mode="null"), media_type="application/json")
@@ -53,7 +54,9 @@ class Intake:
                     body += part
                     if len(body) > most:
                         raise too_large
-        except (TimeoutError, ClientDisconnect):
+        except ClientDisconnect:
+            raise hung_up() from None
+        except TimeoutError:
             raise RefusalError(408, f"The body must arrive within {_SECONDS_FOR_A_BODY} s.", "body") from None
         return bytes(body)
 
@@ -71,12 +74,26 @@ class Intake:
             )
         return question, [self._reader.read(row) for row in body.rows]
 
-    async def _results(self, question: Question, rows: list[Cells | str]) -> list[Record]:
+    async def _results(self, request: Request, question: Question, rows: list[Cells | str]) -> list[Record]:
         readable = [row for row in rows if not isinstance(row, str)]
         records = iter(
-            await asyncio.wrap_future(self._batcher.submit(question, readable)) if readable else ()
+            await _while_wanted(request, self._batcher.submit(question, readable)) if readable else ()
         )
         return [
             {"row": position, **(question.unreadable(row) if isinstance(row, str) else next(records))}
             for position, row in enumerate(rows)
         ]
+
+
+async def _while_wanted(request: Request, job: Future[list[Record]]) -> list[Record]:
+    """Otherwise callers that time out and try again would fill the queue with work that nobody reads."""
+    records = asyncio.wrap_future(job)
+    hang_up = asyncio.ensure_future(request.receive())  # After the body, there is no other message.
+    try:
+        await asyncio.wait([records, hang_up], return_when=asyncio.FIRST_COMPLETED)
+        if not records.done():
+            raise hung_up()
+        return records.result()
+    finally:
+        hang_up.cancel()
+        records.cancel()

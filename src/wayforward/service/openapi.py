@@ -130,11 +130,11 @@ def _simulation() -> Json:
         {
             "row": {"type": "integer"},
             "status": {"enum": ["simulated", "invalid_input"]},
+            "reason": {"type": ["string", "null"]},
             "score_before": {"type": ["number", "null"]},
             "score_after": {"type": ["number", "null"]},
             "accepted": {"type": "boolean"},
             "broken": {"type": "array", "items": {"type": "string"}},
-            "problem": {"type": "string"},
             "after": {"type": ["object", "null"], "description": "The row after the changes."},
         }
     )

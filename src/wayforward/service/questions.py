@@ -70,12 +70,14 @@ def _simulations(
 ) -> list[Record]:
     simulation = explainer.simulate(rows, changes, rules=rules)
     pairs = zip(simulation.summary.to_dict("records"), simulation.rows.to_dict("records"), strict=True)
-    return [
-        _no_simulation(summary["problem"])
-        if summary["problem"]
-        else {"status": "simulated", **summary, "after": {name: _as_json(after[name]) for name in after}}
-        for summary, after in pairs
-    ]
+    return [_simulated(summary, after) for summary, after in pairs]
+
+
+def _simulated(summary: dict[Any, Any], after: Mapping[Any, Any]) -> Record:
+    if problem := summary.pop("problem"):
+        return _no_simulation(problem)
+    cells = {name: _as_json(cell) for name, cell in after.items()}
+    return {"status": "simulated", "reason": None, **summary, "after": cells}
 
 
 def _as_json(cell: Any) -> Any:
@@ -89,11 +91,11 @@ def _as_json(cell: Any) -> Any:
 def _no_simulation(problem: str) -> Record:
     return {
         "status": "invalid_input",
+        "reason": problem,
         "score_before": None,
         "score_after": None,
         "accepted": False,
         "broken": [],
-        "problem": problem,
         "after": None,
     }
 

@@ -24,6 +24,11 @@ def busy() -> RefusalError:
     return RefusalError(429, "The queue is full. Try again shortly.")
 
 
+def hung_up() -> RefusalError:
+    """Only the log sees it. The number is nginx's."""
+    return RefusalError(499, "The caller hung up.")
+
+
 @contextmanager
 def blaming(field: str) -> Iterator[None]:
     """Turn the library's complaint about an option into a 422 that names its field."""

@@ -4,6 +4,7 @@ from functools import partial
 
 from fastapi import FastAPI, Request, Response
 from pydantic_core import to_json
+from starlette.exceptions import HTTPException
 
 from wayforward._version import __version__
 from wayforward.explainer import Explainer
@@ -14,6 +15,7 @@ from wayforward.service.description import describe
 from wayforward.service.gate import HEALTH, Gate
 from wayforward.service.intake import Intake
 from wayforward.service.questions import explaining, simulating
+from wayforward.service.refusals import RefusalError
 
 
 def build_app(explainer: Explainer, intake: Intake, capacity: Capacity, token: str | None) -> FastAPI:
@@ -23,6 +25,8 @@ def build_app(explainer: Explainer, intake: Intake, capacity: Capacity, token: s
         version=__version__,
         docs_url=None,
         redoc_url=None,
+        redirect_slashes=False,  # Behind a proxy with TLS, the redirect would be to plain HTTP.
+        exception_handlers={HTTPException: _no_such_route},
         generate_unique_id_function=lambda route: route.name,
     )
     description = to_json(describe(explainer._fitted, capacity), inf_nan_mode="null")
@@ -52,3 +56,10 @@ def build_app(explainer: Explainer, intake: Intake, capacity: Capacity, token: s
     app.openapi = lambda: document  # type: ignore[method-assign]
     app.add_middleware(Gate, token=token, paths={*document["paths"], str(app.openapi_url)})
     return app
+
+
+async def _no_such_route(request: Request, error: HTTPException) -> Response:
+    detail = "There is no route with that method and path. /openapi.json lists them."
+    response = RefusalError(error.status_code, detail).response()
+    response.headers.update(error.headers or {})
+    return response

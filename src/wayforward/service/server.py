@@ -12,6 +12,7 @@ from wayforward.errors import WayforwardError, quoted
 from wayforward.explainer import Explainer
 from wayforward.service.batching import Batcher
 from wayforward.service.capacity import Capacity
+from wayforward.service.connection import Connection
 from wayforward.service.intake import Intake
 from wayforward.service.logs import log, logging_without_values
 from wayforward.service.routes import build_app
@@ -19,7 +20,10 @@ from wayforward.service.rows import RowReader
 
 _SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGHUP") if hasattr(signal, name)]
 # The HTTP thread waits this long for the interpreter after each system call. Python's 5 ms slows refusals.
+# uvloop, which uvicorn uses where it is installed, saves most of those waits.
 _SWITCH_SECONDS = 0.0005
+# Longer than the usual 60 s of a proxy, which answers 502 if it reuses a connection just as it closes.
+_IDLE_SECONDS = 75
 
 
 def run(explainer: Explainer, *, host: str, port: int, token: str | None, capacity: Capacity) -> None:
@@ -28,7 +32,15 @@ def run(explainer: Explainer, *, host: str, port: int, token: str | None, capaci
     batcher = Batcher(reader, capacity)
     app = build_app(explainer, Intake(reader, batcher, capacity), capacity, token)
     # uvicorn's access log would show whatever a caller put in the path or the query.
-    config = uvicorn.Config(app, access_log=False, log_level="warning", lifespan="off", ws="none")
+    config = uvicorn.Config(
+        app,
+        http=Connection,
+        access_log=False,
+        log_level="warning",
+        lifespan="off",
+        ws="none",
+        timeout_keep_alive=_IDLE_SECONDS,
+    )
     server = uvicorn.Server(config)
 
     def serve_http(listener: socket.socket) -> None:

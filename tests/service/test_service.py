@@ -5,6 +5,8 @@ import os
 import signal
 import socket
 from concurrent.futures import FIRST_COMPLETED, wait
+from contextlib import closing
+from http.client import HTTPConnection
 
 import httpx
 import numpy as np
@@ -240,6 +242,18 @@ def test_callers_that_hang_up_leave_the_queue_and_cost_no_model_call(service):
             wait_for(lambda count=count: service.log.count(" 499 ") == count)
     service.results([REJECTED])
     assert service.model_calls - before == 2 * calls
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [{"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c"}, {"Content-Length": "12".zfill(5000)}],
+    ids=["an offer of HTTP/2", "a padded length"],
+)
+def test_unusual_headers_do_not_cost_the_body(service, headers):
+    with closing(HTTPConnection(service.url.removeprefix("http://"), timeout=90)) as connection:
+        for _ in range(2):
+            connection.request("POST", "/v1/explain", b'{"rows": []}', service.headers | JSON | headers)
+            assert json.load(connection.getresponse()) == {"results": []}
 
 
 def test_headers_that_never_end_are_refused(service):

@@ -42,7 +42,7 @@ class Intake:
     async def _body(self, request: Request) -> bytes:
         most = self._capacity.max_body_bytes
         too_large = RefusalError(413, f"The body may have at most {most:,} bytes.", "body")
-        if int(request.headers.get("content-length", 0)) > most:
+        if float(request.headers.get("content-length", 0)) > most:  # int refuses a long run of digits.
             raise too_large
         # A web page can post any other type to a port on its visitor's machine.
         if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
@@ -90,7 +90,7 @@ async def _while_wanted(request: Request, job: Future[list[Record]]) -> list[Rec
     records = asyncio.wrap_future(job)
     hang_up = asyncio.ensure_future(request.receive())  # After the body, there is no other message.
     try:
-        await asyncio.wait([records, hang_up], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait((records, hang_up), return_when=asyncio.FIRST_COMPLETED)
         if not records.done():
             raise hung_up()
         return records.result()

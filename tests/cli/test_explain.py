@@ -155,3 +155,9 @@ def test_a_number_out_of_range_is_bad_input(run, flag):
     ran = run(f"{EXPLAIN} {flag} --out plans.csv")
     assert (ran.status, Path("plans.csv").exists()) == (2, False)
     assert f"not {flag.split()[1]}" in ran.err
+
+
+def test_an_id_named_like_a_result_column_in_another_case_is_renamed(run):
+    Path("named.csv").write_text("Status,income,region,branch\nA1,2.0,NA,007\n")
+    run("explain x.wf named.csv --model scoring:score --id Status --out plans.jsonl")
+    assert list(json_lines("plans.jsonl")[0]) == ["id", *COLUMNS]

@@ -36,7 +36,8 @@ RECORD = pa.schema({**_SUMMARY, "plan": pa.string(), "steps": pa.list_(pa.struct
 
 
 def id_name_in_records(name: str) -> str:
-    return "id" if name in RECORD.names else name
+    """Spark, SQL and spreadsheets take two names that differ only in case for one."""
+    return "id" if name.lower() in RECORD.names else name
 
 
 def records(tables: Tables, wording: Wording, *, id_name: str, ids: pa.Array) -> pa.Table:

@@ -135,6 +135,7 @@ def _simulation() -> Json:
             "score_after": {"type": ["number", "null"]},
             "accepted": {"type": "boolean"},
             "broken": {"type": "array", "items": {"type": "string"}},
+            "notes": {"type": "array", "items": {"type": "string"}},
             "after": {"type": ["object", "null"], "description": "The row after the changes."},
         }
     )

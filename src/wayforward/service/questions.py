@@ -96,6 +96,7 @@ def _no_simulation(problem: str) -> Record:
         "score_after": None,
         "accepted": False,
         "broken": [],
+        "notes": [],
         "after": None,
     }
 

@@ -11,7 +11,7 @@ from wayforward.methods.request import Request
 from wayforward.plans.branching import Branches
 from wayforward.plans.keys import combine
 from wayforward.plans.oracle import Oracle
-from wayforward.plans.search import TIE, Search, least
+from wayforward.plans.search import TIE, Search, least, places
 from wayforward.plans.state import NO_ACTION, Plans
 from wayforward.plans.world import World
 from wayforward.tables.table import Table
@@ -75,7 +75,9 @@ def _search_branches(
     each = np.arange(len(rows))
     oracle.remember(each, oracle.table.values, within.before)
     # A branch with no plan needs no proof of that.
-    found, _ = find_plans(method, within, each[within.can_act(each)], replace(request, proof_limit=0))
+    found, _ = find_plans(
+        method, within, each[world.can_act(within.people, each)], replace(request, proof_limit=0)
+    )
     np.add.at(search.oracle.queries, rows, oracle.queries)
     at = found.replay.rows
     return replace(found, replay=replace(found.replay, rows=rows[at])), np.isin(each, at)
@@ -94,14 +96,9 @@ def _choose(search: Search, pool: Checked, n_plans: int) -> Ints:
     order = np.lexsort([np.rint(pool.replay.costs.sum(axis=1) / TIE), rows])
     kinds = combine(_marks(search.world, plans).sum(axis=1, dtype=np.uint64), rows)
     order = order[np.sort(np.unique(kinds[order], return_index=True)[1])]
-    order = order[_places(rows[order]) < n_plans + _SPARE_PLANS]
+    order = order[places(rows[order]) < n_plans + _SPARE_PLANS]
     order = order[~_padded(search, rows[order], plans.take(order))]
-    return np.asarray(order[_places(rows[order]) < n_plans])
-
-
-def _places(groups: Ints) -> Ints:
-    """Each entry's place in its group. The groups are sorted."""
-    return np.arange(len(groups)) - np.searchsorted(groups, groups)
+    return np.asarray(order[places(rows[order]) < n_plans])
 
 
 def _padded(search: Search, rows: Ints, plans: Plans) -> Bools:
@@ -109,8 +106,8 @@ def _padded(search: Search, rows: Ints, plans: Plans) -> Bools:
 
     The longer one can be the cheaper, if its effects save part of an action.
     """
-    dearer = np.repeat(np.arange(len(rows)), _places(rows))
-    cheaper, lengths = dearer - 1 - _places(dearer), plans.taken.sum(axis=1)
+    dearer = np.repeat(np.arange(len(rows)), places(rows))
+    cheaper, lengths = dearer - 1 - places(dearer), plans.taken.sum(axis=1)
     longer, shorter = np.where(lengths[dearer] > lengths[cheaper], (dearer, cheaper), (cheaper, dearer))
     marks = _marks(search.world, plans)
     shared = np.zeros((len(longer), plans.n_steps), dtype=bool)

@@ -13,7 +13,7 @@ from wayforward.plans.exhaustive import prove
 from wayforward.plans.improvement import fast_budget
 from wayforward.plans.oracle import Oracle
 from wayforward.plans.retreat import play_within_rules
-from wayforward.plans.search import Search
+from wayforward.plans.search import Search, places
 from wayforward.plans.verifier import Replay, replay, verify
 from wayforward.plans.world import World
 from wayforward.tables.table import Table
@@ -42,8 +42,7 @@ class Checked:
     @property
     def ranks(self) -> Ints:
         """Each plan's place among those of its row."""
-        rows = self.replay.rows
-        return np.arange(len(rows)) - np.searchsorted(rows, rows)
+        return places(self.replay.rows)
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ def solve(method: Method, world: World, judge: Judge, table: Table, request: Req
         # The margin is asked of plans. Whoever has a yes already needs none.
         before.accepted[:] = judge.meets_cutoff(before.score)
     rejected = np.flatnonzero(~before.accepted & ~np.isnan(before.score))
-    can_act = search.can_act(rejected)
+    can_act = world.can_act(search.people, rejected)
     found, closest = find_plans(method, search, rejected[can_act], request)
     return Outcome(search, problems, rejected[~can_act], found, closest)
 

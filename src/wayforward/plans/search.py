@@ -77,9 +77,6 @@ class Search:
     def start(self, rows: Ints) -> State:
         return self.world.start(self.people, rows)
 
-    def can_act(self, rows: Ints) -> Bools:
-        return np.asarray(self.world.options(self.start(rows), np.arange(len(rows))).open.any(axis=1))
-
     def attempt(self, rows: Ints, plans: Plans) -> tuple[State, Scores]:
         """Play the plans and offer where they end."""
         state = play_within_rules(self.world, self.people, rows, plans)
@@ -126,3 +123,8 @@ def least(rows: Ints, measure: Floats, among: Ints, tie_break: Floats | None = N
     keys = [np.rint(key[among] / TIE) for key in (tie_break, measure) if key is not None]
     ranked = among[np.lexsort([*keys, rows[among]])]
     return np.asarray(ranked[np.diff(rows[ranked], prepend=-1) != 0])
+
+
+def places(groups: Ints) -> Ints:
+    """Each entry's place in its group. The groups are sorted."""
+    return np.arange(len(groups)) - np.searchsorted(groups, groups)

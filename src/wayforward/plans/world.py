@@ -157,6 +157,10 @@ class World:
             is_open[:, np.searchsorted(self.actionable, feature)] &= open_levels.any(axis=1)
         return Options(is_open, first.reshape(shape), last.reshape(shape), levels)
 
+    def can_act(self, people: People, rows: Ints) -> Bools:
+        """Which rows have any action open at the start."""
+        return np.asarray(self.options(self.start(people, rows), np.arange(len(rows))).open.any(axis=1))
+
     def nearest(
         self, state: State, at: Ints, features: Ints, values: Floats, *, banded: bool = True
     ) -> Floats:

@@ -57,8 +57,7 @@ class _Trainer:
         self.oracle = Oracle(task.table, task.judge)
         self.people = world.people(task.table.values)
         rejected = np.flatnonzero(~task.scores.accepted)
-        can_act = world.options(world.start(self.people, rejected), np.arange(len(rejected))).open.any(axis=1)
-        self.starts = rejected[can_act]
+        self.starts = rejected[world.can_act(self.people, rejected)]
         self.priority = np.ones(len(self.starts))
         self.usage = world.limits.actionable.astype(np.float64)
         self.horizon = math.inf if self.settings.as_printed else _SHORTEST_HORIZON

@@ -28,7 +28,7 @@ from wayforward.result import Result
 from wayforward.rules.spec import Rules
 from wayforward.rules.tightening import tighten
 from wayforward.simulation import Simulation, simulate
-from wayforward.tables.frames import as_pandas, collected, container_of, in_kind
+from wayforward.tables.frames import as_pandas, collected, container_of
 from wayforward.tables.table import Table
 
 _CELLS_A_CHUNK = 80_000
@@ -148,16 +148,13 @@ class Explainer:
         size = _rows_a_chunk(len(world.schema.features), request)
         chunks = []
         for start in range(0, max(len(frame), 1), size):
-            table = Table(world.schema, frame.iloc[start : start + size])
+            table = Table(world.schema, frame.iloc[start : start + size] if len(frame) > size else frame)
             outcome = solve(fitted.method, world, fitted.judge, table, request, fitted.seed)
             if n_plans > 1:
                 outcome = with_alternatives(fitted.method, outcome, request, fitted.seed)
             chunks.append(tabulate(outcome, wording, start))
         tables = join(chunks)
-        ends, closest = (
-            in_kind(given, part.rows, part.ends, part.changed_columns(world.schema))
-            for part in (tables.found, tables.closest)
-        )
+        ends, closest = (part.ends_like(given, world.schema) for part in (tables.found, tables.closest))
         provenance = partial(describe, fitted, world.limits, request)
         return Result(tables, wording, ends, closest, container_of(given), provenance)
 

@@ -98,7 +98,7 @@ def _widened(step_scores: Floats, n_steps: int) -> Floats:
 
 def _first_look(oracle: Oracle) -> tuple[Scores, dict[int, str]]:
     table, problems = oracle.table, dict(oracle.table.problems)
-    rows = np.delete(np.arange(len(table)), list(problems))
+    rows = np.delete(np.arange(len(table)), list(problems)) if problems else np.arange(len(table))
     scores, failures = oracle.judge.score(
         lambda at: table.for_model(rows[at], table.values[rows[at]]), len(rows), ask=True
     )

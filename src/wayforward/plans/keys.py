@@ -1,19 +1,32 @@
 """Hashes of encoded rows, and random numbers that depend on nothing but such a key."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from wayforward.arrays import Floats, Ints, Keys
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_SHIFTS = np.uint64(30), np.uint64(27), np.uint64(31)
+_FACTORS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 # The last bits of an effect depend on the size of the batch that it was computed in.
 _NOISY_BITS = np.uint64(14)
+_HALF = np.uint64(1) << (_NOISY_BITS - np.uint64(1))
 
 
 def mix(keys: Keys) -> Keys:
     """The SplitMix64 finaliser."""
-    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return keys ^ (keys >> np.uint64(31))
+    keys = keys ^ (keys >> _SHIFTS[0])
+    keys *= _FACTORS[0]
+    keys ^= keys >> _SHIFTS[1]
+    keys *= _FACTORS[1]
+    keys ^= keys >> _SHIFTS[2]
+    return keys
+
+
+@lru_cache(maxsize=64)
+def _salts(count: int) -> Keys:
+    return mix(np.arange(1, count + 1, dtype=np.uint64) * _GOLDEN)
 
 
 def combine(keys: Keys, numbers: Ints | int) -> Keys:
@@ -21,10 +34,13 @@ def combine(keys: Keys, numbers: Ints | int) -> Keys:
 
 
 def hash_rows(values: Floats) -> Keys:
-    bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)
-    rounded = (bits + (np.uint64(1) << (_NOISY_BITS - np.uint64(1)))) >> _NOISY_BITS
-    salts = mix(np.arange(1, values.shape[1] + 1, dtype=np.uint64) * _GOLDEN)
-    keys: Keys = mix(rounded ^ salts).sum(axis=1, dtype=np.uint64)
+    numbers = values + 0.0
+    numbers[np.isnan(numbers)] = np.inf
+    bits = numbers.view(np.uint64)
+    bits += _HALF
+    bits >>= _NOISY_BITS
+    bits ^= _salts(values.shape[1])
+    keys: Keys = mix(bits).sum(axis=1, dtype=np.uint64)
     return keys
 
 

@@ -2,16 +2,56 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats, Ints, Keys
+from wayforward.arrays import Bools, Floats, Ints, Keys, rows_of
 from wayforward.models.failures import SKIPPED
 from wayforward.models.judge import Judge
 from wayforward.models.reading import Scores
 from wayforward.plans.keys import combine, hash_rows
 from wayforward.tables.columns import storable
 from wayforward.tables.table import Table
+
+
+class _Memory:
+    """Answers by key. A last entry, with the greatest key and no answer, stands for all that are unknown."""
+
+    def __init__(self) -> None:
+        self._keys: Keys = np.array([2**64 - 1], dtype=np.uint64)
+        self._scores = Scores.unanswered(1)
+
+    def look_up(self, keys: Keys) -> tuple[Scores, Bools]:
+        slots, last = self._keys.searchsorted(keys), len(self._keys) - 1
+        slots[self._keys[slots] != keys] = last
+        return self._scores.take(slots), slots < last
+
+    def add(self, keys: Keys, scores: Scores) -> None:
+        """`keys` are sorted."""
+        new = self._keys.searchsorted(keys) + np.arange(len(keys))
+        is_old = np.ones(len(self._keys) + len(keys), dtype=bool)
+        is_old[new] = False
+        old = is_old.nonzero()[0]
+
+        def merged(kept: Any, added: Any) -> Any:
+            both = np.empty(len(is_old), dtype=kept.dtype)
+            both[old], both[new] = kept, added
+            return both
+
+        self._keys = merged(self._keys, keys)
+        self._scores = Scores(
+            merged(self._scores.score, scores.score),
+            merged(self._scores.margin, scores.margin),
+            merged(self._scores.accepted, scores.accepted),
+        )
+
+
+def _distinct(keys: Keys) -> tuple[Keys, Ints, Ints]:
+    """The distinct keys in order, where each first stands, and which of them each key is."""
+    if len(keys) == 1:
+        return keys, np.zeros(1, dtype=np.int64), np.zeros(1, dtype=np.int64)
+    return np.unique(keys, return_index=True, return_inverse=True)
 
 
 class Oracle:
@@ -29,18 +69,17 @@ class Oracle:
         self.forget()
 
     def forget(self) -> None:
-        self._keys: Keys = np.empty(0, dtype=np.uint64)
-        self._scores = Scores.unanswered(0)
+        self._memory = _Memory()
 
     @contextmanager
     def aside(self) -> Iterator[None]:
         """For many questions that will not come up again: their answers are forgotten afterwards."""
-        kept = self._keys, self._scores
+        kept = self._memory
         self.forget()
         try:
             yield
         finally:
-            self._keys, self._scores = kept
+            self._memory = kept
 
     def _key(self, rows: Ints, values: Floats) -> Keys:
         return combine(hash_rows(values), rows)
@@ -49,30 +88,11 @@ class Oracle:
         """Take note of answers that were got some other way."""
         keys = self._key(rows, values)
         order = np.argsort(keys)
-        self._insert(keys[order], scores.take(order))
+        self._memory.add(keys[order], scores.take(order))
 
     def recall(self, rows: Ints, values: Floats) -> Scores:
         """The answers that are known already, and NaN for the rest."""
-        return self._look_up(self._key(rows, values))[0]
-
-    def _look_up(self, keys: Keys) -> tuple[Scores, Bools]:
-        slots = np.searchsorted(self._keys, keys)
-        known = slots < len(self._keys)
-        known[known] = self._keys[slots[known]] == keys[known]
-        scores = Scores.unanswered(len(keys))
-        scores.put(known, self._scores.take(slots[known]))
-        return scores, known
-
-    def _insert(self, keys: Keys, scores: Scores) -> None:
-        """`keys` are sorted."""
-        new = np.searchsorted(self._keys, keys) + np.arange(len(keys))
-        old = np.ones(len(self._keys) + len(keys), dtype=bool)
-        old[new] = False
-        merged_keys, merged = np.empty(len(old), dtype=np.uint64), Scores.unanswered(len(old))
-        merged_keys[old], merged_keys[new] = self._keys, keys
-        merged.put(old, self._scores)
-        merged.put(new, scores)
-        self._keys, self._scores = merged_keys, merged
+        return self._memory.look_up(self._key(rows, values))[0]
 
     def _overflows(self, values: Floats) -> Bools:
         return np.asarray((values < self._least) | (values > self._most))
@@ -84,18 +104,21 @@ class Oracle:
         """
         if not len(rows):
             return Scores.unanswered(0)
-        keys, first, inverse = np.unique(self._key(rows, values), return_index=True, return_inverse=True)
-        scores, known = self._look_up(keys)
+        keys, first, inverse = _distinct(self._key(rows, values))
+        scores, known = self._memory.look_up(keys)
         asked = ~known
-        if (over := self._overflows(values[first])).any():
-            asked &= ~(over & ~self._overflows(self.table.values[rows[first]])).any(axis=1)
+        if (over := self._overflows(values)).any():
+            asked &= ~(over[first] & ~self._overflows(self.table.values[rows[first]])).any(axis=1)
         if asked.any():
             new = first[asked]
             fresh, failures = self.judge.score(
-                lambda at: self.table.for_model(rows[new[at]], values[new[at]]), len(new), ask=self.ask
+                lambda at: self.table.for_model(rows[new[at]], rows_of(values, new[at])),
+                len(new),
+                ask=self.ask,
             )
-            self.skipped[rows[new[[at for at, why in failures.items() if why is SKIPPED]]]] = True
+            if failures:
+                self.skipped[rows[new[[at for at, why in failures.items() if why is SKIPPED]]]] = True
             self.queries += np.bincount(rows[new], minlength=len(self.queries))
-            self._insert(keys[asked], fresh)
+            self._memory.add(keys[asked], fresh)
             scores.put(asked, fresh)
         return scores.take(inverse)

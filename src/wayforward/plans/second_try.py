@@ -16,6 +16,8 @@ _LEAST_SAVING = 0.03
 
 def second_try(search: Search, rows: Ints, most_queries: int) -> None:
     """Find where the last number would just have crossed: the one that did, or the one just before."""
+    if not len(rows):
+        return
     plans, cost = search.best.plans.take(rows), search.best.cost[rows]
     lengths = plans.taken.sum(axis=1)
     margins = _last_margins(search, rows, plans, lengths)

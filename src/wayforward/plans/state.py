@@ -1,12 +1,12 @@
 """Batches of plans, and of people part of the way through one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats, Ints
+from wayforward.arrays import Bools, Floats, Ints, rows_of
 
 NO_ACTION = -1
 
@@ -52,7 +52,7 @@ class Plans:
         return np.asarray(self.features != NO_ACTION)
 
     def take(self, at: Any) -> "Plans":
-        return Plans(*(part[at] for part in self.parts))
+        return Plans(rows_of(self.features, at), rows_of(self.values, at), rows_of(self.before, at))
 
     def widened(self, n_steps: int) -> "Plans":
         if n_steps <= self.n_steps:
@@ -111,27 +111,31 @@ class State:
     def origin(self) -> Floats:
         return self.people.origin[self.rows]
 
+    def origin_and_values(self, at: Ints) -> tuple[Floats, Floats]:
+        """Where some of the plans started, and where they stand."""
+        return rows_of(self.people.origin, self.rows[at]), rows_of(self.values, at)
+
     def steps_left(self, at: Ints) -> Ints:
         return self.people.most_actions[self.rows[at]] - self.n_steps[at]
 
+    def _arrays(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
+
     def take(self, at: Ints) -> "State":
         """A copy of some of the plans."""
-        parts = {field.name: getattr(self, field.name) for field in fields(self)}
-        arrays: dict[str, Any] = {
-            name: part[at] for name, part in parts.items() if isinstance(part, np.ndarray)
-        }
+        arrays = {name: rows_of(part, at) for name, part in self._arrays().items()}
         return State(people=self.people, plans=self.plans.take(at), **arrays)
 
     @classmethod
     def stack(cls, batches: Sequence["State"]) -> "State":
         """The batches must share their people."""
-        names = [name for name, part in vars(batches[0]).items() if isinstance(part, np.ndarray)]
+        names = batches[0]._arrays()
         arrays = {name: np.concatenate([getattr(batch, name) for batch in batches]) for name in names}
         return cls(people=batches[0].people, plans=Plans.stack([batch.plans for batch in batches]), **arrays)
 
     def put(self, at: Ints, other: "State") -> None:
         """Replace some of the plans."""
         self.plans = self.plans.with_rows(at, other.plans)
-        for field in fields(self):
-            if isinstance(part := getattr(self, field.name), np.ndarray) and field.name != "rows":
-                part[at] = getattr(other, field.name)
+        for name, part in self._arrays().items():
+            if name != "rows":
+                part[at] = getattr(other, name)

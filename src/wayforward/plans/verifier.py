@@ -94,10 +94,11 @@ class Verdict:
 def final_rows(world: World, table: Table, replayed: Replay) -> tuple[Table, Bools]:
     """The end states in the user's own columns and dtypes, read afresh, and which of them keep every rule."""
     final = Table(table.schema, table.for_user(replayed.rows, replayed.ends))
-    faithful = np.isclose(
-        final.values, replayed.ends, rtol=_STORAGE_ERROR, atol=table.resolution, equal_nan=True
-    ).all(axis=1)
-    keeps_rules = replayed.legal & faithful & world.limits.kept(table.values[replayed.rows], final.values)
+    keeps_rules = replayed.legal & world.limits.kept(table.values[replayed.rows], final.values)
+    if (final.values != replayed.ends).any():
+        keeps_rules &= np.isclose(
+            final.values, replayed.ends, rtol=_STORAGE_ERROR, atol=table.resolution, equal_nan=True
+        ).all(axis=1)
     keeps_rules[list(final.problems)] = False
     return final, keeps_rules
 
@@ -118,6 +119,7 @@ def verify(world: World, oracle: Oracle, replayed: Replay) -> Verdict:
         scores = oracle.recall(replayed.rows, final.values)
     known, unknown = np.flatnonzero(~np.isnan(scores.score)), np.flatnonzero(np.isnan(scores.score))
     scores.accepted[known] = judge.decide(frames(known), len(known))
-    scores.put(unknown, judge.score(frames(unknown), len(unknown), ask=True)[0])
-    oracle.queries[replayed.rows[unknown]] += 1
+    if len(unknown):
+        scores.put(unknown, judge.score(frames(unknown), len(unknown), ask=True)[0])
+        oracle.queries[replayed.rows[unknown]] += 1
     return Verdict(keeps_rules, scores.accepted, scores.score)

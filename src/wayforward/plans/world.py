@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats, Ints
+from wayforward.arrays import Bools, Floats, Ints, clipped, rows_of
 from wayforward.causal.mechanisms import LevelMechanism, Mechanism, NumberMechanism
 from wayforward.plans.effects import Effects
 from wayforward.plans.feedback import least_sufficient
@@ -27,6 +27,8 @@ class Options:
     """For each actionable feature with levels, by position: which of them are open."""
 
     def take(self, at: Bools) -> "Options":
+        if at.all():
+            return self
         levels = {feature: mask[at] for feature, mask in self.levels.items()}
         return Options(self.open[at], self.first[at], self.last[at], levels)
 
@@ -83,13 +85,13 @@ class World:
 
     def people(self, origin: Floats) -> People:
         low, high = self.limits.acceptable(origin)
-        features = np.broadcast_to(np.arange(origin.shape[1]), origin.shape)
+        features = np.arange(origin.shape[1])
         first, last = self.grid.ceiling(features, low), self.grid.floor(features, high)
         possible, most_actions = self.fitted_limits.possible(origin), np.full(len(origin), self.most_actions)
         return People(origin, (low, high), possible, first, last, most_actions, {})
 
     def start(self, people: People, rows: Ints) -> State:
-        values = people.origin[rows]
+        values = rows_of(people.origin, rows)
         return State(
             people=people,
             rows=rows,
@@ -131,11 +133,12 @@ class World:
     def levels(self, state: State, at: Ints, feature: int, *, banded: bool = True) -> Bools:
         """Which levels an action could set, other than the present one."""
         rows = state.rows[at]
-        start = np.nan_to_num(state.people.origin[rows, feature]).astype(np.int64)
-        codes = np.arange(len(self.schema.features[feature].levels))
-        first, last = state.people.first[rows, feature, None], state.people.last[rows, feature, None]
-        levels: Bools = self.limits.moves[feature][start] & (codes >= first) & (codes <= last)
-        levels &= codes != state.values[at, feature, None]
+        start = np.fmax(state.people.origin[rows, feature], 0).astype(np.int64)
+        # Levels by states, since NumPy is quick along the longer axis.
+        codes = np.arange(len(self.schema.features[feature].levels), dtype=np.float64)[:, None]
+        within = (codes >= state.people.first[rows, feature]) & (codes <= state.people.last[rows, feature])
+        within &= codes != state.values[at, feature]
+        levels: Bools = rows_of(self.limits.moves[feature], start) & within.T
         if feature in state.people.barred:
             levels &= ~state.people.barred[feature][rows]
         if banded and isinstance(mechanism := self.mechanisms.get(feature), LevelMechanism):
@@ -146,7 +149,7 @@ class World:
 
     def options(self, state: State, at: Ints) -> Options:
         shape = (len(at), len(self.actionable))
-        each, features = np.repeat(at, shape[1]), np.tile(self.actionable, shape[0])
+        each, features = at.repeat(shape[1]), self.actionable[None].repeat(shape[0], axis=0).ravel()
         first, last = self.span(state, each, features)
         elsewhere = (first < last) | (
             (first == last) & (self.grid.value(features, first) != state.values[each, features])
@@ -154,7 +157,7 @@ class World:
         is_open = (self.free(state, each, features) & elsewhere).reshape(shape)
         levels = {feature: self.levels(state, at, feature) for feature in self._levelled}
         for feature, open_levels in levels.items():
-            is_open[:, np.searchsorted(self.actionable, feature)] &= open_levels.any(axis=1)
+            is_open[:, self.actionable.searchsorted(feature)] &= open_levels.any(axis=1)
         return Options(is_open, first.reshape(shape), last.reshape(shape), levels)
 
     def can_act(self, people: People, rows: Ints) -> Bools:
@@ -167,12 +170,13 @@ class World:
         """The open value nearest to each wanted one. NaN if none lies that way from the present one."""
         present = state.values[at, features]
         first, last = self.span(state, at, features, banded=banded)
-        indices = np.clip(np.rint(self.grid.position(features, values)), first, last)
+        indices = clipped(np.rint(self.grid.position(features, values)), first, last)
         if self.limits.codes:
             indices = self.grid.past_codes(features, indices, np.where(values < present, -1, 1))
         chosen = self.grid.value(features, indices)
+        levelled = np.where(self.has_levels[features] & ~np.isnan(values), features, NO_ACTION)
         for feature in self._levelled:
-            if len(own := np.flatnonzero((features == feature) & ~np.isnan(values))):
+            if len(own := (levelled == feature).nonzero()[0]):
                 levels = self.levels(state, at[own], feature, banded=banded)
                 chosen[own] = _nearest_level(levels, values[own], present[own], not self.is_category[feature])
         towards = ((values > present) & (chosen > present)) | ((values < present) & (chosen < present))
@@ -226,9 +230,9 @@ class World:
         features, values = np.full(len(at), NO_ACTION), np.full(len(at), np.nan)
         if not self.limits.implications:
             return features, values
-        origin, present = state.people.origin[state.rows[at]], state.values[at]
+        origin, present = state.origin_and_values(at)
         for rule in self._implications:
-            own = np.flatnonzero((features == NO_ACTION) & rule.unmet(origin, present))
+            own = ((features == NO_ACTION) & rule.unmet(origin, present)).nonzero()[0]
             if len(own):
                 features[own] = rule.then
                 values[own] = self._least_enough(state, at[own], rule.then, rule.then_sign)
@@ -267,7 +271,7 @@ class World:
     def _asked(self, rules: list[Implication], state: State, at: Ints) -> Floats:
         """The grid index that rules with one `then` ask for, times their sign, so that more is higher."""
         feature, sign = rules[0].then, rules[0].then_sign
-        origin, present = state.people.origin[state.rows[at]], state.values[at]
+        origin, present = state.origin_and_values(at)
         goal = sign * np.fmax.reduce([sign * rule.goal(origin, present) for rule in rules])
         snap = self.grid.ceiling if sign > 0 else self.grid.floor
         return sign * snap(np.full(len(at), feature), goal)
@@ -306,9 +310,8 @@ class World:
     def acceptable(self, state: State, at: Ints, *, settled: bool = True) -> Bools:
         """Which states keep every rule on the end state."""
         rows, (low, high) = state.rows[at], state.people.acceptable
-        return self.limits.kept(
-            state.people.origin[rows], state.values[at], (low[rows], high[rows]), settled=settled
-        )
+        bounds = rows_of(low, rows), rows_of(high, rows)
+        return self.limits.kept(*state.origin_and_values(at), bounds, settled=settled)
 
     def play(self, people: People, rows: Ints, plans: Plans) -> State:
         """Follow each plan as closely as the rules let it, and settle what it owes."""

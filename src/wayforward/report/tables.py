@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,8 @@ from wayforward.plans.world import World
 from wayforward.report.rule_text import RuleText
 from wayforward.report.text import Wording
 from wayforward.tables.cells import level_text
-from wayforward.tables.schema import Kind, Schema
+from wayforward.tables.frames import container_of, in_kind
+from wayforward.tables.schema import Kind, Level, Schema
 
 _TEXT = pd.Series([""]).dtype
 
@@ -34,7 +37,13 @@ class Changes:
         start, stop = self.steps["row"].searchsorted([row, row + 1])
         return list(self.steps.iloc[start:stop].itertuples(index=False))
 
-    def changed_columns(self, schema: Schema) -> set[str]:
+    def ends_like(self, given: Any, schema: Schema) -> Any:
+        """`ends`, as the kind of table that the rows were `given` in."""
+        if container_of(given) == "pandas":
+            return self.ends
+        return in_kind(given, self.rows, self.ends, self._changed_columns(schema))
+
+    def _changed_columns(self, schema: Schema) -> set[str]:
         """The columns that any plan changes, by an action or an effect."""
         moved = set(self.steps["feature"].tolist())
         features = [feature for feature in schema.features if feature.name in moved]
@@ -147,6 +156,18 @@ def _text(strings: Any) -> pd.api.extensions.ExtensionArray:
     return pd.array(strings, dtype=_TEXT)
 
 
+@lru_cache(maxsize=64)
+def _words(*words: str) -> pd.api.extensions.ExtensionArray:
+    """For `take`, since many cells share few words."""
+    return _text(list(words))
+
+
+@lru_cache(maxsize=64, typed=True)
+def _level_words(*levels: Level) -> pd.api.extensions.ExtensionArray:
+    """The last is missing, for a number."""
+    return _text([*map(level_text, levels), None])
+
+
 def _summary(outcome: Outcome, wording: Wording) -> pd.DataFrame:
     search, found = outcome.search, outcome.found.take(np.flatnonzero(outcome.found.ranks == 0))
     verified = found.replay
@@ -179,7 +200,7 @@ def _summary(outcome: Outcome, wording: Wording) -> pd.DataFrame:
         "score_after": after,
         "queries": search.oracle.queries,
     }
-    return pd.DataFrame(columns, index=search.oracle.table.frame.index)
+    return pd.DataFrame(columns, index=search.oracle.table.frame.index.copy(), copy=False)
 
 
 def _why_not(outcome: Outcome, row: int, status: str, wording: Wording) -> str:
@@ -218,8 +239,8 @@ def _steps(world: World, checked: Checked, offset: int, *, joint: bool) -> pd.Da
         "row": verified.rows[plan] + offset,
         "plan": checked.ranks[plan],
         "step": shown_step,
-        "feature": _text([one.name for one in world.schema.features]).take(feature),
-        "kind": _text(["effect", "action"]).take(is_action.astype(int)),
+        "feature": _words(*(one.name for one in world.schema.features)).take(feature),
+        "kind": _words("effect", "action").take(is_action.astype(int)),
         "before": np.where(levelled, np.nan, old),
         "after": np.where(levelled, np.nan, new),
         "before_level": _level_names(world.schema, feature, old, levelled),
@@ -246,10 +267,10 @@ def _because(world: World, verified: Replay, plan: Ints, step: Ints, is_action: 
 def _level_names(
     schema: Schema, features: Ints, codes: Floats, levelled: Bools
 ) -> pd.api.extensions.ExtensionArray:
-    names = [level_text(level) for feature in schema.features for level in feature.levels]
+    names = _level_words(*chain.from_iterable(feature.levels for feature in schema.features))
     offsets = np.cumsum([0, *(len(feature.levels) for feature in schema.features)])
-    slots = np.where(levelled, offsets[features] + np.where(levelled, codes, 0), -1).astype(np.int64)
-    return _text(names).take(slots, allow_fill=True)
+    slots = np.where(levelled, offsets[features] + np.where(levelled, codes, 0), offsets[-1]).astype(np.int64)
+    return names.take(slots)
 
 
 def notes_on(world: World, verified: Replay) -> dict[int, list[str]]:

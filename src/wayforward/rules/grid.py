@@ -11,7 +11,7 @@ from wayforward.rules.limits import Limits
 class Grid:
     """A number's grid is the multiples of its increment, or its allowed values. A level is its own index.
 
-    Indices are whole floats. Every method takes one feature position for each value.
+    Indices are whole floats. Every method takes feature positions that broadcast to the values.
     """
 
     def __init__(self, limits: Limits) -> None:
@@ -26,7 +26,7 @@ class Grid:
         """Where values lie on the grid: between two indices, if they are not on it."""
         positions: Floats = values * self._denominator[features] / self._numerator[features]
         for feature, listed in self._listed.items():
-            at = features == feature
+            at = np.broadcast_to(features == feature, values.shape)
             ends = np.concatenate(
                 [[np.nextafter(listed[0], -np.inf)], listed, [np.nextafter(listed[-1], np.inf)]]
             )

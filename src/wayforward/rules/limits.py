@@ -41,6 +41,9 @@ class Implication:
         return np.where(moved > 0, np.where(np.isnan(start), self.then_sign * np.inf, goal), np.nan)
 
     def unmet(self, origin: Floats, values: Floats) -> Bools:
+        if self.per_unit is None:  # Any move will do, so there is no goal to work out.
+            moved = (values[:, self.when] - origin[:, self.when]) * self.when_sign > 0
+            return np.asarray(moved & ~((values[:, self.then] - origin[:, self.then]) * self.then_sign > 0))
         goal = self.goal(origin, values)
         short: Bools = ~np.isnan(goal) & ~((values[:, self.then] - goal) * self.then_sign >= 0)
         return short
@@ -99,11 +102,15 @@ class Limits:
 
     def possible(self, origin: Floats) -> tuple[Floats, Floats]:
         """The bounds that describe the world. Effects are clipped to them."""
+        return self._around(origin, *self._widest)
+
+    @cached_property
+    def _widest(self) -> tuple[Floats, Floats]:
         features = self.schema.features
         low = np.minimum(self.low, [feature.low for feature in features])
         high = np.maximum(self.high, [feature.high for feature in features])
         whole = [feature.whole for feature in features]
-        return self._around(origin, np.where(whole, np.ceil(low), low), np.where(whole, np.floor(high), high))
+        return np.where(whole, np.ceil(low), low), np.where(whole, np.floor(high), high)
 
     def acceptable(self, origin: Floats) -> tuple[Floats, Floats]:
         """The bounds that an end state must keep. Both are NaN for a cell that is."""
@@ -134,18 +141,13 @@ class Limits:
         A state that is not yet `settled` may still owe an action under `implies`.
         """
         low, high = bounds or self.acceptable(origin)
-        changed = (values != origin) & ~(np.isnan(values) & np.isnan(origin))
-        outside = changed & ~((values >= low) & (values <= high))
-        for position in np.flatnonzero(changed.any(axis=0)).tolist():
-            broken = outside[:, position].copy()
-            rows = np.flatnonzero(changed[:, position] & ~broken)
-            if position in self.moves:
-                start, end = origin[rows, position].astype(int), values[rows, position].astype(int)
-                broken[rows] = ~self.moves[position][start, end]
-            elif position in self.listed:
-                broken[rows] = ~np.isin(values[rows, position], self.listed[position])
-            if position in self.codes:
-                broken[rows] |= np.isin(values[rows, position], self.codes[position])
+        changed = np.asfortranarray((values != origin) & ~(np.isnan(values) & np.isnan(origin)))
+        outside = changed & np.asfortranarray(~((values >= low) & (values <= high)))
+        for position in changed.any(axis=0).nonzero()[0].tolist():
+            broken = outside[:, position]
+            if position in self.moves or position in self.listed or position in self.codes:
+                rows = (changed[:, position] & ~broken).nonzero()[0]
+                broken[rows] = self._barred(position, origin[rows, position], values[rows, position])
             if broken.any():
                 yield self._complaint(position), broken
         for formula in self.formulas.values():
@@ -157,6 +159,13 @@ class Limits:
         for implication in self.implications if settled else ():
             if (broken := implication.unmet(origin, values)).any():
                 yield implication.text, broken
+
+    def _barred(self, position: int, start: Floats, end: Floats) -> Bools:
+        """Which changes of one feature, all within its bounds, end where they may not."""
+        if position in self.moves:
+            return np.asarray(~self.moves[position][start.astype(int), end.astype(int)])
+        barred = np.isin(end, self.codes[position]) if position in self.codes else np.zeros(len(end), bool)
+        return barred | ~np.isin(end, self.listed[position]) if position in self.listed else barred
 
     def _complaint(self, position: int) -> str:
         feature = self.schema.features[position]

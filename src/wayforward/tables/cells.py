@@ -12,6 +12,7 @@ from wayforward.arrays import Bools, Floats, Ints
 from wayforward.tables.schema import Level
 
 _DIGITS_BY_BYTES = {2: (5, 4, 3), 4: (7,)}
+_FEW_CELLS = 32
 _PLAIN_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 
 
@@ -48,6 +49,10 @@ def _finder(*levels: Level) -> LevelFinder:
 def read_levels(column: pd.Series, levels: Sequence[Level]) -> Ints:
     """Each cell's position in `levels`; -1 where it is missing or not among them."""
     find = _finder(*levels)
+    if len(column) <= _FEW_CELLS and column.dtype.kind in "OU":
+        cells = column.array.tolist()  # For so few, finding the distinct ones costs more than it saves.
+        if all(isinstance(cell, str) for cell in cells):
+            return np.array([*map(find, cells)], dtype=np.int64)
     if column.dtype == np.float16:  # pandas has no index of these.
         column = column.astype(np.float32)
     try:
@@ -71,7 +76,8 @@ def read_numbers(column: pd.Series) -> tuple[Floats, Bools]:
     """The cells as float64, and which of them hold something that is no number."""
     holder = numpy_dtype(column.dtype)
     if holder.kind in "biuf":
-        numbers = np.array(column.to_numpy(dtype=np.float64, na_value=np.nan))
+        cells = column.to_numpy() if column.dtype is holder else column.to_numpy(np.float64, na_value=np.nan)
+        numbers = cells.astype(np.float64)
         narrow = holder.kind == "f" and holder.itemsize < 8
         return _as_written(numbers, holder) if narrow else numbers, np.zeros(len(column), dtype=bool)
     cells = column.to_numpy(dtype=object)

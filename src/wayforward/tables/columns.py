@@ -23,10 +23,15 @@ _WIDEST_DECIMAL = Context(prec=400)
 def training_dtype(column: Column) -> Any:
     if column.categories is not None:
         return pd.CategoricalDtype(cells_of(column, column.categories), ordered=column.ordered)
-    if column.dtype == "string[pyarrow]":  # pandas prints one dtype so, and reads the name as another.
+    return _named_dtype(column.dtype)
+
+
+@lru_cache(maxsize=256)
+def _named_dtype(name: str) -> Any:
+    if name == "string[pyarrow]":  # pandas prints one dtype so, and reads the name as another.
         return pd.ArrowDtype(pa.string())
     try:
-        dtype = pd.api.types.pandas_dtype(column.dtype)
+        dtype = pd.api.types.pandas_dtype(name)
     except (TypeError, ValueError, NotImplementedError):
         return np.dtype(object)
     # Before pandas 3, "str" names a NumPy type that would turn a missing value into "nan".
@@ -36,10 +41,13 @@ def training_dtype(column: Column) -> Any:
 def storable(schema: Schema, feature: Feature) -> tuple[float, float]:
     """The least and the most that a feature can be in the dtype that the model was trained on."""
     if feature.kind is Kind.NUMBER:
-        holder = numpy_dtype(training_dtype(schema.columns[feature.columns[0]]))
-        if holder.kind in "iu":
-            return np.iinfo(holder).min, np.iinfo(holder).max
+        return _ends(numpy_dtype(training_dtype(schema.columns[feature.columns[0]])))
     return -np.inf, np.inf
+
+
+@lru_cache(maxsize=64)
+def _ends(holder: np.dtype[Any]) -> tuple[float, float]:
+    return (np.iinfo(holder).min, np.iinfo(holder).max) if holder.kind in "iu" else (-np.inf, np.inf)
 
 
 def cells_of(column: Column, levels: Sequence[Level]) -> list[Any]:
@@ -70,6 +78,8 @@ def _array(series: pd.Series) -> Any:
 
 
 def _same_dtype(first: Any, second: Any) -> bool:
+    if first is second:
+        return True
     # pandas calls two unordered categoricals equal whatever their order, but some models read the codes.
     if isinstance(first, pd.CategoricalDtype) and isinstance(second, pd.CategoricalDtype):
         return first.ordered == second.ordered and list(first.categories) == list(second.categories)
@@ -177,7 +187,7 @@ def holds(dtype: Any, numbers: Floats) -> Bools:
     holder = numpy_dtype(dtype)
     if holder.kind == "f":
         return np.ones(len(numbers), dtype=bool)
-    low, high = (0, 1) if holder.kind == "b" else (np.iinfo(holder).min, np.iinfo(holder).max)
+    low, high = (0, 1) if holder.kind == "b" else _ends(holder)
     # As a float, the largest int64 is one too many.
     exact = (numbers == np.rint(numbers)) & (numbers >= low) & (numbers < high + 1)
     fits: Bools = exact if isinstance(dtype, np.dtype) else exact | np.isnan(numbers)
@@ -189,10 +199,11 @@ class LevelCells(Cells):
 
     def __init__(self, source: pd.Series, column: Column, levels: Sequence[Level], codes: Ints) -> None:
         known = codes >= 0
-        self._slots = np.where(known, codes, len(levels) + np.cumsum(~known) - 1)
         if known.all():
+            self._slots = codes
             self._pool, self._fits, self._wide = _pool_of_levels(column, *levels)
         else:
+            self._slots = np.where(known, codes, len(levels) + np.cumsum(~known) - 1)
             others = [
                 cell if isinstance(cell, Hashable) else str(cell)
                 for cell in _objects(source[~known]).tolist()
@@ -204,6 +215,8 @@ class LevelCells(Cells):
         slots[changed] = values[changed]
         if self._wide is not None and not self._fits[slots].all():
             return self._wide.take(slots)
+        if len(slots) == 1:  # For text, a slice takes a fifth of the time.
+            return self._pool[slots[0] : slots[0] + 1].copy()
         return self._pool.take(slots)
 
 
@@ -246,12 +259,15 @@ def _widened(dtype: Any, cells: Any, fits: Bools) -> Any:
     return cells
 
 
-def written_into(source: pd.Series, changed: Bools, new: Any) -> Any:
-    """The user's own column with the `changed` cells taken from `new`, in its dtype if that can hold them."""
-    if _same_dtype(source.dtype, new.dtype) and source.dtype != np.dtype(object):
-        cells = _array(source).copy()
+def written_into(column: pd.Series, rows: Ints, changed: Bools, new: Any) -> Any:
+    """Rows of the user's column with `changed` cells taken from `new`, in its dtype if that holds them."""
+    if _same_dtype(column.dtype, new.dtype) and column.dtype != np.dtype(object):
+        if changed.all() and column.dtype == new.dtype:
+            return new
+        cells = _array(column).take(rows)
         cells[changed] = new[changed]
         return cells
+    source = column.take(rows)
     fresh = pd.Series(new[changed], dtype=new.dtype)
     dtype = source.dtype
     if isinstance(dtype, pd.CategoricalDtype):

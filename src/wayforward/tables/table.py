@@ -1,5 +1,6 @@
 """A user's table, encoded once, and decoded again with any cells changed."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ class Table:
         column = self.schema.columns[index]
         if column.packing is not None and column.packing.form == "decimal":
             return 10.0**-column.packing.scale
-        half = "float16" in (column.dtype, str(self.source(index).dtype))
+        half = column.dtype == "float16" or self.source(index).dtype == np.float16
         return float(np.finfo(np.float16).eps) * max(-feature.low, feature.high) if half else 0.0
 
     def _encode(self, feature: Feature) -> Floats:
@@ -92,8 +93,8 @@ class Table:
         self, rows: Ints, values: Floats, *, changed_only: bool = False
     ) -> dict[int, tuple[Any, Bools]]:
         """For each column, its cells in the training dtype and which of them changed."""
-        origin = self.values[rows]
-        changes = (values != origin) & ~np.isnan(origin)
+        origin = self.values.take(rows, axis=0)
+        changes = np.asfortranarray((values != origin) & ~np.isnan(origin))
         decoded = {}
         for position, feature in enumerate(self.schema.features):
             changed, new = changes[:, position], values[:, position]
@@ -109,17 +110,19 @@ class Table:
         decoded = self._decoded(rows, values)
         index = pd.RangeIndex(len(rows))
         columns = {
-            column.name: _kept(packed(decoded[at][0], column.packing), index)
+            at: _kept(packed(decoded[at][0], column.packing), index)
             for at, column in enumerate(self.schema.columns)
         }
-        return pd.DataFrame(columns, index=index, copy=False)
+        frame = pd.DataFrame(columns, index=index, copy=False)
+        frame.columns = _header(*self.schema.column_names).view()
+        return frame
 
     def for_user(self, rows: Ints, values: Floats) -> pd.DataFrame:
         """Those rows with the encoded `values`, in the index, columns and dtypes that they came in."""
         frame = self.frame.take(rows)
         for index, (cells, changed) in self._decoded(rows, values, changed_only=True).items():
             position = self._sources[index]
-            written = written_into(self.source(index).take(rows), changed, cells)
+            written = written_into(self.source(index), rows, changed, cells)
             frame.isetitem(position, _kept(packed(written, packing_of(self._dtypes[position])), frame.index))
         return frame
 
@@ -133,6 +136,12 @@ class Table:
         ]
 
 
+@lru_cache(maxsize=64, typed=True)
+def _header(*names: int | str) -> pd.Index:
+    """Cached, since making it, and the model's first look-up in it, cost as much as the rest of a frame."""
+    return pd.Index(names)
+
+
 def _kept(cells: Any, index: pd.Index) -> Any:
     """pandas 3 would turn a bare object array of strings into its own string dtype."""
     return (
@@ -142,7 +151,7 @@ def _kept(cells: Any, index: pd.Index) -> Any:
 
 def _match_columns(schema: Schema, frame: pd.DataFrame) -> list[int]:
     check_width(frame.shape[1])
-    present = [str(name) for name in frame.columns]
+    present = [str(name) for name in frame.columns.tolist()]
     wanted = [str(name) for name in schema.column_names]
     positions = {name: position for position, name in enumerate(present)}
     if missing := [name for name in wanted if name not in positions]:

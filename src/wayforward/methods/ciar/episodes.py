@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats, Ints, Keys
+from wayforward.arrays import Bools, Floats, Ints, Keys, clipped
 from wayforward.methods.ciar.policy import Decisions, Policy
 from wayforward.plans.keys import combine
 from wayforward.plans.oracle import Oracle
@@ -145,13 +145,14 @@ def _choose(
     each = np.arange(len(at)), decisions.choice
     affordable = world.within_budget(features, present, episodes.budget[at] - state.cost[at] - 2 * TIE)
     first, last = options.first[each], options.last[each]
-    indices = np.clip(np.clip(indices, *affordable), first, last)
+    indices = clipped(clipped(indices, *affordable), first, last)
     # A draw too small to count becomes the least real move, its own way if there is room.
     stays = world.grid.value(features, indices) == present
     upward = np.where(wanted > present, indices < last, indices == first)
     indices += stays * np.where(upward, 1, -1)
     values = np.where(levelled, decisions.drawn, world.grid.value(features, indices))
     values = world.nearest(state, at, features, values) if world.limits.codes else values
-    real = np.flatnonzero(~np.isnan(values))
-    values[real] = retreat(world, state, at[real], features[real], values[real])[0]
+    if world.refuses_ends:
+        real = np.flatnonzero(~np.isnan(values))
+        values[real] = retreat(world, state, at[real], features[real], values[real])[0]
     return features, values

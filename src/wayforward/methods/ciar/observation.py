@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from wayforward.arrays import Floats, Ints
+from wayforward.arrays import Floats, Ints, clipped, rows_of
 from wayforward.plans.state import State
 from wayforward.plans.world import Options, World
 from wayforward.tables.schema import Kind
@@ -16,9 +16,13 @@ _RAMPS_IN_ALL = 180
 _RAMPED = 2.2
 
 
+def _filled(z: Floats) -> Floats:
+    return np.where(np.isnan(z), 0.0, z)
+
+
 def squash(z: Floats) -> Floats:
     """About the identity near zero and logarithmic in the tails, so that skewed columns need no care."""
-    return 2 * np.arcsinh(np.clip(np.nan_to_num(z), -_FAR, _FAR) / 2)
+    return 2 * np.arcsinh(clipped(_filled(z), -_FAR, _FAR) / 2)
 
 
 class Observer:
@@ -48,49 +52,46 @@ class Observer:
             2 * len(self._scaled) + len(self._mutable) + 4 + len(self._scaled) * n_ramps if informed else 0
         )
         self._offsets = dense + np.cumsum([0, *counts])[:-1]
-        self.size = dense + sum(counts)
+        self._n_dense, self.size = dense, dense + sum(counts)
 
     def __call__(
         self, world: World, state: State, at: Ints, options: Options, margin: Floats, dtype: Any
     ) -> Any:
-        values = state.values[at]
-        standard = (values[:, self._ordered] - self._mean[self._ordered]) / world.sd[self._ordered]
-        parts = [squash(standard), np.isnan(values[:, self._gappy]), options.open]
+        # Inputs by states until the end, since NumPy is quick along the longer axis.
+        values = rows_of(state.values, at).T
+        standard = (values[self._ordered] - self._mean[self._ordered, None]) / world.sd[self._ordered, None]
+        parts = [squash(standard), np.isnan(values[self._gappy]), options.open.T]
         if self._informed:
             parts += self._information(world, state, at, options, margin)
-        observed = np.zeros((len(at), self.size), dtype=dtype)
-        dense = np.concatenate(parts, axis=1)
-        observed[:, : dense.shape[1]] = dense
-        codes = values[:, self._levelled]
-        row, column = np.nonzero(~np.isnan(codes))
-        observed[row, self._offsets[column] + codes[row, column].astype(np.int64)] = 1
-        return observed
+        observed = np.zeros((self.size, len(at)), dtype=dtype)
+        np.concatenate(parts, out=observed[: self._n_dense])
+        codes = values[self._levelled]
+        known = ~np.isnan(codes)
+        slots = self._offsets[:, None] + np.where(known, codes, 0).astype(np.int64)
+        observed[slots, np.arange(len(at))] = known
+        return observed.T
 
     def _information(
         self, world: World, state: State, at: Ints, options: Options, margin: Floats
     ) -> list[Any]:
-        values, origin = state.values[at], state.people.origin[state.rows[at]]
-        scaled = world.actionable[self._scaled]
-        features = np.broadcast_to(scaled, (len(at), len(scaled)))
-        room = [
-            (world.grid.value(features, end[:, self._scaled]) - values[:, scaled]) / world.sd[scaled]
-            for end in (options.first, options.last)
-        ]
-        moved = (values - origin)[:, self._mutable] / world.sd[self._mutable]
-        moved = np.where(world.is_category[self._mutable], np.abs(moved) > 0, moved)
-        left = state.steps_left(at)
+        origin, values = (part.T for part in state.origin_and_values(at))
+        scaled, mutable = world.actionable[self._scaled], self._mutable
+        present, sd = values[scaled], world.sd[scaled, None]
+        ends = np.array([options.first.T[self._scaled], options.last.T[self._scaled]])
+        room = (world.grid.value(scaled[:, None], ends) - present) / sd
+        moved = (values[mutable] - origin[mutable]) / world.sd[mutable, None]
+        moved = np.where(world.is_category[mutable, None], np.abs(moved) > 0, moved)
         status = [
             squash(2 * margin),
-            np.tanh(8 * np.nan_to_num(margin)),
-            1 / left,
+            np.tanh(8 * _filled(margin)),
+            1 / state.steps_left(at),
             ~world.acceptable(state, at),
         ]
-        is_open = options.open[:, self._scaled]
-        standard = np.nan_to_num((values[:, scaled] - self._mean[scaled]) / world.sd[scaled])
-        ramps = ((standard[:, :, None] - self._ramps) / self._ramp_width).clip(-0.5, 0.5)
+        standard = _filled((present - self._mean[scaled, None]) / sd)
+        ramps = clipped((standard[:, None] - self._ramps[:, None]) / self._ramp_width, -0.5, 0.5)
         return [
-            *(np.tanh(np.nan_to_num(side) / 2) * is_open for side in room),
+            *(np.tanh(_filled(room) / 2) * options.open.T[self._scaled]),
             squash(moved),
-            ramps.reshape(len(at), -1),
-            np.column_stack(status),
+            ramps.reshape(-1, len(at)),
+            np.array(status),
         ]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats, Ints, Keys
+from wayforward.arrays import Bools, Floats, Ints, Keys, rows_of
 from wayforward.methods.ciar.observation import Observer
 from wayforward.methods.ciar.settings import Settings
 from wayforward.plans.keys import combine, normals, uniforms
@@ -27,19 +27,28 @@ _LONGEST_MENU = 24
 _BLOCK = 256
 
 
+def _layer(weights: Weights, name: str, inputs: Any) -> Any:
+    outputs = inputs @ weights[name]
+    outputs += weights[f"{name}_bias"]
+    return outputs
+
+
 def trunk(weights: Weights, observed: Any) -> Any:
-    hidden = (observed @ weights["input"] + weights["input_bias"]).clip(min=0)
-    return (hidden @ weights["trunk"] + weights["trunk_bias"]).clip(min=0)
+    hidden = _layer(weights, "input", observed).clip(min=0)
+    return _layer(weights, "trunk", hidden).clip(min=0)
 
 
 def feature_logits(weights: Weights, hidden: Any) -> Any:
-    return hidden @ weights["feature"] + weights["feature_bias"]
+    return _layer(weights, "feature", hidden)
 
 
 def value_parameters(weights: Weights, hidden: Any, probabilities: Any, choice: Any) -> Any:
     """ψ_v for every feature, from the state, ψ_w and the chosen feature."""
-    given = hidden @ weights["value"] + probabilities @ weights["probabilities"] + choice @ weights["choice"]
-    return (given + weights["value_bias"]).clip(min=0) @ weights["output"] + weights["output_bias"]
+    given = hidden @ weights["value"]
+    given += probabilities @ weights["probabilities"]
+    given += choice @ weights["choice"]
+    given += weights["value_bias"]
+    return _layer(weights, "output", given.clip(min=0))
 
 
 @dataclass(frozen=True)
@@ -117,7 +126,7 @@ class Policy:
         )
         for column, menu in self.menus.items():
             own = decisions.choice == column
-            values[own] = menu[drawn[own].astype(np.int64).clip(max=len(menu) - 1)]
+            values[own] = menu.take(drawn[own].astype(np.int64), mode="clip")
         return values
 
     def draw_for(self, distance: Floats) -> Floats:
@@ -128,26 +137,32 @@ class Policy:
         self, world: World, observed: Any, options: Options, present: Floats, keys: Keys, heat: Floats
     ) -> Decisions:
         """Draw a feature (eq. 14), then its value. Heat 0 takes the likeliest; heat 1 is a true sample."""
-        gumbel = _gumbel(combine(keys, 0), len(self.slots), heat)
+        gumbel = _gumbel(keys, 0, len(self.slots), heat)
         blocks = [slice(start, start + _BLOCK) for start in range(0, len(keys), _BLOCK)]
         heads = [self._heads(observed[block], options.open[block], gumbel[block]) for block in blocks]
         choice, parameters = map(np.concatenate, zip(*heads, strict=True))
-        open_levels = np.zeros(parameters.shape, dtype=bool)
-        for feature, levels in options.levels.items():
-            own = world.actionable[choice] == feature
-            open_levels[own, : levels.shape[1]] = levels[own]
-        for column, menu in self.menus.items():
-            own, features = np.flatnonzero(choice == column), np.full(len(menu), world.actionable[column])
-            indices = world.grid.position(features, menu).round()
-            within = (indices >= options.first[own, column, None]) & (
-                indices <= options.last[own, column, None]
-            )
-            open_levels[own, : len(menu)] = within & (menu != present[own, column, None])
-        drawn, at = np.empty(len(choice)), self.has_levels[choice]
-        level_logits = np.where(open_levels[at], parameters[at], CLOSED)
-        drawn[at] = (level_logits + _gumbel(combine(keys[at], 1), self.width, heat[at])).argmax(axis=1)
-        drawn[~at] = self._draw_number(parameters[~at], keys[~at], heat[~at])
+        open_levels = self._open_levels(world, options, present, choice)
+        drawn, levelled = np.empty(len(choice)), self.has_levels[choice]
+        if len(at := levelled.nonzero()[0]):
+            level_logits = np.where(rows_of(open_levels, at), rows_of(parameters, at), CLOSED)
+            drawn[at] = (level_logits + _gumbel(keys[at], 1, self.width, heat[at])).argmax(axis=1)
+        if len(at := (~levelled).nonzero()[0]):
+            drawn[at] = self._draw_number(rows_of(parameters, at), keys[at], heat[at])
         return Decisions(observed, options.open, gumbel, choice, open_levels, drawn)
+
+    def _open_levels(self, world: World, options: Options, present: Floats, choice: Ints) -> Bools:
+        """Which levels of the chosen feature, or values of its menu, are open."""
+        open_levels, features = np.zeros((len(choice), self.width), dtype=bool), world.actionable[choice]
+        for feature, levels in options.levels.items():
+            if len(own := (features == feature).nonzero()[0]):
+                open_levels[own, : levels.shape[1]] = rows_of(levels, own)
+        for column, menu in self.menus.items():
+            if len(own := (choice == column).nonzero()[0]):
+                indices = np.rint(world.grid.position(world.actionable[column, None], menu))
+                first, last = options.first[own, column, None], options.last[own, column, None]
+                within = (indices >= first) & (indices <= last)
+                open_levels[own, : len(menu)] = within & (menu != present[own, column, None])
+        return open_levels
 
     def _heads(self, observed: Any, is_open: Bools, gumbel: Floats) -> tuple[Ints, Any]:
         """The chosen feature, and its ψ_v."""
@@ -159,14 +174,19 @@ class Policy:
         else:
             told = np.eye(logits.shape[1], dtype=observed.dtype)[choice]
         outputs = value_parameters(self.weights, hidden, _softmax(logits), told)
-        return choice, np.take_along_axis(outputs, self.slots[choice], axis=1)
+        return choice, outputs.take(
+            rows_of(self.slots, choice) + self.n_outputs * np.arange(len(choice))[:, None]
+        )
 
     def _draw_number(self, parameters: Any, keys: Keys, heat: Floats) -> Any:
         count = self.settings.components
-        component = (parameters[:, :count] + _gumbel(combine(keys, 1), count, heat)).argmax(axis=1)
+        component = (parameters[:, :count] + _gumbel(keys, 1, count, heat)).argmax(axis=1)
         each = np.arange(len(keys))
+        mean = parameters[each, count + component]
+        if not heat.any():
+            return mean
         sd = np.exp(parameters[each, 2 * count + component].clip(*LOG_SD_RANGE))
-        return parameters[each, count + component] + heat * sd * normals(combine(keys, 2), 1)[:, 0]
+        return mean + heat * sd * normals(combine(keys, 2), 1)[:, 0]
 
 
 def _menus(world: World) -> dict[int, Floats]:
@@ -181,10 +201,10 @@ def _menus(world: World) -> dict[int, Floats]:
     return menus
 
 
-def _gumbel(keys: Keys, count: int, heat: Floats) -> Floats:
+def _gumbel(keys: Keys, stream: int, count: int, heat: Floats) -> Floats:
     if not heat.any():
         return np.zeros((len(keys), count))
-    return -heat[:, None] * np.log(-np.log(uniforms(keys, count)))
+    return -heat[:, None] * np.log(-np.log(uniforms(combine(keys, stream), count)))
 
 
 def _softmax(logits: Any) -> Any:

@@ -1,10 +1,11 @@
 """Propose, refine and verify: from one chunk of rows to what is known about each."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats, Ints
+from wayforward.arrays import Bools, Floats, Ints, rows_of
 from wayforward.methods.protocol import Method
 from wayforward.methods.request import Request
 from wayforward.models.judge import Judge
@@ -28,7 +29,10 @@ class Checked:
     """The score after each step. Beyond a plan's last step, its final score."""
 
     def take(self, at: Ints) -> "Checked":
-        return Checked(self.replay.take(at), self.step_scores[at])
+        return Checked(self.replay.take(at), rows_of(self.step_scores, at))
+
+    def only(self, kept: Bools) -> "Checked":
+        return self if kept.all() else self.take(kept.nonzero()[0])
 
     def joined(self, other: "Checked") -> "Checked":
         """These plans, then the others."""
@@ -39,7 +43,7 @@ class Checked:
     def in_row_order(self) -> "Checked":
         return self.take(np.argsort(self.replay.rows, kind="stable"))
 
-    @property
+    @cached_property
     def ranks(self) -> Ints:
         """Each plan's place among those of its row."""
         return places(self.replay.rows)
@@ -100,10 +104,10 @@ def _first_look(oracle: Oracle) -> tuple[Scores, dict[int, str]]:
     table, problems = oracle.table, dict(oracle.table.problems)
     rows = np.delete(np.arange(len(table)), list(problems)) if problems else np.arange(len(table))
     scores, failures = oracle.judge.score(
-        lambda at: table.for_model(rows[at], table.values[rows[at]]), len(rows), ask=True
+        lambda at: table.for_model(rows[at], rows_of(table.values, rows[at])), len(rows), ask=True
     )
     oracle.queries[rows] += 1
-    oracle.remember(rows, table.values[rows], scores)
+    oracle.remember(rows, rows_of(table.values, rows), scores)
     for at in np.flatnonzero(np.isnan(scores.score)).tolist():
         cells = ", ".join(table.odd_cells(int(rows[at]))[:5])
         cause = f"raised {failures[at]}" if at in failures else "returned NaN."
@@ -126,8 +130,8 @@ def _find(
     # Closest attempts are verified too, so the model's own `predict` has its say before a row goes without.
     rows = rows[search.solved(rows) | (search.closest.cost[rows] > 0)]
     solved = search.solved(rows)
-    plans = search.closest.plans.take(rows).with_rows(
-        np.flatnonzero(solved), search.best.plans.take(rows[solved])
+    plans = search.best.plans.take(rows).with_rows(
+        np.flatnonzero(~solved), search.closest.plans.take(rows[~solved])
     )
     replayed = replay(world, oracle.table, rows, plans)
     verdict = verify(world, oracle, replayed)
@@ -137,11 +141,7 @@ def _find(
         replayed, _step_scores(oracle, replayed, verdict.score, wanted=passed & (not method.joint))
     )
     short = ~solved & verdict.keeps_rules & ~verdict.accepted & ~np.isnan(verdict.score)
-    return (
-        checked.take(np.flatnonzero(passed)),
-        checked.take(np.flatnonzero(short)),
-        rows[verdict.passed != solved],
-    )
+    return checked.only(passed), checked.only(short), rows[verdict.passed != solved]
 
 
 def _offer_best_guess(method: Method, search: Search, rows: Ints, effort: str) -> None:

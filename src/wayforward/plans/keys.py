@@ -40,7 +40,7 @@ def hash_rows(values: Floats) -> Keys:
     bits += _HALF
     bits >>= _NOISY_BITS
     bits ^= _salts(values.shape[1])
-    keys: Keys = mix(bits).sum(axis=1, dtype=np.uint64)
+    keys: Keys = np.einsum("ij->i", mix(bits))  # Over short rows, several times quicker than `sum`.
     return keys
 
 

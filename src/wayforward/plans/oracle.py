@@ -48,10 +48,16 @@ class _Memory:
 
 
 def _distinct(keys: Keys) -> tuple[Keys, Ints, Ints]:
-    """The distinct keys in order, where each first stands, and which of them each key is."""
-    if len(keys) == 1:
-        return keys, np.zeros(1, dtype=np.int64), np.zeros(1, dtype=np.int64)
-    return np.unique(keys, return_index=True, return_inverse=True)
+    """The distinct keys in order, where each first stands, and which of them each key is.
+
+    `np.unique` would sort stably for this, which takes several times as long.
+    """
+    order = keys.argsort()
+    ranked, is_new = keys[order], np.ones(len(keys), dtype=bool)
+    is_new[1:] = ranked[1:] != ranked[:-1]
+    starts, inverse = is_new.nonzero()[0], np.empty(len(keys), dtype=np.int64)
+    inverse[order] = is_new.cumsum() - 1
+    return ranked[starts], np.minimum.reduceat(order, starts), inverse
 
 
 class Oracle:

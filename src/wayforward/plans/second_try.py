@@ -5,7 +5,7 @@ Only the end of the plan changes, so the scores on the way there stay known.
 
 import numpy as np
 
-from wayforward.arrays import Floats, Ints
+from wayforward.arrays import Floats, Ints, rows_of
 from wayforward.plans.search import Search
 from wayforward.plans.state import NO_ACTION, Plans
 
@@ -38,7 +38,8 @@ def _last_margins(search: Search, rows: Ints, plans: Plans, lengths: Ints) -> Fl
     margins[0] = search.best.margin[rows]
     for step in range(int(lengths.max(initial=0))):
         at = np.flatnonzero((lengths > step) & (lengths <= step + 2))
-        margins[lengths[at] - step, at] = search.oracle.recall(rows[at], state.values[at]).margin
+        if len(at):
+            margins[lengths[at] - step, at] = search.oracle.recall(rows[at], rows_of(state.values, at)).margin
         at = np.flatnonzero(lengths > step + 1)
         search.world.step(state, at, plans.features[at, step], plans.values[at, step])
     return margins

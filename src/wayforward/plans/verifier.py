@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats, Ints
+from wayforward.arrays import Bools, Floats, Ints, rows_of
 from wayforward.models.failures import Frames
 from wayforward.models.reading import Scores
 from wayforward.plans.oracle import Oracle
@@ -40,9 +40,9 @@ class Replay:
         return Replay(
             self.rows[at],
             self.plans.take(at),
-            self.path[at],
-            self.costs[at],
-            self.implied[at],
+            rows_of(self.path, at),
+            rows_of(self.costs, at),
+            rows_of(self.implied, at),
             self.legal[at],
         )
 
@@ -63,11 +63,11 @@ class Replay:
 
 
 def replay(world: World, table: Table, rows: Ints, plans: Plans) -> Replay:
-    state = world.start(world.people(table.values[rows]), np.arange(len(rows)))
-    path, costs = [state.values.copy()], np.zeros(plans.features.shape)
+    state = world.start(world.people(rows_of(table.values, rows)), np.arange(len(rows)))
+    path, costs = state.values[:, None].repeat(plans.n_steps + 1, axis=1), np.zeros(plans.features.shape)
     implied, legal = np.zeros(plans.features.shape, dtype=bool), np.ones(len(rows), dtype=bool)
     for step in range(plans.n_steps):
-        at = np.flatnonzero(plans.features[:, step] != NO_ACTION)
+        at = (plans.features[:, step] != NO_ACTION).nonzero()[0]
         features, values = plans.features[at, step], plans.values[at, step]
         permitted = world.permits(state, at, features, values)
         legal[at[~permitted]] = False
@@ -76,8 +76,8 @@ def replay(world: World, table: Table, rows: Ints, plans: Plans) -> Replay:
         implied[at, step] = (owed_features == features) & (owed_values == values)
         costs[at, step] = world.price(features, state.values[at, features], values)
         world.step(state, at, features, values)
-        path.append(state.values.copy())
-    return Replay(rows, plans, np.stack(path, axis=1), costs, implied, legal)
+        path[:, step + 1] = state.values
+    return Replay(rows, plans, path, costs, implied, legal)
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Verdict:
 def final_rows(world: World, table: Table, replayed: Replay) -> tuple[Table, Bools]:
     """The end states in the user's own columns and dtypes, read afresh, and which of them keep every rule."""
     final = Table(table.schema, table.for_user(replayed.rows, replayed.ends))
-    keeps_rules = replayed.legal & world.limits.kept(table.values[replayed.rows], final.values)
+    keeps_rules = replayed.legal & world.limits.kept(rows_of(table.values, replayed.rows), final.values)
     if (final.values != replayed.ends).any():
         keeps_rules &= np.isclose(
             final.values, replayed.ends, rtol=_STORAGE_ERROR, atol=table.resolution, equal_nan=True
@@ -113,7 +113,7 @@ def verify(world: World, oracle: Oracle, replayed: Replay) -> Verdict:
     judge, scores = oracle.judge, Scores.unanswered(len(final))
 
     def frames(some: Ints) -> Frames:
-        return lambda at: final.for_model(some[at], final.values[some[at]])
+        return lambda at: final.for_model(some[at], rows_of(final.values, some[at]))
 
     if judge.has_own_decision:
         scores = oracle.recall(replayed.rows, final.values)

@@ -317,8 +317,7 @@ class World:
         """Follow each plan as closely as the rules let it, and settle what it owes."""
         state = self.start(people, rows)
         for features, wanted in zip(plans.features.T, plans.values.T, strict=True):
-            at = np.flatnonzero(features != NO_ACTION)
-            if len(at):
+            if len(at := (features != NO_ACTION).nonzero()[0]):
                 values = self.nearest(state, at, features[at], wanted[at])
                 can = ~np.isnan(values)
                 self.step(state, at[can], features[at[can]], values[can])
@@ -337,7 +336,13 @@ class World:
 
 
 def _nearest_level(levels: Bools, wanted: Floats, present: Floats, ordered: bool) -> Floats:
+    if not ordered:
+        codes = clipped(np.rint(wanted), 0, levels.shape[1] - 1)
+        return np.where(
+            (codes == wanted) & levels[np.arange(len(codes)), codes.astype(np.int64)], codes + 0.0, np.nan
+        )
     distance = np.where(levels, np.abs(np.arange(levels.shape[1]) - wanted[:, None]), np.inf)
-    least = distance.min(axis=1)
-    near_enough = np.isfinite(least) & (least <= np.abs(present - wanted)) if ordered else least == 0
-    return np.where(near_enough, distance.argmin(axis=1), np.nan)
+    nearest = distance.argmin(axis=1)
+    least = distance[np.arange(len(nearest)), nearest]
+    near_enough = np.isfinite(least) & (least <= np.abs(present - wanted))
+    return np.where(near_enough, nearest, np.nan)

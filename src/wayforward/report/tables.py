@@ -16,7 +16,7 @@ from wayforward.plans.world import World
 from wayforward.report.rule_text import RuleText
 from wayforward.report.text import Wording
 from wayforward.tables.cells import level_text
-from wayforward.tables.frames import container_of, in_kind
+from wayforward.tables.frames import container_of, frame_of, in_kind
 from wayforward.tables.schema import Kind, Level, Schema
 
 _TEXT = pd.Series([""]).dtype
@@ -83,9 +83,8 @@ def tabulate(outcome: Outcome, wording: Wording, offset: int) -> Tables:
     search = outcome.search
 
     def changes(checked: Checked, steps: pd.DataFrame) -> Changes:
-        best = checked.ranks == 0
-        rows = checked.replay.rows[best]
-        return Changes(rows + offset, steps, search.oracle.table.for_user(rows, checked.replay.ends[best]))
+        best = checked.only(checked.ranks == 0).replay
+        return Changes(best.rows + offset, steps, search.oracle.table.for_user(best.rows, best.ends))
 
     steps = _steps(search.world, outcome.found, offset, joint=wording.joint)
     closest_steps = (
@@ -169,7 +168,7 @@ def _level_words(*levels: Level) -> pd.api.extensions.ExtensionArray:
 
 
 def _summary(outcome: Outcome, wording: Wording) -> pd.DataFrame:
-    search, found = outcome.search, outcome.found.take(np.flatnonzero(outcome.found.ranks == 0))
+    search, found = outcome.search, outcome.found.only(outcome.found.ranks == 0)
     verified = found.replay
     before, n_rows = search.before, len(search.before.score)
     status, reason = np.full(n_rows, "not_found", dtype=object), np.full(n_rows, "", dtype=object)
@@ -200,7 +199,7 @@ def _summary(outcome: Outcome, wording: Wording) -> pd.DataFrame:
         "score_after": after,
         "queries": search.oracle.queries,
     }
-    return pd.DataFrame(columns, index=search.oracle.table.frame.index.copy(), copy=False)
+    return frame_of(columns, search.oracle.table.frame.index.copy())
 
 
 def _why_not(outcome: Outcome, row: int, status: str, wording: Wording) -> str:
@@ -219,7 +218,8 @@ def _steps(world: World, checked: Checked, offset: int, *, joint: bool) -> pd.Da
     verified = checked.replay
     path = verified.path[:, [0, -1]] if joint else verified.path
     before, after = path[:, :-1], path[:, 1:]
-    plan, shown_step, feature = np.nonzero((before != after) & ~np.isnan(before))
+    changed = np.flatnonzero((before != after) & ~np.isnan(before))
+    plan, shown_step, feature = np.unravel_index(changed, before.shape)
     step = shown_step
     if joint and len(plan):
         step = (verified.plans.features[plan] == feature[:, None]).argmax(axis=1)
@@ -230,7 +230,7 @@ def _steps(world: World, checked: Checked, offset: int, *, joint: bool) -> pd.Da
         if joint
         else np.argsort(world.effects.order)[feature]
     )
-    order = np.lexsort([place, ~is_action, shown_step, plan])
+    order = np.lexsort([place, 2 * (plan * before.shape[1] + shown_step) + ~is_action])
     plan, step, shown_step, feature = (part[order] for part in (plan, step, shown_step, feature))
     is_action = is_action[order]
     old, new = before[plan, shown_step, feature], after[plan, shown_step, feature]
@@ -249,7 +249,7 @@ def _steps(world: World, checked: Checked, offset: int, *, joint: bool) -> pd.Da
         "score": checked.step_scores[plan, -1 if joint and len(plan) else step],
         "because": _text(_because(world, verified, plan, step, is_action)),
     }
-    return pd.DataFrame(columns, copy=False)
+    return frame_of(columns, pd.RangeIndex(len(plan)))
 
 
 def _because(world: World, verified: Replay, plan: Ints, step: Ints, is_action: Bools) -> Any:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,19 @@ def as_pandas(table: Any, names: Sequence[int | str] | None = None) -> pd.DataFr
         "Expected a pandas or Polars DataFrame, an Arrow table, a NumPy array, a list of dicts, or one row "
         f"as a dict or a pandas Series, not a {type(table).__name__}."
     )
+
+
+def frame_of(columns: Mapping[Any, Any], index: pd.Index) -> pd.DataFrame:
+    """A frame that holds those very arrays."""
+    frame = pd.DataFrame(dict(enumerate(columns.values())), index=index, copy=False)
+    frame.columns = _header(*columns).view()
+    return frame
+
+
+@lru_cache(maxsize=64, typed=True)
+def _header(*names: int | str) -> pd.Index:
+    """Cached, since making it, and the first look-up in it, cost as much as the rest of a short frame."""
+    return pd.Index(list(names))
 
 
 def to_container(frame: pd.DataFrame, container: Container) -> Any:

@@ -1,6 +1,5 @@
 """A user's table, encoded once, and decoded again with any cells changed."""
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from wayforward.arrays import Bools, Floats, Ints
 from wayforward.errors import DataError, listing, quoted
 from wayforward.tables.cells import read_levels, read_numbers
 from wayforward.tables.columns import Cells, LevelCells, NumberCells, OpaqueCells, written_into
+from wayforward.tables.frames import frame_of
 from wayforward.tables.packing import packed, packing_of, unpacked
 from wayforward.tables.schema import Feature, Kind, Schema
 from wayforward.tables.sizes import check_width
@@ -110,12 +110,10 @@ class Table:
         decoded = self._decoded(rows, values)
         index = pd.RangeIndex(len(rows))
         columns = {
-            at: _kept(packed(decoded[at][0], column.packing), index)
+            column.name: _kept(packed(decoded[at][0], column.packing), index)
             for at, column in enumerate(self.schema.columns)
         }
-        frame = pd.DataFrame(columns, index=index, copy=False)
-        frame.columns = _header(*self.schema.column_names).view()
-        return frame
+        return frame_of(columns, index)
 
     def for_user(self, rows: Ints, values: Floats) -> pd.DataFrame:
         """Those rows with the encoded `values`, in the index, columns and dtypes that they came in."""
@@ -134,12 +132,6 @@ class Table:
             if feature.kind is not Kind.OPAQUE and np.isnan(self.values[row, position])
             for index in feature.columns
         ]
-
-
-@lru_cache(maxsize=64, typed=True)
-def _header(*names: int | str) -> pd.Index:
-    """Cached, since making it, and the model's first look-up in it, cost as much as the rest of a frame."""
-    return pd.Index(names)
 
 
 def _kept(cells: Any, index: pd.Index) -> Any:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats, Ints, Keys, clipped
+from wayforward.arrays import Bools, Floats, Ints, Keys, clipped, rows_of
 from wayforward.methods.ciar.policy import Decisions, Policy
 from wayforward.plans.keys import combine
 from wayforward.plans.oracle import Oracle
@@ -88,7 +88,7 @@ def advance(
         share_left = 1 - state.cost[guessed] / episodes.budget[guessed]
         episodes.margin[guessed] = episodes.first_margin[guessed] * share_left
         episodes.won[guessed] = share_left < _SPENT
-    scores = oracle.score(state.rows[moved], state.values[moved])
+    scores = oracle.score(state.rows[moved], rows_of(state.values, moved))
     episodes.margin[moved], episodes.accepted[moved] = scores.margin, scores.accepted
     if len(hopeful := moved[scores.accepted]):
         episodes.won[hopeful] = world.acceptable(state, hopeful)
@@ -129,7 +129,7 @@ def _choose(
         return at, np.empty(0)
     state = episodes.state
     observed = policy.observer(world, state, at, options, episodes.margin[at], policy.weights["input"].dtype)
-    keys, actionable = combine(episodes.keys[at], turn), state.values[at[:, None], world.actionable]
+    keys, actionable = combine(episodes.keys[at], turn), rows_of(state.values, at)[:, world.actionable]
     decisions = policy.decide(world, observed, options, actionable, keys, episodes.heat[at])
     if watch is not None:
         watch(at, options, decisions)

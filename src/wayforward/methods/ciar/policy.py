@@ -24,7 +24,7 @@ _FIRST_LOG_SD = -0.3
 _FURTHEST = 12.0
 _LONGEST_MENU = 24
 # Rows at a time through the layers: few enough to stay in the processor's cache.
-_BLOCK = 256
+_BLOCK = 512
 
 
 def _layer(weights: Weights, name: str, inputs: Any) -> Any:
@@ -43,10 +43,10 @@ def feature_logits(weights: Weights, hidden: Any) -> Any:
 
 
 def value_parameters(weights: Weights, hidden: Any, probabilities: Any, choice: Any) -> Any:
-    """ψ_v for every feature, from the state, ψ_w and the chosen feature."""
+    """ψ_v for every feature, from the state, ψ_w and the chosen feature: its column, or a weight for each."""
     given = hidden @ weights["value"]
     given += probabilities @ weights["probabilities"]
-    given += choice @ weights["choice"]
+    given += weights["choice"][choice] if choice.ndim == 1 else choice @ weights["choice"]
     given += weights["value_bias"]
     return _layer(weights, "output", given.clip(min=0))
 
@@ -169,10 +169,9 @@ class Policy:
         hidden = trunk(self.weights, observed)
         logits = np.where(is_open, feature_logits(self.weights, hidden), CLOSED)
         choice = (logits + gumbel).argmax(axis=1)
+        told = choice
         if self.settings.gumbel_softmax:
             told = _softmax((logits + gumbel) / GUMBEL_TEMPERATURE).astype(observed.dtype)
-        else:
-            told = np.eye(logits.shape[1], dtype=observed.dtype)[choice]
         outputs = value_parameters(self.weights, hidden, _softmax(logits), told)
         return choice, outputs.take(
             rows_of(self.slots, choice) + self.n_outputs * np.arange(len(choice))[:, None]
@@ -208,5 +207,5 @@ def _gumbel(keys: Keys, stream: int, count: int, heat: Floats) -> Floats:
 
 
 def _softmax(logits: Any) -> Any:
-    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    weights = np.exp(logits - np.asfortranarray(logits).max(axis=1, keepdims=True))
     return weights / weights.sum(axis=1, keepdims=True)

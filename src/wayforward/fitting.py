@@ -128,5 +128,5 @@ def train(
     _warn_of_idle_rules(rules, table.schema, [*mechanisms, *limits.formulas], joint=method.joint)
     world = World(limits, mechanisms)
     method.fit(Task(world, judge, table, prepared.scores, seed, progress))
-    causal_model = None if graph is None else fitted_copy(graph, table.schema, mechanisms)
+    causal_model = None if graph is None else fitted_copy(graph, table.schema, mechanisms, limits.names)
     return Fitted(rules, target, seed, world, judge, method, causal_model, fingerprint)

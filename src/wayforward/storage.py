@@ -134,6 +134,7 @@ def _restore(contents: Mapping[str, Any], model: Any, given: CausalModel | None)
     world = World(bind(rules, schema), mechanisms)
     method = method_class(contents["method"]["name"])(**contents["method"]["settings"])
     method.restore(contents["method"]["state"], world)
+    names = world.limits.names
     return Fitted(
         rules=rules,
         target=target,
@@ -141,7 +142,7 @@ def _restore(contents: Mapping[str, Any], model: Any, given: CausalModel | None)
         world=world,
         judge=Judge(adapt(model, schema), target, Calibration.model_validate(contents["calibration"])),
         method=method,
-        causal_model=None if graph is None else structure.fitted_copy(graph, schema, mechanisms),
+        causal_model=None if graph is None else structure.fitted_copy(graph, schema, mechanisms, names),
         fingerprint=contents["fingerprint"],
     )
 

@@ -124,7 +124,7 @@ def test_topological_order_ignores_how_edges_are_listed():
 
 
 def test_the_fitted_copy_reports_and_the_original_stays_unfitted(data, model, mechanisms):
-    fitted = fitted_copy(model, data[0], mechanisms)
+    fitted = fitted_copy(model, data[0], mechanisms, {})
     summary = fitted.summary.set_index("child")
     assert summary["form"].tolist() == [
         "network",
@@ -144,14 +144,14 @@ def test_the_fitted_copy_reports_and_the_original_stays_unfitted(data, model, me
 
 def test_a_fitted_copy_can_be_fitted_again(data, model, mechanisms):
     schema, values = data
-    again = fit_mechanisms(fitted_copy(model, schema, mechanisms), schema, values[:50], seed=1)
+    again = fit_mechanisms(fitted_copy(model, schema, mechanisms, {}), schema, values[:50], seed=1)
     assert (again[5].choice.form, again[5].choice.rows) == ("known function", 50)
 
 
 def test_an_empty_graph(data):
     model = CausalModel([])
     assert fit_mechanisms(model, *data, seed=0) == {}
-    assert fitted_copy(model, data[0], {}).summary.shape == (0, 5)
+    assert fitted_copy(model, data[0], {}, {}).summary.shape == (0, 5)
 
 
 def test_state_round_trip(data, model, mechanisms):
@@ -172,7 +172,7 @@ def test_state_round_trip(data, model, mechanisms):
     graph = restore_graph(through_a_file(graph_state(model)), schema, model)
     assert graph_state(graph) == graph_state(model)
     pd.testing.assert_frame_equal(
-        fitted_copy(graph, schema, restored).summary, fitted_copy(model, schema, mechanisms).summary
+        fitted_copy(graph, schema, restored, {}).summary, fitted_copy(model, schema, mechanisms, {}).summary
     )
 
 

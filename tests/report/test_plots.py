@@ -51,6 +51,41 @@ def test_causes_stand_above_effects(ax):
         wf.CausalModel([]).plot(ax)
 
 
+@pytest.fixture(scope="module")
+def named(tmp_path_factory):
+    """By method: an explainer whose rules have names, and the same after saving and loading."""
+    path, explainers = tmp_path_factory.mktemp("named") / "x.wf", {}
+    for method in (wf.CIAR(max_updates=2, hidden=4), wf.LearnedRelations(updates=12, hidden=4)):
+        graph = None if method.joint else [("pay", "debt")]
+        table = TABLE.loc[TABLE.index.repeat(2)]
+        fitted = fit(score, 18, table, graph=graph, method=method, immutable=[], names={"pay": "monthly pay"})
+        fitted.save(path)
+        explainers[method.name] = fitted, wf.load(path, score)
+    return explainers
+
+
+def test_plots_use_the_names_in_the_rules(named):
+    for explainer in named["ciar"]:
+        ax = explainer.causal_model_.plot(Figure().subplots())
+        assert [label.get_text() for label in ax.texts] == ["monthly pay", "debt"]
+        assert explainer.causal_model_.edges == [("pay", "debt")]
+    for explainer in named["relations"]:
+        ax = explainer.method_.plot_adjacency(Figure().subplots())
+        for labels in (ax.get_xticklabels(), ax.get_yticklabels()):
+            assert [label.get_text() for label in labels] == ["monthly pay", "debt", "age", "job"]
+        assert explainer.method_.adjacency_.index[0] == "pay"
+
+
+@pytest.mark.parametrize("wrong", [0, 1, "plan.png", Figure(), Figure().subplots(2)])
+def test_every_plot_refuses_what_is_no_axes(named, wrong):
+    (ciar, _), (relations, _) = named.values()
+    for plot in (ciar.causal_model_.plot, ciar.method_.plot_learning_curve, relations.method_.plot_adjacency):
+        with pytest.raises(wf.WayforwardError, match="first argument is one Matplotlib Axes, not"):
+            plot(wrong)
+    with pytest.raises(wf.WayforwardError, match=r"(?s)Matplotlib Axes.*use plot\(plan="):
+        ciar.explain(TABLE.head(1))[0].plot(wrong)
+
+
 def test_the_learning_curve_is_drawn(ax):
     method = fit(score, 18, TABLE, method=wf.CIAR(max_updates=5, hidden=4)).method_
     (line,) = method.plot_learning_curve(ax).lines

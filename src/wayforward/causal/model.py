@@ -48,6 +48,7 @@ class CausalModel:
         self._edges = _read_edges(edges)
         self._equations = _read_equations(equations)
         self._reports: tuple[ChildReport, ...] | None = None
+        self._names: dict[str, str] = {}
         _refuse_cycles(self._edges)
 
     @property
@@ -73,7 +74,7 @@ class CausalModel:
 
         if not self._edges:
             raise GraphError("This graph has no edges to draw.")
-        return draw_graph([(str(cause), str(effect)) for cause, effect in self._edges], ax)
+        return draw_graph([(str(cause), str(effect)) for cause, effect in self._edges], self._names, ax)
 
     def __repr__(self) -> str:
         known = f", {_counted(len(self._equations), 'known equation')}" if self._equations else ""

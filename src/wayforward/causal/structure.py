@@ -69,10 +69,13 @@ def fit_mechanisms(
         return {sample.child: fit_mechanism(sample) for sample in samples}
 
 
-def fitted_copy(model: CausalModel, schema: Schema, mechanisms: Mapping[int, Mechanism]) -> CausalModel:
-    """The same graph and equations, able to report what was fitted."""
+def fitted_copy(
+    model: CausalModel, schema: Schema, mechanisms: Mapping[int, Mechanism], labels: Mapping[str, str]
+) -> CausalModel:
+    """The same graph and equations, able to report what was fitted. Its plot shows the features' `labels`."""
     names = [feature.name for feature in schema.features]
     fitted = copy.copy(model)
+    fitted._names = {node: labels[names[at]] for node, at in schema.positions.items() if names[at] in labels}
     fitted._reports = tuple(
         ChildReport(names[child], tuple(names[parent] for parent in mechanism.parents), mechanism.choice)
         for child, mechanism in sorted(mechanisms.items())

@@ -9,7 +9,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from wayforward.networks.plots import GREY, INK, new_axes
+from wayforward.networks.plots import GREY, INK, axes_for
 
 # Lengths are in inches.
 _LAYER_HEIGHT = 0.8
@@ -77,9 +77,9 @@ def _untangled(layers: list[dict[Hashable, float]], links: Any) -> dict[Hashable
     return across
 
 
-def draw_graph(edges: Sequence[tuple[str, str]], ax: Any) -> Any:
-    layout = lay_out(edges, {})
-    return draw_layout(layout, new_axes(layout.width + 0.2, layout.height) if ax is None else ax, {})
+def draw_graph(edges: Sequence[tuple[str, str]], names: Mapping[str, str], ax: Any) -> Any:
+    layout = lay_out(edges, names)
+    return draw_layout(layout, axes_for(ax, layout.width + 0.2, layout.height), {})
 
 
 def draw_layout(layout: Layout, ax: Any, styles: Mapping[str, Mapping[str, Any]]) -> Any:

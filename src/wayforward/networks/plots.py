@@ -5,22 +5,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wayforward.errors import WayforwardError, quoted
+
 BLUE, ORANGE, INK, GREY = "#1f5fa8", "#b4540a", "#1c2430", "#66707d"
 
 _MOST_NUMBERED = 14
 _WORTH_A_NUMBER = 0.05
 
 
-def new_axes(width: float, height: float) -> Any:
-    import matplotlib.pyplot as plt
+def axes_for(ax: Any, width: float, height: float, *, hint: str = "") -> Any:
+    """The user's axes, or else new ones of that size in inches."""
+    from matplotlib.axes import Axes
 
-    return plt.subplots(figsize=(width, height), layout="constrained")[1]
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        return plt.subplots(figsize=(width, height), layout="constrained")[1]
+    if not isinstance(ax, Axes):
+        raise WayforwardError(f"A plot's first argument is one Matplotlib Axes, not {quoted(ax)}.{hint}")
+    return ax
 
 
 def learning_curve(curve: pd.DataFrame, ax: Any) -> Any:
     from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-    ax = new_axes(6.4, 3.6) if ax is None else ax
+    ax = axes_for(ax, 6.4, 3.6)
     costs = ax.twinx()
     for axes, column, label, colour, style in (
         (ax, "found", "Rows with a plan (solid)", BLUE, "o-"),
@@ -37,9 +46,8 @@ def learning_curve(curve: pd.DataFrame, ax: Any) -> Any:
 
 
 def heat_map(matrix: pd.DataFrame, ax: Any, *, title: str, rows: str, columns: str) -> Any:
-    if ax is None:
-        side = min(3.0 + 0.4 * len(matrix), 16.0)
-        ax = new_axes(side + 1, side)
+    side = min(3.0 + 0.4 * len(matrix), 16.0)
+    ax = axes_for(ax, side + 1, side)
     values = matrix.to_numpy()
     reach = max(float(np.abs(values).max(initial=0)), _WORTH_A_NUMBER)
     image = ax.imshow(values, cmap="RdBu", vmin=-reach, vmax=reach)

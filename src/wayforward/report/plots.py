@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wayforward.errors import WayforwardError, quoted
-from wayforward.networks.plots import BLUE, GREY, INK, ORANGE, new_axes
+from wayforward.networks.plots import BLUE, GREY, INK, ORANGE, axes_for
 from wayforward.report import text
 from wayforward.report.tables import Tables
 
@@ -40,7 +40,7 @@ def plot_row(tables: Tables, position: int, plan: int, wording: text.Wording, ax
     steps = plans[int(plan)]
     stages = [_Stage([("start", "Now")], row["score_before"]), *_stages(steps, wording)]
     middles, ticks, height = _stacked(stages)
-    ax = new_axes(8.4, 1.1 + _INCHES_A_LINE * height) if ax is None else ax
+    ax = axes_for(ax, 8.4, 1.1 + _INCHES_A_LINE * height, hint=" To choose a plan, use plot(plan=...).")
     _draw_scores(ax, stages, middles, wording)
     _draw_cutoffs(ax, wording)
     _write_sentences(ax, stages, ticks)

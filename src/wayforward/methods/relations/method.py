@@ -26,7 +26,6 @@ from wayforward.plans.search import Search, least
 from wayforward.plans.state import People, Plans
 from wayforward.plans.world import World
 from wayforward.rules.limits import Limits
-from wayforward.tables.schema import Schema
 from wayforward.tables.table import Table
 
 _FEWEST_ROWS = 10
@@ -91,7 +90,7 @@ class LearnedRelations(Settings, Method):
             )
         else:
             learned = structure.fit_relations(embedding, vectors, tiers, steps_a_round=self.updates // 12 + 1)
-        self._attach(table.schema, learned)
+        self._attach(limits, learned)
         self._noise = max(_WEAKEST_RELATION, 2.5 / len(table) ** 0.5)
         strengths = np.abs(self.adjacency_.to_numpy())
         derived = np.isin(positions, list(limits.formulas))
@@ -109,7 +108,8 @@ class LearnedRelations(Settings, Method):
             ]
         return CausalModel(edges) if edges else None
 
-    def _attach(self, schema: Schema, learned: dict[str, Any]) -> None:
+    def _attach(self, limits: Limits, learned: dict[str, Any]) -> None:
+        schema, self._labels = limits.schema, limits.names
         embedding = Embedding(schema)
         self._autoencoder = (PrintedAutoencoder if self.as_printed else ExactAutoencoder)(embedding, learned)
         self._names = [schema.features[node.feature].name for node in embedding.nodes]
@@ -127,7 +127,8 @@ class LearnedRelations(Settings, Method):
         """Draw `adjacency_` as a heat map, and return the Matplotlib axes."""
         from wayforward.networks.plots import heat_map
 
-        return heat_map(self.adjacency_, ax, title="Learned relations", rows="from", columns="to")
+        named = self.adjacency_.rename(index=self._labels, columns=self._labels)
+        return heat_map(named, ax, title="Learned relations", rows="from", columns="to")
 
     def fit(self, task: Task) -> None:
         from wayforward.methods.relations.training import train
@@ -229,7 +230,7 @@ class LearnedRelations(Settings, Method):
         return {"autoencoder": self._autoencoder.state, "modulation": self._layers, "noise": self._noise}
 
     def restore(self, state: dict[str, Any], world: World) -> None:
-        self._attach(world.schema, state["autoencoder"])
+        self._attach(world.limits, state["autoencoder"])
         self._layers, self._noise = state["modulation"], state["noise"]
 
 

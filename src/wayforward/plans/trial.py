@@ -14,7 +14,7 @@ from wayforward.causal.mechanisms import LevelMechanism
 from wayforward.errors import DataError, listing, quoted, suggestion
 from wayforward.plans.state import State
 from wayforward.plans.world import World
-from wayforward.tables.cells import LevelFinder, numpy_dtype, plain, read_number
+from wayforward.tables.cells import LevelFinder, is_truth, numpy_dtype, plain, read_number
 from wayforward.tables.columns import holds, training_dtype
 from wayforward.tables.schema import Feature, Kind, Schema
 
@@ -59,7 +59,7 @@ def _value(schema: Schema, feature: Feature, cells: list[tuple[str, Any]]) -> fl
         raise DataError(f"{quoted(name)} is free text, a date or an identifier, which cannot be changed.")
     if not feature.has_levels:
         return _number(schema, feature, value)
-    if (code := LevelFinder(feature.levels)(value)) < 0:
+    if (code := LevelFinder(feature.levels)(value)) < 0 or (is_truth(value) and feature.refuses_truths):
         raise DataError(f"{quoted(name)} has no level {quoted(value)}. {suggestion(value, feature.levels)}")
     return float(code)
 

@@ -62,6 +62,7 @@ class _CellReader:
         self._name = quoted(column.name)
         self._levels = () if feature.one_hot else feature.levels
         self._find = LevelFinder(self._levels)
+        self._refuses_truths = feature.refuses_truths
         self._moment = moment_reader(training_dtype(column)) if holds_dates(feature, column) else None
 
     def __call__(self, cell: Any) -> Any:
@@ -79,6 +80,8 @@ class _CellReader:
     def _check(self, cell: Any) -> None:
         if isinstance(cell, list | dict):
             raise DataError(f"{self._name} is a list or an object, not a single value.")
+        if isinstance(cell, bool) and self._refuses_truths:
+            raise DataError(f"{self._name} is {quoted(cell)}, not a number.")
         if isinstance(cell, str):
             if "\0" in cell:  # pandas compares text only up to there.
                 raise DataError(f"{self._name} holds a NUL character.")

@@ -81,6 +81,17 @@ def read_numbers(column: pd.Series) -> tuple[Floats, Bools]:
     return numbers, present & np.isnan(numbers)
 
 
+def is_truth(cell: object) -> bool:
+    return isinstance(cell, bool | np.bool_)
+
+
+def truths_among(column: pd.Series) -> Bools:
+    """Which cells are true or false."""
+    if numpy_dtype(column.dtype).kind in "iuf":
+        return np.zeros(len(column), dtype=bool)
+    return np.fromiter(map(is_truth, column.to_numpy(dtype=object)), dtype=bool, count=len(column))
+
+
 def _read_objects(cells: Any) -> Any:
     if pd.api.types.infer_dtype(cells) in _PLAIN_NUMBERS:
         with suppress(OverflowError):

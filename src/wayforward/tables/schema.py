@@ -86,6 +86,14 @@ class Feature(BaseModel):
     def has_levels(self) -> bool:
         return self.kind in (Kind.ORDINAL, Kind.CATEGORY)
 
+    @property
+    def refuses_truths(self) -> bool:
+        """Whether training had numbers other than 0 and 1, among which true would pass for 1 unnoticed."""
+        if self.kind is Kind.NUMBER:
+            return not (self.whole and self.low >= 0 and self.high <= 1)
+        numeric = not any(isinstance(level, str | bool) for level in self.levels)
+        return numeric and not set(self.levels) <= {0, 1}
+
 
 class Schema(BaseModel):
     model_config = ConfigDict(frozen=True)

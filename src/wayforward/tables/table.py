@@ -7,7 +7,7 @@ import pandas as pd
 
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.errors import DataError, listing, quoted
-from wayforward.tables.cells import read_levels, read_numbers
+from wayforward.tables.cells import read_levels, read_numbers, truths_among
 from wayforward.tables.columns import Cells, LevelCells, NumberCells, OpaqueCells, written_into
 from wayforward.tables.packing import packed, packing_of, unpacked
 from wayforward.tables.schema import Feature, Kind, Schema
@@ -56,6 +56,8 @@ class Table:
         if feature.one_hot:
             return self._encode_dummies(feature)
         (index,) = feature.columns
+        if feature.refuses_truths:
+            self._blame(index, truths_among(self.source(index)))
         if feature.kind is Kind.NUMBER:
             return self._encode_number(index, feature)
         source, column = self.source(index), self.schema.columns[index]
@@ -70,12 +72,14 @@ class Table:
         source, column = self.source(index), self.schema.columns[index]
         numbers, unreadable = read_numbers(source)
         special = read_levels(source, feature.special) >= 0 if feature.special else np.zeros_like(unreadable)
-        for row in np.flatnonzero(unreadable & ~special).tolist():
-            self.problems.setdefault(
-                row, f"{quoted(column.name)} is {quoted(source.iloc[row])}, not a number."
-            )
+        self._blame(index, unreadable & ~special)
         self._cells[index] = NumberCells(source, column, numbers, whole=feature.whole)
         return np.where(special | ~np.isfinite(numbers), np.nan, numbers)
+
+    def _blame(self, index: int, no_number: Bools) -> None:
+        name, source = self.schema.columns[index].name, self.source(index)
+        for row in np.flatnonzero(no_number).tolist():
+            self.problems.setdefault(row, f"{quoted(name)} is {quoted(source.iloc[row])}, not a number.")
 
     def _encode_dummies(self, feature: Feature) -> Floats:
         flags = np.column_stack([self._encode_number(index, feature) for index in feature.columns])

@@ -150,7 +150,7 @@ def _faults(name: str, cells: pd.Series, reason: str) -> dict[int, str]:
 def _read_numbers(
     name: str, cells: pd.Series, feature: Feature, mark: str
 ) -> tuple[pd.Series, dict[int, str]]:
-    values = read_scalars(cells, mark, truths=feature.one_hot or feature.kind is not Kind.NUMBER)
+    values = read_scalars(cells, mark, truths=not feature.refuses_truths)
     if not (words := [code for code in feature.special if isinstance(code, str)]):
         return values, _faults(name, unread(values), "not a number")
     codes = mapped(cells.map(str), Spellings(words).find)

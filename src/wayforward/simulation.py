@@ -103,8 +103,7 @@ def _scores(judge: Judge, schema: Schema, frame: pd.DataFrame, rows: Any, proble
     """Adds the rows that the model does not answer to `problems`."""
     answers, failures = score_afresh(judge, Table(schema, frame.take(rows)))
     for at in np.flatnonzero(np.isnan(answers.score)).tolist():
-        cause = f"raised {failures[at]}" if at in failures else "returned NaN."
-        problems.setdefault(int(rows[at]), f"The model {cause}")
+        problems.setdefault(int(rows[at]), f"The model {answers.reason(at, failures)}")
     scores = Scores.unanswered(len(frame))
     scores.put(rows, answers)
     return scores

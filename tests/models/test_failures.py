@@ -66,9 +66,42 @@ class Wavering:
         (lambda frame: np.zeros((len(frame), 2, 2)), 5, r"returned shape \(32, 2, 2\)"),
         (lambda frame: [[0] * (1 + at % 2) for at in range(len(frame))], 5, "unequal shapes"),
         (lambda frame: np.full((len(frame), 2), np.nan), "1", "NaN for every training row"),
+        (lambda frame: np.full(len(frame), -np.inf), 5, "returned -inf for every training row"),
         (lambda frame: frame["a"] / 7, "1", "--at-least or --at-most"),
     ],
 )
 def test_a_broken_model_is_reported_as_such(model, target, message):
     with pytest.raises(wf.ModelError, match=message):
         fit(model, target, uniform_table(), immutable=[])
+
+
+@pytest.mark.parametrize("answer", ["-inf", "inf", "NaN"])
+def test_a_score_that_is_not_finite_is_named_wherever_it_is_reported(answer):
+    def odd_where(name, value):
+        return lambda frame: frame["a"].where(frame[name] != value, float(answer))
+
+    with pytest.warns(wf.WayforwardWarning, match=f"returned {answer} on 6 of 66 training rows"):
+        explainer = fit(odd_where("b", 0), 5)
+    rows, reason = pd.DataFrame({"a": 1, "b": [1, 0], "c": 1}), f"The model returned {answer}."
+    result = explainer.explain(rows)
+    assert result.summary["status"].tolist() == ["found", "invalid_input"]
+    assert result.summary["reason"][1] == reason
+    assert explainer.simulate(rows, {"a": 6}).summary["problem"].tolist() == ["", reason]
+    with pytest.raises(wf.ModelError, match=f"It returned {answer}.$"):
+        explainer.recheck(result, odd_where("c", 1))
+    with pytest.warns(wf.WayforwardWarning) as told:
+        wf.evaluate(
+            rows, rows.assign(a=7), model=odd_where("a", 7), target=wf.AtLeast(5), train=uniform_table()
+        )
+    assert any(f"returned {answer} on 2 of 2 counterfactuals" in str(one.message) for one in told)
+
+
+def test_each_row_has_its_own_cause_when_a_batch_is_halved():
+    def model(frame):
+        if (frame["a"] == 20).any():
+            raise ValueError("Too much.")
+        return frame["a"].astype(float).replace({21: np.inf, 22: np.nan, 23: -np.inf})
+
+    summary = fit(model, 5).explain(pd.DataFrame({"a": [20, 21, 22, 23], "b": 0, "c": 0})).summary
+    causes = ["raised ValueError: Too much.", "returned inf.", "returned NaN.", "returned -inf."]
+    assert summary["reason"].tolist() == [f"The model {cause}" for cause in causes]

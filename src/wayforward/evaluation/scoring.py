@@ -120,7 +120,7 @@ def _validity(judge: Judge, train: Table, starts: Table, ends: Table) -> Bools:
         )
     after, failures = judge.score(lambda at: _for_model(ends, at), len(ends), ask=True)
     if unanswered := int(np.isnan(after.score).sum()):
-        cause = f"raised {next(iter(failures.values()))}" if failures else "returned NaN"
+        cause = after.cause(after.first_silent(failures), failures)
         warn(f"The model {cause} on {unanswered:,} of {len(ends):,} counterfactuals. They are not valid.")
     return after.accepted
 

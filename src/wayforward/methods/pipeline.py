@@ -106,7 +106,7 @@ def _first_look(oracle: Oracle) -> tuple[Scores, dict[int, str]]:
     oracle.remember(rows, table.values[rows], scores)
     for at in np.flatnonzero(np.isnan(scores.score)).tolist():
         cells = ", ".join(table.odd_cells(int(rows[at]))[:5])
-        cause = f"raised {failures[at]}" if at in failures else "returned NaN."
+        cause = scores.reason(at, failures)
         problems[int(rows[at])] = f"{cells}, and the model {cause}" if cells else f"The model {cause}"
     before = Scores.unanswered(len(table))
     before.put(rows, scores)

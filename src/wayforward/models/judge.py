@@ -116,7 +116,7 @@ class Judge:
         else:
             isolation.within_budget(frames)
         margin = (scores.margin - self.calibration.centre) / self.calibration.scale
-        return Scores(scores.score, margin, scores.accepted), isolation
+        return replace(scores, margin=margin), isolation
 
     def differentiable_margin(self) -> "Callable[[Tensor], Tensor] | None":
         """The margin that `score` reports, or None unless the model is a torch module that passes gradients.
@@ -203,10 +203,10 @@ class Judge:
             scores, isolation = self._score_all(frames, n_rows, ask=True, exactly=False)
             failures = failures or isolation.failures
         answered = ~np.isnan(scores.score)
-        if not answered.any():
-            raise ModelError("The model returned NaN for every training row.")
         if not answered.all():
-            cause = f"raised {next(iter(failures.values()))}" if failures else "returned NaN"
+            cause = scores.cause(scores.first_silent(failures), failures)
+            if not answered.any():
+                raise ModelError(f"The model {cause} for every training row.")
             count = (~answered).sum()
             warn(f"The model {cause} on {count} of {n_rows} training rows. Fitting leaves them out.")
         if self._has_unlisted_labels and not scores.accepted.any():

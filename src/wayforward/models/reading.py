@@ -1,6 +1,7 @@
 """Reading a model's output in the light of the target."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ class Scores:
     margin: Floats
     """How far past the boundary the row is; negative before it. Only a guide for the search."""
     accepted: Bools
+    infinities: dict[int, float] = field(default_factory=dict)
+    """What the model returned, for the rows that have no answer because it was too large."""
 
     @classmethod
     def unanswered(cls, n_rows: int) -> "Scores":
@@ -41,6 +44,23 @@ class Scores:
             scores.margin,
             scores.accepted,
         )
+        if scores.infinities:
+            positions = np.arange(len(self.score))[rows].tolist()
+            self.infinities.update({positions[at]: value for at, value in scores.infinities.items()})
+
+    def cause(self, row: int, failures: Mapping[int, str]) -> str:
+        """Why the row has no answer, as the end of a sentence that begins with "the model"."""
+        if row in failures:
+            return f"raised {failures[row]}"
+        return f"returned {self.infinities[row]:g}" if row in self.infinities else "returned NaN"
+
+    def reason(self, row: int, failures: Mapping[int, str]) -> str:
+        """`cause` with a full stop, which the text of an exception brings itself."""
+        return self.cause(row, failures) + ("" if row in failures else ".")
+
+    def first_silent(self, failures: Mapping[int, str]) -> int:
+        """The row whose cause speaks for all that have no answer."""
+        return next(iter(failures), int(np.isnan(self.score).argmax()))
 
 
 def _log(probability: Any) -> Any:
@@ -134,7 +154,9 @@ class Reader:
             if self.output is Output.PLAIN
             else self._read_classes(output, n_rows)
         )
-        scores.put(~np.isfinite(scores.score) | ~np.isfinite(scores.margin), Scores.unanswered(1))
+        if (silent := ~np.isfinite(scores.score) | ~np.isfinite(scores.margin)).any():
+            scores.put(silent, Scores.unanswered(1))
+            scores.infinities.update(_infinities(_numbers(_array(output, n_rows)), silent))
         return scores
 
     def _against_cutoff(self, given: Any, margin: Floats) -> Scores:
@@ -183,6 +205,15 @@ class Reader:
         if self.cutoff is not None:
             return self._against_cutoff(score, odds - log_odds(self.cutoff.value, smoothed=False))
         return Scores(score, own - others.max(axis=1), table.argmax(axis=1) == self.column)
+
+
+def _infinities(output: Floats, silent: Bools) -> dict[int, float]:
+    """The number furthest from 0 in each silent row, unless the row has a NaN, which `argmax` prefers."""
+    rows = np.flatnonzero(silent)
+    table = output.reshape(len(silent), -1)[rows]
+    extremes = table[np.arange(len(rows)), np.abs(table).argmax(axis=1)]
+    known = ~np.isnan(extremes)
+    return dict(zip(rows[known].tolist(), extremes[known].tolist(), strict=True))
 
 
 class WrongShapeError(ModelError):

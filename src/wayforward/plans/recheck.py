@@ -27,13 +27,13 @@ def recheck(steps: pd.DataFrame, best: Table, model: Any, target: Any) -> pd.Dat
     plans = steps[["row", "plan"]].drop_duplicates(ignore_index=True)
     owners = np.unique(plans["row"], return_inverse=True)[1]
     ends = _ends(steps, best, owners)
-    scores, failures = Scores.unanswered(len(plans)), list[str]()
+    scores, failures = Scores.unanswered(len(plans)), dict[int, str]()
     size = max(1, _CELLS_A_CALL // len(best.schema.columns))
     for start in range(0, len(plans), size):
         part = slice(start, start + size)
         answers, raised = _ask(judge, Table(best.schema, best.for_user(owners[part], ends[part])))
         scores.put(part, answers)
-        failures += raised.values()
+        failures |= {start + at: error for at, error in raised.items()}
     _report_silence(scores, failures)
     return plans.assign(holds=scores.accepted, score=scores.score)
 
@@ -112,10 +112,10 @@ def _encoded(steps: pd.DataFrame, schema: Schema) -> tuple[Ints, Floats, Floats]
     return features, values[0], values[1]
 
 
-def _report_silence(scores: Scores, failures: list[str]) -> None:
+def _report_silence(scores: Scores, failures: dict[int, str]) -> None:
     if not (silent := int(np.isnan(scores.score).sum())):
         return
-    cause = f"raised {failures[0]}" if failures else "returned NaN."
+    cause = scores.reason(scores.first_silent(failures), failures)
     if silent == len(scores.score):
         raise ModelError(f"{_NO_SCORES} It {cause}")
     warn(f"{silent:,} plans have no score and do not hold. On them the new model {cause}")

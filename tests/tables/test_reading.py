@@ -203,3 +203,30 @@ def test_parquet_chunks_keep_a_range_index(file):
     CLEAN.set_axis(pd.RangeIndex(10, 16, 2, name="who")).to_parquet(stored)
     source = read_source(file(stored.getvalue(), "a.parquet"), keep_ids=True)
     assert np.concatenate([chunk.cells["who"] for chunk in source.chunks(2)]).tolist() == [10, 12, 14]
+
+
+@pytest.mark.parametrize("n_rows", [6, 90])
+@pytest.mark.parametrize(
+    "units",
+    ["years,USD,,", "(years),$,name,-", "years,1000,,n", "years,USD,,\nyour age,pay a year,job,children"],
+)
+def test_units_under_the_header_are_left_out_with_a_warning(file, units, n_rows):
+    body = "".join(f"{20 + at % 5},{100 * at},{'ab'[at % 2]},{at % 3}\n" for at in range(n_rows))
+    clean = trained(file(f"age,pay,job,kids\n{body}"))
+    with pytest.warns(wf.WayforwardWarning, match="is left out as units") as told:
+        table = trained(file(f"age,pay,job,kids\n{units}\n{body}"))
+    pd.testing.assert_frame_equal(table, clean)
+    assert "line 2" in str(told[0].message) and "years" in str(told[0].message)
+
+
+@pytest.mark.parametrize(
+    ("text", "rules"),
+    [
+        ("kids,job\n5+,a\n1,b\n2,a\n5+,b\n3,a\n", {}),
+        ("kids,job\nrefused,a\n1,b\n2,a\n3,b\n3,a\n", {"special": {"kids": ["refused"]}}),
+        ("kids,job\nmany,a\n1,b\n2,a\n3,b\n3,a\n", {"categorical": ["kids"]}),
+        ("kids,age\n5+,30\n1,31\n2,32\n3,33\n3,34\n", {}),
+    ],
+)
+def test_a_first_person_with_a_word_is_no_row_of_units(file, text, rules):
+    assert len(trained(file(text), wf.Rules(**rules))) == 5

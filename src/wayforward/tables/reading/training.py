@@ -22,6 +22,7 @@ _FEW = 0.05
 _MANY_NUMBERS = 20
 _SAMPLE = 200
 _ROWS_A_CHUNK = 500
+_MOST_ROWS_OF_UNITS = 3
 _CLEANED = {r"^\s+\S|\S\s+$": "spaces around the text are dropped", r"^\s*\?\s*$": "'?' is read as missing"}
 
 
@@ -35,6 +36,8 @@ def training_table(source: Source, declared: Declarations) -> pd.DataFrame:
     names = [source.name(name) for name in source.names if name not in source.left_out]
     names = [name for name in names if not (name.startswith("Unnamed: ") and (sound[name] == "").all())]
     numbers = _numeric_columns(source, sound[names], declared)
+    if units := _rows_of_units(source, numbers, declared):
+        sound, numbers = sound.drop(units), {name: values.drop(units) for name, values in numbers.items()}
     problems = dict(chunk.problems)
     for name, values in numbers.items():
         problems = _stray_text(name, values, declared) | problems
@@ -125,6 +128,24 @@ def _mostly_numbers(name: str, cells: pd.Series, source: Source, declared: Decla
 def _words(name: str, values: pd.Series, declared: Declarations) -> pd.Series:
     words = unread(values)
     return words[~words.isin(_special(name, declared))]
+
+
+def _rows_of_units(source: Source, numbers: dict[str, pd.Series], declared: Declarations) -> list[int]:
+    """The first lines, while most of what they have in the columns of numbers is words found only there."""
+    labels = (*declared.categorical, *declared.ordinal)
+    quantities = {name: values for name, values in numbers.items() if name not in labels}
+    top = pd.DataFrame({name: values.iloc[:_MOST_ROWS_OF_UNITS] for name, values in quantities.items()})
+    words = [
+        _words(name, values, declared).drop_duplicates(keep=False) for name, values in quantities.items()
+    ]
+    lines = []
+    for line, n_filled in top.count(axis=1).items():
+        units = [own[line] for own in words if line in own.index]
+        if 2 * len(units) <= n_filled:
+            break
+        warn(f"{source.path}: line {line} is left out as units or notes on the header: {listing(units)}.")
+        lines.append(line)
+    return lines
 
 
 def _stray_text(name: str, values: pd.Series, declared: Declarations) -> dict[int, str]:

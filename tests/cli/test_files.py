@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import wayforward as wf
@@ -131,3 +132,16 @@ def test_a_graphs_columns_are_matched_by_name(file):
 def test_a_broken_graph_is_refused_by_name(file, contents, message):
     with pytest.raises(wf.GraphError, match=f"edges.csv.*{message}"):
         read_graph(file(contents, "edges.csv"))
+
+
+@pytest.mark.parametrize(
+    ("ids", "written"),
+    [
+        (pd.PeriodIndex(["2024-01", None], freq="M"), "2024-01"),
+        (pd.IntervalIndex.from_tuples([(0.5, 1), None]), "(0.5, 1.0]"),
+    ],
+)
+def test_an_id_of_a_type_that_only_pandas_has_becomes_text(run, folder, ids, written):
+    pd.DataFrame({"who": ids, "income": 2.0, "region": "EU", "branch": "010"}).to_parquet("rows.parquet")
+    assert run("explain x.wf rows.parquet --model scoring:score --id who --out out.parquet").status == 0
+    assert pq.read_table("out.parquet")["who"].to_pylist() == [written, None]

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 _ROWS_A_CHUNK = 4000
 _INVALID = "invalid_input"
+_ONLY_IN_PANDAS = ("pandas.period", "pandas.interval")
+"""Other programs would see the bare numbers that these are stored as."""
 
 
 @dataclass(frozen=True)
@@ -70,10 +72,9 @@ class Batch:
     ) -> None:
         """`asked` is passed on to `Explainer.explain`."""
         self._explainer, self._asked = explainer, asked
-        self._is_text = source.is_text
         self._id_name = "row" if id_column is None else id_column
         self._id_position = None if id_column is None else source.names.index(source.name(id_column))
-        self._id_type = source.types.get(source.name(id_column), pa.string()) if id_column else pa.string()
+        self._id_type = source.types.get(source.name(id_column)) if id_column else None
         self._by = None if by is None else source.name(by)
         self._by_position = None if self._by is None else source.names.index(self._by)
         self._page: Page | None = None
@@ -131,6 +132,13 @@ class Batch:
         """As the file holds them, even where the model reads the same column as a number."""
         if self._id_position is None:
             return pa.array(range(start, start + len(cells)), pa.int64())
-        ids = cells.iloc[:, self._id_position].tolist()
-        typed = [level_text(cell).strip() for cell in ids] if self._is_text else ids
-        return pa.array(typed, self._id_type, from_pandas=True)
+        return _as_ids(cells.iloc[:, self._id_position].tolist(), self._id_type)
+
+
+def _as_ids(cells: list[Any], stored: pa.DataType | None) -> pa.Array:
+    """`stored` is their type, in a file that has types."""
+    if stored is None:
+        return pa.array([level_text(cell).strip() for cell in cells], pa.string())
+    if getattr(stored, "extension_name", "") in _ONLY_IN_PANDAS:
+        return pa.array([None if pd.isna(cell) else str(cell) for cell in cells], pa.string())
+    return pa.array(cells, stored, from_pandas=True)

@@ -47,8 +47,10 @@ def _opened(stored: Path, path: Path) -> Iterator[pq.ParquetFile]:
 
 
 def _value_type(stored: pa.DataType) -> pa.DataType:
-    """The same for all of Arrow's ways to store text."""
+    """The same for all of Arrow's ways to store text, and for its views of bytes."""
     kind = stored.value_type if pa.types.is_dictionary(stored) else stored
+    if str(kind) == "binary_view":
+        return pa.binary()
     return pa.string() if str(kind) in ("large_string", "string_view", "null") else kind
 
 

@@ -3,8 +3,9 @@
 import asyncio
 import socket
 
+import httpx
 import pytest
-from fastapi import Request
+from fastapi import Request, Response
 
 import wayforward as wf
 from tests.support.building import fit
@@ -14,6 +15,7 @@ from wayforward.service.access import required_token
 from wayforward.service.batching import Batcher
 from wayforward.service.bodies import ExplainBody
 from wayforward.service.capacity import Capacity
+from wayforward.service.gate import Gate
 from wayforward.service.questions import Question, explaining
 from wayforward.service.refusals import RefusalError
 from wayforward.service.rows import RowReader
@@ -107,3 +109,23 @@ def test_a_stalled_body_gives_up_its_place(reader, monkeypatch):
         with pytest.raises(RefusalError) as refusal:
             asyncio.run(desk.respond(Request(scope, asyncio.Event().wait), ExplainBody, explaining))
         assert refusal.value.status == 408
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "token", "status"),
+    [
+        ("POST", "/v1/explain", "secret", 429),
+        ("POST", "/v1/explain", "wrong", 401),
+        ("POST", "/elsewhere", "secret", 204),
+        ("GET", "/healthz", "", 204),
+    ],
+)
+def test_the_gate_itself_turns_rows_away_from_a_full_queue(method, path, token, status):
+    gate = Gate(Response(status_code=204), token="secret", paths={"/v1/explain"}, is_full=lambda: True)
+
+    async def ask():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(gate), base_url="http://test") as client:
+            return await client.request(method, path, headers={"Authorization": f"Bearer {token}"})
+
+    response = asyncio.run(ask())
+    assert (response.status_code, "Retry-After" in response.headers) == (status, status == 429)

@@ -1,8 +1,8 @@
-"""What every request passes through: the token, a line in the log, and a last resort for failures."""
+"""What every request passes through: the token, a quick 429, a line in the log, and a last resort."""
 
 import asyncio
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from http import HTTPMethod, HTTPStatus
 
 from starlette.datastructures import Headers
@@ -10,14 +10,17 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wayforward.service.access import shows_token
 from wayforward.service.logs import log, log_failure
-from wayforward.service.refusals import RefusalError
+from wayforward.service.refusals import RefusalError, busy
 
 HEALTH = "/healthz"
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, *, token: str | None, paths: Collection[str]) -> None:
+    def __init__(
+        self, app: ASGIApp, *, token: str | None, paths: Collection[str], is_full: Callable[[], bool]
+    ) -> None:
         self._app, self._token, self._paths = app, token, paths
+        self._is_full, self._busy = is_full, busy().response()
         self._turned_away = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -30,7 +33,9 @@ class Gate:
 
         try:
             self._check_token(scope)
-            await self._app(scope, receive, logged)
+            # FastAPI's routing would be most of a 429's time, and the model waits for that time too.
+            no_room = scope["method"] == "POST" and scope["path"] in self._paths and self._is_full()
+            await (self._busy if no_room else self._app)(scope, receive, logged)
         except RefusalError as refusal:
             await refusal.response()(scope, receive, logged)
         except Exception as error:  # Left to uvicorn, it would be logged with its text.

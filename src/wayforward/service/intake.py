@@ -27,9 +27,12 @@ class Intake:
         self._reader, self._batcher, self._capacity = reader, batcher, capacity
         self._in_hand = 0
 
+    def is_full(self) -> bool:
+        return self._in_hand >= self._capacity.max_queue
+
     async def respond(self, request: Request, kind: type[B], ask: Callable[[B], Question]) -> Response:
         """A request counts from before its body is read, which is what bounds the memory."""
-        if self._in_hand >= self._capacity.max_queue:
+        if self.is_full():
             raise busy()
         self._in_hand += 1
         try:

@@ -54,7 +54,8 @@ def build_app(explainer: Explainer, intake: Intake, capacity: Capacity, token: s
     document = app.openapi()
     openapi.complete(document, explainer._fitted.world.schema, capacity, has_token=token is not None)
     app.openapi = lambda: document  # type: ignore[method-assign]
-    app.add_middleware(Gate, token=token, paths={*document["paths"], str(app.openapi_url)})
+    paths = {*document["paths"], str(app.openapi_url)}
+    app.add_middleware(Gate, token=token, paths=paths, is_full=intake.is_full)
     return app
 
 

@@ -1,7 +1,10 @@
-"""The explainer that the service and Spark benchmarks run: the reference task's MLP, with no graph."""
+"""What the service and Spark benchmarks share. Their explainer is the reference task's MLP, with no graph."""
 
 import argparse
+import sys
+from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import wayforward as wf
@@ -25,3 +28,11 @@ def saved_explainer(given: Path | None, folder: Path) -> tuple[Path, Any]:
         explainer = wf.Explainer(problem.model, target=problem.terms.target, rules=task.rules, verbose=False)
         explainer.fit(problem.train).save(given := folder / "x.wf")
     return given.resolve(), problem.model
+
+
+def run(measure: Callable[[Path, argparse.Namespace], dict[str, bool]], given: argparse.Namespace) -> None:
+    """Measure in a scratch folder, print whether each claim is met, and exit with 1 on a miss."""
+    with TemporaryDirectory(prefix="wayforward-") as folder:
+        results = measure(Path(folder), given)
+    print("", *(f"{'met' if met else 'MISSED'}: {claim}" for claim, met in results.items()), sep="\n")
+    sys.exit(not all(results.values()))

@@ -7,10 +7,10 @@ import argparse
 import json
 import math
 import os
+import random
 import re
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -31,7 +31,8 @@ from benchmarks.bench import tasks
 
 LEAST_GAIN = 5
 MOST_GROWTH = 1.1
-PAUSE_AFTER_429 = 0.1
+PAUSE_AFTER_429 = (0.05, 0.15)
+"""With one fixed pause, refused clients come back all at once, and time their wait for each other."""
 
 
 class Case(NamedTuple):
@@ -106,7 +107,7 @@ def client(port: int, cases: Iterator[Case], until: float, run: Run) -> None:
                 connection.close()
             outcome.append(time.perf_counter() - started)
             if outcome is not run.answered:
-                time.sleep(PAUSE_AFTER_429)
+                time.sleep(random.uniform(*PAUSE_AFTER_429))
 
 
 def load(process: psutil.Process, port: int, cases: list[Case], clients: int, seconds: float) -> Run:
@@ -178,10 +179,7 @@ def main() -> None:
     parser.add_argument("--queue", type=int, default=64, help="The overload has three times as many clients.")
     parser.add_argument("--rows", type=int, default=7000, help="How many different rows are sent, in turn.")
     parser.add_argument("--effort", default="balanced")
-    with tempfile.TemporaryDirectory(prefix="wayforward-service-") as folder:
-        results = measure(Path(folder), parser.parse_args())
-    print("", *(f"{'met' if met else 'MISSED'}: {claim}" for claim, met in results.items()), sep="\n")
-    sys.exit(not all(results.values()))
+    deployed.run(measure, parser.parse_args())
 
 
 if __name__ == "__main__":

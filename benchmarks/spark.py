@@ -6,7 +6,6 @@ One task fails part of the way through, and is retried. Times are by the clock. 
 import argparse
 import os
 import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -123,10 +122,7 @@ def main() -> None:
     parser.add_argument("--partitions", type=int, default=20)
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--effort", default="fast")
-    with tempfile.TemporaryDirectory(prefix="wayforward-spark-") as folder:
-        results = measure(Path(folder), parser.parse_args())
-    print("", *(f"{'met' if met else 'MISSED'}: {claim}" for claim, met in results.items()), sep="\n")
-    sys.exit(not all(results.values()))
+    deployed.run(measure, parser.parse_args())
 
 
 if __name__ == "__main__":

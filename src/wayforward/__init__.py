@@ -21,18 +21,22 @@ if TYPE_CHECKING:
         WayforwardError,
         WayforwardWarning,
     )
-    from wayforward.evaluation.audits import audit
+    from wayforward.evaluation.audits import Audit, audit
     from wayforward.evaluation.scoring import evaluate
     from wayforward.explainer import Explainer, load
     from wayforward.methods.ciar.method import CIAR
     from wayforward.methods.relations.method import LearnedRelations
     from wayforward.models.target import AtLeast, AtMost
-    from wayforward.result import Result
+    from wayforward.result import Advice, Attempt, Result
     from wayforward.rules.spec import Implies, Rules
+    from wayforward.simulation import Simulation
 
 _HOMES = {
+    "Advice": "result",
     "AtLeast": "models.target",
     "AtMost": "models.target",
+    "Attempt": "result",
+    "Audit": "evaluation.audits",
     "CIAR": "methods.ciar.method",
     "CausalModel": "causal.model",
     "DataError": "errors",
@@ -45,6 +49,7 @@ _HOMES = {
     "RuleError": "errors",
     "Rules": "rules.spec",
     "SavedFileError": "errors",
+    "Simulation": "simulation",
     "WayforwardError": "errors",
     "WayforwardWarning": "errors",
     "audit": "evaluation.audits",
@@ -56,8 +61,11 @@ _SUBMODULES = {"datasets"}
 
 __all__ = [
     "CIAR",
+    "Advice",
     "AtLeast",
     "AtMost",
+    "Attempt",
+    "Audit",
     "CausalModel",
     "DataError",
     "Explainer",
@@ -69,6 +77,7 @@ __all__ = [
     "RuleError",
     "Rules",
     "SavedFileError",
+    "Simulation",
     "WayforwardError",
     "WayforwardWarning",
     "__version__",

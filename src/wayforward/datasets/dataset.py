@@ -1,6 +1,6 @@
 """What every loader and generator returns."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import pandas as pd
@@ -23,6 +23,7 @@ class Dataset:
 
     X: pd.DataFrame
     y: pd.Series | None = None
+    _: KW_ONLY
     target: str | int | None = None
     edges: list[tuple[str, str]] | None = None
     equations: dict[str, dict[str, Any]] | None = None

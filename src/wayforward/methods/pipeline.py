@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from wayforward.arrays import Bools, Floats, Ints, rows_of
 from wayforward.methods.protocol import Method
@@ -27,6 +28,8 @@ class Checked:
     replay: Replay
     step_scores: Floats
     """The score after each step. Beyond a plan's last step, its final score."""
+    ends: pd.DataFrame | None = None
+    """The verifier's own table of them, for as long as no plan has been left out or added."""
 
     def take(self, at: Ints) -> "Checked":
         return Checked(self.replay.take(at), rows_of(self.step_scores, at))
@@ -137,9 +140,8 @@ def _find(
     verdict = verify(world, oracle, replayed)
     passed = verdict.passed & solved if can_retry else verdict.passed
     # Scored now: a retry empties the oracle's memory, and these rows' queries must not depend on that.
-    checked = Checked(
-        replayed, _step_scores(oracle, replayed, verdict.score, wanted=passed & (not method.joint))
-    )
+    step_scores = _step_scores(oracle, replayed, verdict.score, wanted=passed & (not method.joint))
+    checked = Checked(replayed, step_scores, verdict.ends)
     short = ~solved & verdict.keeps_rules & ~verdict.accepted & ~np.isnan(verdict.score)
     return checked.only(passed), checked.only(short), rows[verdict.passed != solved]
 

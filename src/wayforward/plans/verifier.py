@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from wayforward.arrays import Bools, Floats, Ints, rows_of
 from wayforward.models.failures import Frames
@@ -85,6 +86,8 @@ class Verdict:
     keeps_rules: Bools
     accepted: Bools
     score: Floats
+    ends: pd.DataFrame
+    """The rows that were checked, in the user's own columns and dtypes."""
 
     @property
     def passed(self) -> Bools:
@@ -122,4 +125,4 @@ def verify(world: World, oracle: Oracle, replayed: Replay) -> Verdict:
     if len(unknown):
         scores.put(unknown, judge.score(frames(unknown), len(unknown), ask=True)[0])
         oracle.queries[replayed.rows[unknown]] += 1
-    return Verdict(keeps_rules, scores.accepted, scores.score)
+    return Verdict(keeps_rules, scores.accepted, scores.score, final.frame)

@@ -83,8 +83,11 @@ def tabulate(outcome: Outcome, wording: Wording, offset: int) -> Tables:
     search = outcome.search
 
     def changes(checked: Checked, steps: pd.DataFrame) -> Changes:
-        best = checked.only(checked.ranks == 0).replay
-        return Changes(best.rows + offset, steps, search.oracle.table.for_user(best.rows, best.ends))
+        best = checked.only(checked.ranks == 0)
+        rows, ends = best.replay.rows, best.ends
+        if ends is None:
+            ends = search.oracle.table.for_user(rows, best.replay.ends)
+        return Changes(rows + offset, steps, ends)
 
     steps = _steps(search.world, outcome.found, offset, joint=wording.joint)
     closest_steps = (
@@ -275,6 +278,8 @@ def _level_names(
 
 def notes_on(world: World, verified: Replay) -> dict[int, list[str]]:
     """Where a plan could reach a feature whose causes are not all known, say what was left out."""
+    if not world.mechanisms:
+        return {}
     names = [world.limits.names.get(feature.name, feature.name) for feature in world.schema.features]
     origin = verified.path[:, 0]
     changed = (verified.ends != origin) & ~np.isnan(origin)

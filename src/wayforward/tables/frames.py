@@ -14,6 +14,11 @@ from wayforward.errors import DataError
 from wayforward.tables import arrow_frames, numpy_frames, python_rows
 from wayforward.tables.schema import Container
 
+try:
+    from pandas.api.internals import create_dataframe_from_blocks
+except ImportError:  # Before pandas 3.
+    create_dataframe_from_blocks = None
+
 
 def _is_polars(table: Any, kind: str) -> bool:
     polars = sys.modules.get("polars")  # Nobody has a Polars frame without having imported it.
@@ -56,10 +61,27 @@ def as_pandas(table: Any, names: Sequence[int | str] | None = None) -> pd.DataFr
 
 
 def frame_of(columns: Mapping[Any, Any], index: pd.Index) -> pd.DataFrame:
-    """A frame that holds those very arrays."""
-    frame = pd.DataFrame(dict(enumerate(columns.values())), index=index, copy=False)
-    frame.columns = _header(*columns).view()
-    return frame
+    """A frame that holds those very arrays, in their own dtypes. Each must be as long as the index."""
+    header = _header(*columns).view()
+    if create_dataframe_from_blocks is None:
+        numbered = {at: as_it_is(cells, index) for at, cells in enumerate(columns.values())}
+        frame = pd.DataFrame(numbered, index=index, copy=False)
+        frame.columns = header
+        return frame
+    places = np.arange(len(columns))[:, None]
+    blocks = list(zip(map(_block, columns.values()), places, strict=True))
+    return create_dataframe_from_blocks(blocks, index, header)
+
+
+def _block(cells: Any) -> Any:
+    return np.asarray(cells)[None] if type(cells) in (np.ndarray, pd.arrays.NumpyExtensionArray) else cells
+
+
+def as_it_is(cells: Any, index: pd.Index) -> Any:
+    """pandas would turn a bare object array of strings or dates into a dtype of its own."""
+    return (
+        pd.Series(cells, index=index, dtype=object, copy=False) if cells.dtype == np.dtype(object) else cells
+    )
 
 
 @lru_cache(maxsize=64, typed=True)

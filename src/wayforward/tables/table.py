@@ -9,7 +9,7 @@ from wayforward.arrays import Bools, Floats, Ints
 from wayforward.errors import DataError, listing, quoted
 from wayforward.tables.cells import read_levels, read_numbers, truths_among
 from wayforward.tables.columns import Cells, LevelCells, NumberCells, OpaqueCells, written_into
-from wayforward.tables.frames import frame_of
+from wayforward.tables.frames import as_it_is, frame_of
 from wayforward.tables.packing import packed, packing_of, unpacked
 from wayforward.tables.schema import Feature, Kind, Schema
 from wayforward.tables.sizes import check_width
@@ -112,20 +112,23 @@ class Table:
     def for_model(self, rows: Ints, values: Floats) -> pd.DataFrame:
         """Those rows with the encoded `values`, in the training table's columns, order and dtypes."""
         decoded = self._decoded(rows, values)
-        index = pd.RangeIndex(len(rows))
         columns = {
-            column.name: _kept(packed(decoded[at][0], column.packing), index)
+            column.name: packed(decoded[at][0], column.packing)
             for at, column in enumerate(self.schema.columns)
         }
-        return frame_of(columns, index)
+        return frame_of(columns, pd.RangeIndex(len(rows)))
 
     def for_user(self, rows: Ints, values: Floats) -> pd.DataFrame:
         """Those rows with the encoded `values`, in the index, columns and dtypes that they came in."""
         frame = self.frame.take(rows)
+        if not len(rows):
+            return frame
         for index, (cells, changed) in self._decoded(rows, values, changed_only=True).items():
             position = self._sources[index]
             written = written_into(self.source(index), rows, changed, cells)
-            frame.isetitem(position, _kept(packed(written, packing_of(self._dtypes[position])), frame.index))
+            frame.isetitem(
+                position, as_it_is(packed(written, packing_of(self._dtypes[position])), frame.index)
+            )
         return frame
 
     def odd_cells(self, row: int) -> list[str]:
@@ -136,13 +139,6 @@ class Table:
             if feature.kind is not Kind.OPAQUE and np.isnan(self.values[row, position])
             for index in feature.columns
         ]
-
-
-def _kept(cells: Any, index: pd.Index) -> Any:
-    """pandas 3 would turn a bare object array of strings into its own string dtype."""
-    return (
-        pd.Series(cells, index=index, dtype=object, copy=False) if cells.dtype == np.dtype(object) else cells
-    )
 
 
 def _match_columns(schema: Schema, frame: pd.DataFrame) -> list[int]:

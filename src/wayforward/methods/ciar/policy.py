@@ -24,7 +24,7 @@ _FIRST_LOG_SD = -0.3
 _FURTHEST = 12.0
 _LONGEST_MENU = 24
 # Rows at a time through the layers: few enough to stay in the processor's cache.
-_BLOCK = 512
+_BLOCK = 256
 
 
 def _layer(weights: Weights, name: str, inputs: Any) -> Any:

@@ -4,9 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import wayforward as wf
 from tests.support.building import Spy, actions_of, end_of, fit, row, statuses, uniform_table
 from tests.support.methods import Scripted, Untrained
 from wayforward.errors import WayforwardWarning
+from wayforward.tables.cells import read_levels
+from wayforward.tables.inference import infer_schema
+from wayforward.tables.table import Table
 
 COLUMNS = {
     **{
@@ -142,3 +146,28 @@ def test_text_dates_and_identifiers_are_passed_through_with_one_warning():
 def test_the_default_increment(values, increment):
     explainer = fit(lambda frame: frame["a"], 1e9, pd.DataFrame({"a": values}), method=Untrained())
     assert explainer.method_.world_.schema.features[0].increment == increment
+
+
+@pytest.mark.parametrize("cells", COLUMNS.values(), ids=COLUMNS)
+def test_a_model_that_scribbles_on_a_lone_row_spoils_no_later_frame(cells):
+    frame = pd.DataFrame({"moved": cells, "kept": cells})
+    table, first = Table(infer_schema(frame, wf.Rules()), frame[:1]), np.array([0])
+    shown = table.for_model(first, table.values)
+    shown.iloc[0, 1], shown.columns.name = cells.iloc[2], "scribbled"
+    pd.testing.assert_frame_equal(table.for_model(first, table.values), frame[:1])
+
+
+@pytest.mark.parametrize("dtype", ["object", "string", "category"])
+@pytest.mark.parametrize(("last", "code"), [("y", 1), ("2", 2), ("unseen", -1), (None, -1)])
+def test_levels_read_alike_in_a_short_column_and_a_long_one(dtype, last, code):
+    for times in (1, 100):
+        column = pd.Series(["x", last] * times, dtype=dtype)
+        assert read_levels(column, ("x", "y", 2)).tolist() == [0, code] * times
+
+
+def test_text_comes_back_in_the_storage_that_it_came_in():
+    table = pd.DataFrame({"a": pd.Series(["x", "y", "z"], dtype=pd.StringDtype("pyarrow"))})
+    explainer = fit(lambda frame: (frame["a"] == "z").to_numpy(dtype=float), 1, table)
+    for storage in ("python", "pyarrow"):
+        ends = explainer.explain(table[:1].astype(pd.StringDtype(storage))).counterfactuals
+        assert (ends["a"].tolist(), ends["a"].dtype.storage) == (["z"], storage)

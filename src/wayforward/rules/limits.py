@@ -143,7 +143,7 @@ class Limits:
         low, high = bounds or self.acceptable(origin)
         changed = np.asfortranarray((values != origin) & ~(np.isnan(values) & np.isnan(origin)))
         outside = changed & np.asfortranarray(~((values >= low) & (values <= high)))
-        for position in changed.any(axis=0).nonzero()[0].tolist():
+        for position in np.flatnonzero(changed.any(axis=0)).tolist():
             broken = outside[:, position]
             if position in self.moves or position in self.listed or position in self.codes:
                 rows = (changed[:, position] & ~broken).nonzero()[0]

@@ -62,15 +62,15 @@ def as_pandas(table: Any, names: Sequence[int | str] | None = None) -> pd.DataFr
 
 def frame_of(columns: Mapping[Any, Any], index: pd.Index) -> pd.DataFrame:
     """A frame that holds those very arrays, in their own dtypes. Each must be as long as the index."""
-    header = _header(*columns).view()
+    header = _header(*columns)
     if create_dataframe_from_blocks is None:
         numbered = {at: as_it_is(cells, index) for at, cells in enumerate(columns.values())}
         frame = pd.DataFrame(numbered, index=index, copy=False)
-        frame.columns = header
+        frame.columns = header.copy(deep=True)  # This pandas lets the names be written over in place.
         return frame
     places = np.arange(len(columns))[:, None]
     blocks = list(zip(map(_block, columns.values()), places, strict=True))
-    return create_dataframe_from_blocks(blocks, index, header)
+    return create_dataframe_from_blocks(blocks, index, header.view())
 
 
 def _block(cells: Any) -> Any:
@@ -86,7 +86,7 @@ def as_it_is(cells: Any, index: pd.Index) -> Any:
 
 @lru_cache(maxsize=64, typed=True)
 def _header(*names: int | str) -> pd.Index:
-    """Cached, since making it, and the first look-up in it, cost as much as the rest of a short frame."""
+    """Cached, since inferring its dtype costs as much as the rest of a short frame."""
     return pd.Index(list(names))
 
 

@@ -62,6 +62,10 @@ def test_a_saved_file_opens_whole(path):
     assert (model(explainer.explain(ROWS).counterfactuals) >= 62).tolist() == [True, True]
 
 
+def test_a_saved_forecast_is_restored():
+    assert wf.load(FOLDER / "1-ciar.wf", model).method_._forecast.network.weights[-1].any()
+
+
 def test_the_present_format_has_its_files():
     assert {f"{FORMAT_VERSION}-ciar", f"{FORMAT_VERSION}-relations"} <= {
         path.stem for path in FOLDER.glob("*.wf")

@@ -35,10 +35,12 @@ def fit(job: Job, sizes: Sizes) -> Record:
     )
     _, seconds = _timed(partial(explainer.fit, problem.train))
     explainer.save(job.path("wf"))
+    method = explainer.method_
+    trained_on = int(method.learning_curve_["queries"].iloc[-1]) + method._forecast_queries
     return {
         "seconds": seconds,
         # Fitting also scores every training row once, and asks `predict` about it.
-        "queries": int(explainer.method_.learning_curve_["queries"].iloc[-1]) + 3 * len(problem.train),
+        "queries": trained_on + 3 * len(problem.train),
         "megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
         "source": source_digest(),
     }

@@ -133,10 +133,7 @@ def _find(
     # Closest attempts are verified too, so the model's own `predict` has its say before a row goes without.
     rows = rows[search.solved(rows) | (search.closest.cost[rows] > 0)]
     solved = search.solved(rows)
-    plans = search.best.plans.take(rows).with_rows(
-        np.flatnonzero(~solved), search.closest.plans.take(rows[~solved])
-    )
-    replayed = replay(world, oracle.table, rows, plans)
+    replayed = replay(world, oracle.table, rows, search.best_or_closest(rows))
     verdict = verify(world, oracle, replayed)
     passed = verdict.passed & solved if can_retry else verdict.passed
     # Scored now: a retry empties the oracle's memory, and these rows' queries must not depend on that.

@@ -56,7 +56,7 @@ class Method(ABC):
 
     def refine(self, search: Search, rows: Ints, effort: str) -> None:
         """Look for cheaper plans, and for a first one where the best guess failed."""
-        improve(search, rows, lambda rows, draws: self.propose(search, rows, draws), effort)
+        improve(search, rows, self.propose, effort)
 
     @abstractmethod
     def state(self) -> dict[str, Any]:

@@ -8,14 +8,17 @@ from wayforward.arrays import Ints
 from wayforward.plans.climbing import climb
 from wayforward.plans.exhaustive import exhaust
 from wayforward.plans.exploring import Exploration
+from wayforward.plans.forecast import Forecast
+from wayforward.plans.knapsack import Breadth, pack
 from wayforward.plans.moves import Candidates, swaps, trades
+from wayforward.plans.recombining import recombine
 from wayforward.plans.search import Search
 from wayforward.plans.second_try import second_try
 from wayforward.plans.state import Plans
 from wayforward.plans.variations import variations
 from wayforward.plans.world import World
 
-Proposer = Callable[[Ints, Ints], Plans]
+Proposer = Callable[[Search, Ints, Ints], Plans]
 EFFORTS = ("fast", "balanced", "thorough")
 
 # With this few cheaper plans, trying them all takes no more queries than refining would.
@@ -23,6 +26,10 @@ _FEW_PLANS = 24
 # Shrinking stops at the first dip of a bumpy model. Where few cheaper plans are left, all are tried.
 _SHORT_PROOF = 200
 LONGEST_PROOF = 2_000
+_FORECAST_BREADTH = Breadth(bands=32, lanes=1, plans=8)
+# A forecast that is often wrong misses savings, so rows with few queries so far get blind moves too.
+_TRUSTED_ERROR = 0.06
+_FEW_QUERIES = 24
 # The earliest draws are too much like the best guess to show another way.
 _FIRST_DRAWS = range(8, 10)
 _RESCUE_DRAWS = range(1, 27)
@@ -38,17 +45,23 @@ _DRAWS_A_ROUND = 24
 _VARIATIONS_A_ROUND = 128
 
 
-def improve(search: Search, rows: Ints, propose: Proposer, effort: str) -> None:
+def improve(
+    search: Search, rows: Ints, propose: Proposer, effort: str, forecast: Forecast | None = None
+) -> None:
     """Find a first plan for the rows without one, then make every plan cheaper."""
     if effort == "fast":
         second_try(search, rows[search.solved(rows)], fast_budget(search.world))
         return
     exhaust(search, rows, _FEW_PLANS)
     _rescue(search, rows, propose, _RESCUE_DRAWS, points=8)
-    _cheapen(search, _improvable(search, rows), propose)
+    left = _improvable(search, rows)
+    if forecast is not None:
+        left = _follow(search, left, forecast)
+    _cheapen(search, left, propose)
     exhaust(search, _improvable(search, rows), _SHORT_PROOF)
     if effort == "thorough":
         _rescue(search, rows, propose, _THOROUGH_RESCUE_DRAWS, points=24)
+        recombine(search, rows)
         _keep_looking(search, rows, propose)
 
 
@@ -65,17 +78,27 @@ def _unsolved(search: Search, rows: Ints) -> Ints:
     return rows[~search.solved(rows) & ~search.exhausted[rows]]
 
 
-def _samples(rows: Ints, propose: Proposer, draws: range) -> Candidates:
+def _samples(search: Search, rows: Ints, propose: Proposer, draws: range) -> Candidates:
     each = rows.repeat(len(draws))
-    return each, propose(each, np.tile(draws, len(rows)))
+    return each, propose(search, each, np.tile(draws, len(rows)))
 
 
 def _rescue(search: Search, rows: Ints, propose: Proposer, draws: range, *, points: int) -> None:
     """For rows that have no plan yet: more samples, then a proof if that is short, or else a climb."""
     if len(rows := _unsolved(search, rows)):
-        search.attempt(*_samples(rows, propose, draws))
+        search.attempt(*_samples(search, rows, propose, draws))
         exhaust(search, _unsolved(search, rows), LONGEST_PROOF)
         climb(search, rows, rounds=8, points=points)
+
+
+def _follow(search: Search, rows: Ints, forecast: Forecast) -> Ints:
+    """Try the plans that the forecast expects most of, and return the rows that are worth more queries."""
+    if not len(rows):
+        return rows
+    exploration = Exploration(search)
+    exploration.move(pack(search, forecast.profiles(search, rows), _FORECAST_BREADTH))
+    exploration.settle(rows)
+    return rows[(forecast.error > _TRUSTED_ERROR) & (search.oracle.queries[rows] < _FEW_QUERIES)]
 
 
 def _cheapen(search: Search, rows: Ints, propose: Proposer) -> None:
@@ -84,7 +107,7 @@ def _cheapen(search: Search, rows: Ints, propose: Proposer) -> None:
         return
     exploration = Exploration(search)
     exploration.move(
-        _samples(rows, propose, _FIRST_DRAWS),
+        _samples(search, rows, propose, _FIRST_DRAWS),
         trades(search, rows, _WHOLE),
         swaps(search, rows, _SWAPPED_FEATURES),
     )
@@ -102,7 +125,7 @@ def _keep_looking(search: Search, rows: Ints, propose: Proposer) -> None:
             return
         cost, exploration = search.best.cost[rows], Exploration(search)
         moved = exploration.move(
-            _samples(rows, propose, _batch(_THOROUGH_RESCUE_DRAWS.stop, _DRAWS_A_ROUND, turn)),
+            _samples(search, rows, propose, _batch(_THOROUGH_RESCUE_DRAWS.stop, _DRAWS_A_ROUND, turn)),
             trades(search, rows, _WHOLE + _PARTS),
             variations(search, rows, _batch(_FIRST_VARIATIONS.stop, _VARIATIONS_A_ROUND, turn)),
         )

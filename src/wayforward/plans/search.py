@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats, Ints, Keys
+from wayforward.arrays import Bools, Floats, Ints, Keys, rows_of
 from wayforward.models.reading import Scores
 from wayforward.plans.keys import combine, hash_rows
 from wayforward.plans.oracle import Oracle
@@ -62,6 +62,10 @@ class Search:
     def solved(self, rows: Ints) -> Bools:
         return np.isfinite(self.best.cost[rows])
 
+    def best_or_closest(self, rows: Ints) -> Plans:
+        unsolved = np.flatnonzero(~self.solved(rows))
+        return self.best.plans.take(rows).with_rows(unsolved, self.closest.plans.take(rows[unsolved]))
+
     def restart(self, rows: Ints) -> None:
         """Forget what was found for some rows, and let the model's own `predict` decide from now on."""
         self.best.cost[rows], self.exhausted[rows] = np.inf, False
@@ -101,7 +105,7 @@ class Search:
         scores = Scores.unanswered(len(state))
         if len(at):
             at = at[self.world.acceptable(state, at)]
-            scores.put(at, self.oracle.score(state.rows[at], state.values[at]))
+            scores.put(at, self.oracle.score(state.rows[at], rows_of(state.values, at)))
         return scores
 
     def offer(self, state: State, ceilings: Floats | None = None) -> Scores:

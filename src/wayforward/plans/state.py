@@ -115,6 +115,13 @@ class State:
         """Where some of the plans started, and where they stand."""
         return rows_of(self.people.origin, self.rows[at]), rows_of(self.values, at)
 
+    @property
+    def unacted(self) -> Floats:
+        """`values`, with each feature that was acted on as it was just before."""
+        values, (at, step) = self.values.copy(), np.nonzero(self.plans.taken)
+        values[at, self.plans.features[at, step]] = self.plans.before[at, step]
+        return values
+
     def steps_left(self, at: Ints) -> Ints:
         return self.people.most_actions[self.rows[at]] - self.n_steps[at]
 

@@ -1,6 +1,6 @@
 """CIAR as a method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,6 +11,8 @@ from wayforward.methods.ciar.episodes import Episodes, run
 from wayforward.methods.ciar.policy import Policy
 from wayforward.methods.ciar.settings import Settings
 from wayforward.methods.protocol import Method, Task
+from wayforward.plans.forecast import Forecast
+from wayforward.plans.improvement import improve
 from wayforward.plans.keys import combine
 from wayforward.plans.search import Search
 from wayforward.plans.state import Plans
@@ -20,6 +22,9 @@ from wayforward.plans.world import World
 _COOLEST = 1.5
 _HEAT_PER_DRAW = 0.1
 _DRAWS_A_CYCLE = 27
+# A policy that was quick to learn, or was asked to be, gets a quick forecast too.
+_ANCHORS_AN_UPDATE = 100
+_POLICY_SHARE = 0.9
 
 
 @dataclass(kw_only=True)
@@ -51,10 +56,22 @@ class CIAR(Settings, Method):
         )
 
     def fit(self, task: Task) -> None:
-        from wayforward.methods.ciar.training import train  # Only fitting needs PyTorch.
+        # Only fitting needs PyTorch.
+        from wayforward.methods.ciar.forecasting import learn_forecast
+        from wayforward.methods.ciar.training import train
 
         self._policy = Policy(task.world, self)
-        self._curve = train(self._policy, self._own_world(task.world), task)
+        first_part = replace(task, progress=lambda done: task.progress(_POLICY_SHARE * done))
+        self._curve = train(self._policy, self._own_world(task.world), first_part)
+        last = self._curve[-1] if self._curve and not self.as_printed else {"update": 0, "queries": 0}
+        self._forecast, self._forecast_queries = learn_forecast(
+            task,
+            lambda search, rows, draws: self.propose(search, rows, draws * _DRAWS_A_CYCLE),
+            hidden=self.hidden,
+            most_anchors=_ANCHORS_AN_UPDATE * int(last["update"]),
+            most_queries=self.max_queries - int(last["queries"]),
+        )
+        task.progress(1.0)
 
     @property
     def learning_curve_(self) -> pd.DataFrame:
@@ -82,10 +99,14 @@ class CIAR(Settings, Method):
         run(self._policy, world, search.oracle, episodes)
         return episodes.state.plans
 
+    def refine(self, search: Search, rows: Ints, effort: str) -> None:
+        improve(search, rows, self.propose, effort, self._forecast)
+
     def state(self) -> dict[str, Any]:
         # Training was in float32, so nothing is lost.
         weights = {name: weight.astype(np.float32) for name, weight in self._policy.weights.items()}
-        return {"weights": weights, "curve": self._curve}
+        forecast = None if self._forecast is None else self._forecast.state()
+        return {"weights": weights, "curve": self._curve, "forecast": forecast}
 
     def restore(self, state: dict[str, Any], world: World) -> None:
         self._policy = Policy(world, self)
@@ -94,3 +115,5 @@ class CIAR(Settings, Method):
             name: state["weights"][name].astype(np.float64).reshape(shapes[name]) for name in shapes
         }
         self._curve = state["curve"]
+        forecast = state.get("forecast")
+        self._forecast = None if forecast is None else Forecast.from_state(forecast, world)

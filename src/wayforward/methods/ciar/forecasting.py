@@ -1,0 +1,128 @@
+"""Learning the forecast: the policy's plans for training rows, each probed with some actions changed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wayforward.arrays import Bools, Floats, Ints
+from wayforward.methods.protocol import Task
+from wayforward.networks.dense import Dense
+from wayforward.networks.layers import Layers, forward
+from wayforward.networks.training import Descent, new_layers, one_thread, tensor, to_arrays
+from wayforward.plans.forecast import Forecast
+from wayforward.plans.improvement import Proposer
+from wayforward.plans.knots import Knots
+from wayforward.plans.oracle import Oracle
+from wayforward.plans.profiles import probe
+from wayforward.plans.search import Search
+
+_MOST_ANCHORS = 10_000
+# With fewer, the forecast's plans are no better than blind ones.
+_LEAST_ANCHORS = 1_000
+_PROBES = 20
+_CELLS_A_BATCH = 1_000_000
+_EPOCHS = 24
+_ANCHORS_A_STEP = 256
+_RATE = 8e-3
+_WARM_UP = 0.1
+_HELD_OUT = 0.05
+_SMOOTH_BELOW = 0.03
+_LEAST_ERROR = 0.01
+
+
+@dataclass(frozen=True)
+class _Lessons:
+    """One entry an anchor. All but `inputs` have a column for each probe."""
+
+    inputs: Tensor
+    knots: Tensor
+    start: Tensor
+    """Where among the knots the probed feature was."""
+    change: Tensor
+    """Of the margin. NaN where there was no probe, or no answer."""
+
+
+def learn_forecast(
+    task: Task, propose: Proposer, *, hidden: int, most_anchors: int, most_queries: int
+) -> tuple[Forecast | None, int]:
+    """The forecast, if there was enough to learn from, and the queries that it took."""
+    world, generator = task.world, np.random.default_rng([task.seed, 1])
+    search = Search(world, Oracle(task.table, task.judge), task.scores, task.seed)
+    rejected = np.flatnonzero(~task.scores.accepted)
+    starts = generator.permutation(rejected[world.can_act(search.people, rejected)])
+    n_anchors = min(_MOST_ANCHORS, most_anchors, most_queries // (world.most_actions + 1 + _PROBES))
+    if not len(starts) or n_anchors < _LEAST_ANCHORS:
+        return None, 0
+    knots = Knots.spread_over(world, task.table.values)
+    # A row's anchors stay together, so that the first ones can be held out.
+    rows = starts[:n_anchors][np.arange(n_anchors) * min(len(starts), n_anchors) // n_anchors]
+    n_batches = 1 + n_anchors * _PROBES * len(world.sd) // _CELLS_A_BATCH
+    batches = [_gather(search, propose, knots, some, generator) for some in np.array_split(rows, n_batches)]
+    inputs, probed, start, change = map(np.concatenate, zip(*batches, strict=True))
+    queries = int(search.oracle.queries.sum())
+    if np.isnan(change).all():
+        return None, queries
+    lessons = _Lessons(tensor(inputs), torch.from_numpy(probed), tensor(start), tensor(change))
+    with one_thread():
+        network, error = _fit(lessons, knots.columns, world.is_category[knots.features], hidden, generator)
+    return Forecast(knots, network, error), queries
+
+
+def _gather(
+    search: Search, propose: Proposer, knots: Knots, rows: Ints, generator: np.random.Generator
+) -> tuple[Floats, Ints, Floats, Floats]:
+    world = search.world
+    search.oracle.forget()
+    greedy = (generator.random(len(rows)) < 0.5) & (np.diff(rows, prepend=-1) != 0)
+    draws = np.where(greedy, 0, generator.integers(1, 2**40, len(rows)))
+    state = world.play(search.people, rows, propose(search, rows, draws))
+    margin = search.oracle.score(rows, state.values).margin
+    reachable, _ = knots.within_reach(world, state)
+    # Halfway between giving each knot the same chance and giving each feature the same.
+    counts = np.add.reduceat(reachable, np.flatnonzero(np.diff(knots.columns, prepend=-1)), axis=1, dtype=int)
+    waits = generator.exponential(size=reachable.shape) * np.sqrt(counts[:, knots.columns])
+    probed = np.argsort(np.where(reachable, waits, np.inf), axis=1)[:, :_PROBES]
+    cell = at, _ = np.nonzero(np.take_along_axis(reachable, probed, axis=1))
+    _, after = probe(
+        search, rows[at], state.plans.take(at), knots.features[probed[cell]], knots.values[probed[cell]]
+    )
+    change = np.full(probed.shape, np.nan)
+    change[cell] = after - margin[at]
+    start = np.take_along_axis(knots.positions(world, state.values), knots.columns[probed], axis=1)
+    return knots.inputs(world, state.values, margin).astype(np.float32), probed, start, change
+
+
+def _fit(
+    lessons: _Lessons, columns: Ints, is_category: Bools, hidden: int, generator: np.random.Generator
+) -> tuple[Dense, float]:
+    """The network, and its typical error on anchors that it was not trained on."""
+    n_anchors = len(lessons.inputs)
+    layers = new_layers([lessons.inputs.shape[1], hidden, hidden, len(columns)], generator, last_gain=0.05)
+    own, slope = tensor(is_category), tensor(~is_category / np.sqrt(np.bincount(columns)[columns]))
+
+    def in_heights(layers: Layers) -> Layers:
+        """A number's outputs are the rises from knot to knot, so a probe teaches all that it passes over."""
+        return [*layers[:-1], [part * own + (part * slope).cumsum(dim=-1) for part in layers[-1]]]
+
+    def errors(at: Tensor) -> Tensor:
+        heights, start, change = (
+            forward(in_heights(layers), lessons.inputs[at]),
+            lessons.start[at],
+            lessons.change[at],
+        )
+        below, above = (heights.gather(1, end.long()) for end in (start.floor(), start.ceil()))
+        forecast: Tensor = heights.gather(1, lessons.knots[at]) - torch.lerp(below, above, start.frac())
+        return (forecast - change.nan_to_num()).abs() * ~change.isnan()
+
+    descent, held_out = Descent(layers), int(_HELD_OUT * n_anchors)
+    n_steps = _EPOCHS * (1 + n_anchors // _ANCHORS_A_STEP)
+    for done in (np.arange(n_steps) + 0.5) / n_steps:
+        missed = errors(torch.from_numpy(generator.integers(held_out, n_anchors, _ANCHORS_A_STEP)))
+        loss = torch.nn.functional.smooth_l1_loss(missed, torch.zeros_like(missed), beta=_SMOOTH_BELOW)
+        descent.step(loss, _RATE * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP)))
+    checked = torch.arange(max(held_out, 1))
+    error = errors(checked).detach().sum() / (~lessons.change[checked].isnan()).sum().clamp(min=1)
+    weights, biases = zip(*to_arrays(in_heights(layers)), strict=True)
+    return Dense(weights, biases, "relu"), max(float(error), _LEAST_ERROR)

@@ -1,0 +1,42 @@
+"""What each action would do for a row's margin, while the rest of one plan, the anchor, stays as it is."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wayforward.arrays import Floats, Ints
+from wayforward.plans.retreat import play_within_rules
+from wayforward.plans.search import Search
+from wayforward.plans.state import NO_ACTION, Plans, State
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """Actions for some rows. A plan's cost and margin are taken to be sums over its actions."""
+
+    rows: Ints
+    floor: Floats
+    """For each row, the margin that the gains add to."""
+    error: float
+    """How far such a sum typically lies from the model's margin."""
+    at: Ints
+    """For each action, the position of its row in `rows`."""
+    features: Ints
+    values: Floats
+    cost: Floats
+    gain: Floats
+    """Both against no action on that feature."""
+
+
+def probe(search: Search, rows: Ints, anchors: Plans, features: Ints, values: Floats) -> tuple[State, Floats]:
+    """Where each anchor ends with one action set, added or, for NaN, dropped, and the margin there.
+
+    A probe is no candidate, so it may cost more than the best plan, or have an action too many.
+    """
+    world, plans = search.world, anchors.widened(anchors.n_steps + 1)
+    own = plans.features == features[:, None]
+    cell = np.arange(len(plans)), np.where(own.any(axis=1), own.argmax(axis=1), anchors.n_steps)
+    plans.features[cell], plans.values[cell] = np.where(np.isnan(values), NO_ACTION, features), values
+    people = replace(search.people, most_actions=np.full_like(search.people.most_actions, len(world.sd)))
+    state = play_within_rules(world, people, rows, plans)
+    return state, search.score(state, np.full(len(people.origin), np.inf)).margin

@@ -1,4 +1,4 @@
-"""Names for the array types that pass between modules, and quicker forms of two NumPy calls."""
+"""Names for the array types that pass between modules, and a few small helpers for them."""
 
 from typing import Any
 
@@ -15,6 +15,12 @@ def rows_of(array: Any, at: Any) -> Any:
     """`array[at]`. For the short rows of a table, `take` is several times quicker than indexing."""
     is_positions = isinstance(at, np.ndarray) and at.dtype.kind == "i"
     return array.take(at, axis=0) if is_positions else array[at]
+
+
+def batches(at: Ints, size: int) -> list[Ints]:
+    """`at` in runs of `size`, or of one if that is less."""
+    size = max(size, 1)
+    return [at[start : start + size] for start in range(0, len(at), size)]
 
 
 def clipped(values: Floats, low: Floats | float, high: Floats | float) -> Floats:

@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from tests.support.building import fit, row, uniform_table
+from tests.support.building import Spy, fit, row, uniform_table
 from tests.support.methods import Untrained, encoded
 from wayforward.methods.pipeline import begin
 from wayforward.plans.knapsack import Breadth, pack
@@ -59,6 +59,21 @@ def test_a_sweep_measures_each_action_against_none():
     )
     assert [gains[0, 3], gains[1, 3], gains[3, 1], gains[3, 2]] == pytest.approx([6, 0, 0, 5])
     assert profiles.floor * scale == pytest.approx([-20])
+
+
+def test_a_sweep_of_many_cells_is_made_in_parts_with_the_same_outcome(monkeypatch):
+    def swept():
+        spy = Spy(additive(0)[0])
+        search = searching(spy, 17, DEAR)
+        spy.take_rows()
+        profiles = sweep(search, ROWS, search.best.plans.take(ROWS), 0)
+        return (vars(profiles), search.oracle.queries), max(frame.size for frame in spy.frames)
+
+    whole, most_at_once = swept()
+    monkeypatch.setattr("wayforward.plans.profiles._CELLS_AT_A_TIME", 20)
+    in_parts, most_in_parts = swept()
+    np.testing.assert_equal(in_parts, whole)
+    assert most_in_parts <= 20 < most_at_once
 
 
 def test_every_plan_is_cheaper_than_the_best_so_far_and_they_differ():

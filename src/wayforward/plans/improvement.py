@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wayforward.arrays import Ints
+from wayforward.arrays import Ints, batches
 from wayforward.plans.climbing import climb
 from wayforward.plans.exhaustive import exhaust
 from wayforward.plans.exploring import Exploration
@@ -27,6 +27,8 @@ _FEW_PLANS = 24
 _SHORT_PROOF = 200
 LONGEST_PROOF = 2_000
 _FORECAST_BREADTH = Breadth(bands=32, lanes=1, plans=8)
+# Summed over rows. Packing holds every knot once for each band, which a whole chunk has no room for.
+_KNOTS_AT_A_TIME = 250_000
 # A forecast that is often wrong misses savings, so rows with few queries so far get blind moves too.
 _TRUSTED_ERROR = 0.06
 _FEW_QUERIES = 24
@@ -96,7 +98,8 @@ def _follow(search: Search, rows: Ints, forecast: Forecast) -> Ints:
     if not len(rows):
         return rows
     exploration = Exploration(search)
-    exploration.move(pack(search, forecast.profiles(search, rows), _FORECAST_BREADTH))
+    parts = batches(rows, _KNOTS_AT_A_TIME // len(forecast.knots.values))
+    exploration.move(*(pack(search, forecast.profiles(search, some), _FORECAST_BREADTH) for some in parts))
     exploration.settle(rows)
     return rows[(forecast.error > _TRUSTED_ERROR) & (search.oracle.queries[rows] < _FEW_QUERIES)]
 

@@ -4,10 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wayforward.arrays import Floats, Ints
+from wayforward.arrays import Floats, Ints, batches
 from wayforward.plans.retreat import play_within_rules
 from wayforward.plans.search import Search
-from wayforward.plans.state import NO_ACTION, Plans, State
+from wayforward.plans.state import NO_ACTION, Plans
+
+# A sweep has some probes for each feature, so on a wide table their cells go by the square of its width.
+_CELLS_AT_A_TIME = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,10 @@ class Profiles:
     """Both against no action on that feature."""
 
 
-def probe(search: Search, rows: Ints, anchors: Plans, features: Ints, values: Floats) -> tuple[State, Floats]:
-    """Where each anchor ends with one action set, added or, for NaN, dropped, and the margin there.
+def probe(
+    search: Search, rows: Ints, anchors: Plans, features: Ints, values: Floats
+) -> tuple[Floats, Floats]:
+    """The cost and the margin of each anchor with one action set, added or, for NaN, dropped.
 
     A probe is no candidate, so it may cost more than the best plan, or have an action too many.
     """
@@ -38,5 +43,8 @@ def probe(search: Search, rows: Ints, anchors: Plans, features: Ints, values: Fl
     cell = np.arange(len(plans)), np.where(own.any(axis=1), own.argmax(axis=1), anchors.n_steps)
     plans.features[cell], plans.values[cell] = np.where(np.isnan(values), NO_ACTION, features), values
     people = replace(search.people, most_actions=np.full_like(search.people.most_actions, len(world.sd)))
-    state = play_within_rules(world, people, rows, plans)
-    return state, search.score(state, np.full(len(people.origin), np.inf)).margin
+    ceilings, (cost, margin) = np.full(len(people.origin), np.inf), np.empty((2, len(rows)))
+    for at in batches(np.arange(len(rows)), _CELLS_AT_A_TIME // len(world.sd)):
+        state = play_within_rules(world, people, rows[at], plans.take(at))
+        cost[at], margin[at] = state.cost, search.score(state, ceilings).margin
+    return cost, margin

@@ -27,12 +27,12 @@ def sweep(search: Search, rows: Ints, anchors: Plans, turn: int) -> Profiles:
         parts.append((at, np.full(len(at), feature), values))
         parts.append((each, np.full(len(rows), feature), np.full(len(rows), np.nan)))
     at, features, values = map(np.concatenate, zip(*parts, strict=True))
-    state, margin = probe(search, rows[at], anchors.take(at), features, values)
+    total, margin = probe(search, rows[at], anchors.take(at), features, values)
     dropped = np.isnan(values)
     cost_without, margin_without = np.full((2, len(rows), len(world.sd)), np.nan)
     cell = at[dropped], features[dropped]
-    cost_without[cell], margin_without[cell] = state.cost[dropped], margin[dropped]
-    cost, gain = state.cost - cost_without[at, features], margin - margin_without[at, features]
+    cost_without[cell], margin_without[cell] = total[dropped], margin[dropped]
+    cost, gain = total - cost_without[at, features], margin - margin_without[at, features]
     anchored = search.oracle.recall(rows, world.play(search.people, rows, anchors).values).margin
     floor = anchored - np.nansum(anchored[:, None] - margin_without, axis=1)
     return Profiles(rows, floor, _ERROR, at, features, values, cost, gain)

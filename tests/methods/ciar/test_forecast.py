@@ -3,9 +3,13 @@ import pandas as pd
 import pytest
 
 import wayforward as wf
-from tests.support.building import Spy, actions_of, fit, row, uniform_table
+from tests.support.building import Spy, actions_of, assert_same_results, fit, row, uniform_table
 from tests.support.checking import assert_plans_are_sound
 from tests.support.problems import random_problem
+from wayforward.methods.ciar import forecasting
+from wayforward.plans import improvement
+from wayforward.plans.forecast import Forecast
+from wayforward.plans.knots import Knots
 
 TABLE = uniform_table("abc", 99).assign(job=list("xyz") * 200)
 QUICK = wf.CIAR(max_updates=12, hidden=24)
@@ -59,6 +63,32 @@ def test_a_rows_plan_and_queries_do_not_depend_on_its_neighbours(explainer, rows
     for some in ([0], [7], [11, 3, 3]):
         alone = explainer.explain(rows.iloc[some], effort=effort).summary
         pd.testing.assert_frame_equal(alone, together.iloc[some], rtol=1e-9)
+
+
+def test_it_takes_a_few_rows_at_a_time_for_the_same_plans(explainer, rows, monkeypatch):
+    whole, sizes, profiles = explainer.explain(rows), [], Forecast.profiles
+
+    def counted(forecast, search, some):
+        sizes.append(len(some))
+        return profiles(forecast, search, some)
+
+    monkeypatch.setattr(Forecast, "profiles", counted)
+    monkeypatch.setattr(improvement, "_KNOTS_AT_A_TIME", 7 * len(explainer.method_._forecast.knots.values))
+    assert_same_results(explainer.explain(rows), whole)
+    assert max(sizes) == 7
+
+
+def test_many_knots_are_learned_from_a_few_anchors_at_a_time(monkeypatch):
+    sizes, within_reach = [], Knots.within_reach
+
+    def counted(knots, world, state):
+        sizes.append(len(state) * len(knots.values))
+        return within_reach(knots, world, state)
+
+    monkeypatch.setattr(Knots, "within_reach", counted)
+    monkeypatch.setattr(forecasting, "_KNOTS_A_BATCH", 50_000)
+    fit(stairs, 6, TABLE, method=wf.CIAR(max_updates=10, hidden=8), increments=NUMBERS)
+    assert max(sizes) < 2 * 50_000 < sum(sizes)
 
 
 def test_it_is_saved_exactly(explainer, rows, tmp_path):

@@ -23,6 +23,8 @@ _MOST_ANCHORS = 10_000
 _LEAST_ANCHORS = 1_000
 _PROBES = 20
 _CELLS_A_BATCH = 1_000_000
+# Only categories with hundreds of levels come to this.
+_KNOTS_A_BATCH = 4_000_000
 _EPOCHS = 24
 _ANCHORS_A_STEP = 256
 _RATE = 8e-3
@@ -58,7 +60,10 @@ def learn_forecast(
     knots = Knots.spread_over(world, task.table.values)
     # A row's anchors stay together, so that the first ones can be held out.
     rows = starts[:n_anchors][np.arange(n_anchors) * min(len(starts), n_anchors) // n_anchors]
-    n_batches = 1 + n_anchors * _PROBES * len(world.sd) // _CELLS_A_BATCH
+    n_batches = max(
+        1 + n_anchors * _PROBES * len(world.sd) // _CELLS_A_BATCH,
+        n_anchors * len(knots.values) // _KNOTS_A_BATCH,
+    )
     batches = [_gather(search, propose, knots, some, generator) for some in np.array_split(rows, n_batches)]
     inputs, probed, start, change = map(np.concatenate, zip(*batches, strict=True))
     queries = int(search.oracle.queries.sum())

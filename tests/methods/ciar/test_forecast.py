@@ -115,6 +115,11 @@ def test_it_is_learned_only_from_queries_that_the_policy_left(method, expected):
     assert len(spy.take_rows()) <= method.max_queries + 2 * len(TABLE)
 
 
+def test_a_model_that_only_says_yes_or_no_gets_none():
+    fitted = fit(lambda frame: stairs(frame) >= 6, True, TABLE, method=wf.CIAR(max_updates=10, hidden=8))
+    assert fitted.method_._forecast is None
+
+
 @pytest.mark.parametrize("seed", range(760, 766))
 def test_plans_are_sound_on_random_problems(seed):
     problem = random_problem(seed)

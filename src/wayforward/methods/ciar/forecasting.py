@@ -55,7 +55,9 @@ def learn_forecast(
     rejected = np.flatnonzero(~task.scores.accepted)
     starts = generator.permutation(rejected[world.can_act(search.people, rejected)])
     n_anchors = min(_MOST_ANCHORS, most_anchors, most_queries // (world.most_actions + 1 + _PROBES))
-    if not len(starts) or n_anchors < _LEAST_ANCHORS:
+    # The gains of a bare yes or no do not add up, so blind moves do better there.
+    only_labels = len(np.unique(task.scores.margin)) <= 2
+    if not len(starts) or n_anchors < _LEAST_ANCHORS or only_labels:
         return None, 0
     knots = Knots.spread_over(world, task.table.values)
     # A row's anchors stay together, so that the first ones can be held out.

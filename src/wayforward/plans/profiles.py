@@ -9,8 +9,8 @@ from wayforward.plans.retreat import play_within_rules
 from wayforward.plans.search import Search
 from wayforward.plans.state import NO_ACTION, Plans
 
-# A sweep has some probes for each feature, so on a wide table their cells go by the square of its width.
-_CELLS_AT_A_TIME = 4_000_000
+# Probes come in great numbers, and a model may expand each cell into many, as one-hot encoding does.
+_CELLS_AT_A_TIME = 300_000
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,13 @@ def _panel(axes: Axes, points: pd.DataFrame) -> None:
     for point in points[points["tool"] == OWN].itertuples():
         place = (point.milliseconds, point.ratio)
         axes.annotate(
-            point.line, place, (2, 7), textcoords="offset points", color=_STYLES[OWN][0], fontsize=9
+            point.line,
+            place,
+            (0, 7),
+            textcoords="offset points",
+            ha="center",
+            color=_STYLES[OWN][0],
+            fontsize=9,
         )
     axes.set(xscale="log", xlabel="CPU milliseconds a row")
     if points["ratio"].max() > _LARGEST_LINEAR:

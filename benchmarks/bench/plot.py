@@ -52,11 +52,11 @@ def _panel(axes: Axes, points: pd.DataFrame) -> None:
             own["milliseconds"], own["ratio"], s=45, marker=marker, facecolors=faces, edgecolors=colour
         )
     for point in points[points["tool"] == OWN].itertuples():
-        place = (point.milliseconds, point.ratio)
+        place, offset = (point.milliseconds, point.ratio), (0, 7 if point.line == "fast" else -14)
         axes.annotate(
             point.line,
             place,
-            (0, 7),
+            offset,
             textcoords="offset points",
             ha="center",
             color=_STYLES[OWN][0],

@@ -83,15 +83,10 @@ def _knots(world: World, feature: int, values: Floats, most: int) -> Floats:
     grid, limits, one = world.grid, world.fitted_limits, world.schema.features[feature]
     bounds = np.array([limits.low[feature], limits.high[feature]])
     low, high = np.where(np.isfinite(bounds), bounds, [one.low, one.high])
-    first, last = (
-        snap(np.full(1, feature), np.full(1, end))[0]
-        for snap, end in ((grid.ceiling, low), (grid.floor, high))
-    )
-    if 0 <= last - first < most:
-        indices = np.arange(first, last + 1)
-    else:
-        n_even, known = max(2, int(_EVEN_SHARE * most)), values[(values >= low) & (values <= high)]
-        quantiles = np.quantile(known, np.linspace(0, 1, most - n_even)) if len(known) else []
-        wanted = np.append(quantiles, np.linspace(low, high, n_even))
-        indices = np.unique(np.rint(grid.position(np.full(len(wanted), feature), wanted)))
+    if len(every := grid.few_between(feature, low, high, most)):
+        return every
+    n_even, known = max(2, int(_EVEN_SHARE * most)), values[(values >= low) & (values <= high)]
+    quantiles = np.quantile(known, np.linspace(0, 1, most - n_even)) if len(known) else []
+    wanted = np.append(quantiles, np.linspace(low, high, n_even))
+    indices = np.unique(np.rint(grid.position(np.full(len(wanted), feature), wanted)))
     return grid.value(np.full(len(indices), feature), indices)

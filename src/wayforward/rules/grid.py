@@ -60,3 +60,10 @@ class Grid:
         """The last index whose value is not above."""
         indices = np.rint(self.position(features, values))
         return np.asarray(indices - (self.value(features, indices) > values))
+
+    def few_between(self, feature: int, low: float, high: float, most: int) -> Floats:
+        """Every value of one feature from `low` to `high`, or none if there are more than `most`."""
+        own = np.array([feature])
+        first, last = self.ceiling(own, np.array([low]))[0], self.floor(own, np.array([high]))[0]
+        indices = np.arange(first, last + 1) if 0 <= last - first < most else np.empty(0)
+        return self.value(own.repeat(len(indices)), indices)

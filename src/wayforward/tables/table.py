@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wayforward.arrays import Bools, Floats, Ints
+from wayforward.arrays import Bools, Floats, Ints, rows_of
 from wayforward.errors import DataError, listing, quoted
 from wayforward.tables.cells import read_levels, read_numbers, truths_among
 from wayforward.tables.columns import Cells, LevelCells, NumberCells, OpaqueCells, written_into
@@ -97,7 +97,7 @@ class Table:
         self, rows: Ints, values: Floats, *, changed_only: bool = False
     ) -> dict[int, tuple[Any, Bools]]:
         """For each column, its cells in the training dtype and which of them changed."""
-        origin = self.values.take(rows, axis=0)
+        origin = rows_of(self.values, rows)
         changes = np.asfortranarray((values != origin) & ~np.isnan(origin))
         decoded = {}
         for position, feature in enumerate(self.schema.features):

@@ -129,7 +129,7 @@ def _fit(
         missed = errors(torch.from_numpy(generator.integers(held_out, n_anchors, _ANCHORS_A_STEP)))
         loss = torch.nn.functional.smooth_l1_loss(missed, torch.zeros_like(missed), beta=_SMOOTH_BELOW)
         descent.step(loss, _RATE * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP)))
-    checked = torch.arange(max(held_out, 1))
+    checked = torch.arange(held_out)
     error = errors(checked).detach().sum() / (~lessons.change[checked].isnan()).sum().clamp(min=1)
     weights, biases = zip(*to_arrays(in_heights(layers)), strict=True)
     return Dense(weights, biases, "relu"), max(float(error), _LEAST_ERROR)

@@ -192,11 +192,9 @@ def _menus(world: World) -> dict[int, Floats]:
     """A Gaussian that aims at one of a few values risks its neighbours, so it learns to overshoot."""
     menus, limits = {}, world.fitted_limits
     for column, feature in enumerate(world.actionable.tolist()):
-        own = np.array([feature])
-        first, last = world.grid.ceiling(own, limits.low[own])[0], world.grid.floor(own, limits.high[own])[0]
-        if not world.has_levels[feature] and 0 < last - first < _LONGEST_MENU:
-            indices = np.arange(first, last + 1)
-            menus[column] = world.grid.value(own.repeat(len(indices)), indices)
+        values = world.grid.few_between(feature, limits.low[feature], limits.high[feature], _LONGEST_MENU)
+        if not world.has_levels[feature] and len(values) > 1:
+            menus[column] = values
     return menus
 
 

@@ -10,8 +10,8 @@ from wayforward.plans.state import Plans
 from wayforward.plans.trial import Move
 from wayforward.plans.verifier import Replay
 from wayforward.plans.world import World
+from wayforward.report.notes import notes_on
 from wayforward.report.rule_text import RuleText
-from wayforward.report.tables import notes_on
 from wayforward.tables.schema import Kind
 
 Breach = tuple[str, Bools]

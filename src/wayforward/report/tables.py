@@ -13,6 +13,7 @@ from wayforward.arrays import Bools, Floats, Ints
 from wayforward.methods.pipeline import Checked, Outcome
 from wayforward.plans.verifier import Replay
 from wayforward.plans.world import World
+from wayforward.report.notes import notes_on
 from wayforward.report.rule_text import RuleText
 from wayforward.report.text import Wording
 from wayforward.tables.cells import level_text
@@ -274,27 +275,3 @@ def _level_names(
     offsets = np.cumsum([0, *(len(feature.levels) for feature in schema.features)])
     slots = np.where(levelled, offsets[features] + np.where(levelled, codes, 0), offsets[-1]).astype(np.int64)
     return names.take(slots)
-
-
-def notes_on(world: World, verified: Replay) -> dict[int, list[str]]:
-    """Where a plan could reach a feature whose causes are not all known, say what was left out."""
-    if not world.mechanisms:
-        return {}
-    names = [world.limits.names.get(feature.name, feature.name) for feature in world.schema.features]
-    origin = verified.path[:, 0]
-    changed = (verified.ends != origin) & ~np.isnan(origin)
-    notes: dict[int, list[str]] = {}
-    for child, mechanism in world.mechanisms.items():
-        parents = list(mechanism.parents)
-        unknown = np.isnan(origin[:, parents])
-        upstream = [child, *np.flatnonzero(world.effects.reaches[:, child])]
-        touched = changed[:, upstream].any(axis=1) & ~np.isnan(origin[:, child])
-        for at in np.flatnonzero(unknown.any(axis=1) & touched).tolist():
-            missing = " and ".join(names[parent] for parent in np.array(parents)[unknown[at]])
-            note = (
-                f"With {missing} missing or unknown, no effects on {names[child]} were worked out, "
-                "and no check was made that its value is usual."
-            )
-            if note not in (own := notes.setdefault(int(verified.rows[at]), [])):
-                own.append(note)
-    return notes

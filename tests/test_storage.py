@@ -213,3 +213,11 @@ def test_the_kind_of_training_table_is_saved(tmp_path):
     fit(first_column, 5, TABLE.to_numpy(), method=Untrained()).save(tmp_path / "array.wf")
     ends = wf.load(tmp_path / "array.wf", first_column).explain(np.zeros(3)).counterfactuals
     assert ends.tolist() == [[5, 0, 0]]
+
+
+def test_a_description_past_the_limit_is_refused_by_its_cause_and_the_old_file_stays(path):
+    notes = pd.Categorical(["x"] * 66, ["x", *(str(digit) * 10**7 for digit in range(10))])
+    explainer, old = fit(model, 9, TABLE.assign(note=notes), method=Untrained()), path.read_bytes()
+    with pytest.raises(wf.SavedFileError, match=r"limit of 100 MB.*'note'"):
+        explainer.save(path)
+    assert path.read_bytes() == old

@@ -11,6 +11,7 @@ from wayforward.causal.structure import fit_mechanisms, fitted_copy, resolve_edg
 from wayforward.errors import ModelError, listing, warn
 from wayforward.methods.protocol import Method, Progress, Task
 from wayforward.models.adapters import adapt
+from wayforward.models.calibration import calibrate
 from wayforward.models.fingerprint import Fingerprint, take_fingerprint
 from wayforward.models.judge import Judge
 from wayforward.models.reading import Scores
@@ -71,7 +72,7 @@ def prepare(
     table = Table(schema, frame)
     for formula in limits.formulas.values():
         formula.check_against(table.values, frame.index)
-    scores = judge.calibrate(lambda rows: table.for_model(rows, table.values[rows]), len(table))
+    scores = calibrate(judge, lambda rows: table.for_model(rows, table.values[rows]), len(table))
     if np.isnan(scores.score).any():
         answered = np.flatnonzero(~np.isnan(scores.score))
         table, scores = Table(schema, frame.take(answered)), scores.take(answered)

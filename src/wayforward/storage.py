@@ -5,7 +5,6 @@ import json
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +15,12 @@ from safetensors.numpy import save
 from wayforward._version import __version__
 from wayforward.causal import structure
 from wayforward.causal.model import CausalModel
-from wayforward.errors import GraphError, ModelError, SavedFileError, warn
+from wayforward.errors import GraphError, ModelError, SavedFileError, quoted, warn
 from wayforward.fitting import Fitted
 from wayforward.methods.registry import UnknownMethodError, method_class, settings_of
-from wayforward.models.adapters import adapt
-from wayforward.models.fingerprint import same_fingerprint, take_fingerprint
-from wayforward.models.judge import Calibration, Judge
+from wayforward.models.calibration import reopen
+from wayforward.models.fingerprint import same_fingerprint
+from wayforward.models.judge import Calibration
 from wayforward.models.target import AtLeast, AtMost, Cutoff
 from wayforward.plans.world import World
 from wayforward.rules.binding import bind
@@ -65,8 +64,16 @@ def write(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         "sha256": _digest(text, arrays),
         "contents": text,
     }
+    try:
+        data = save(arrays, metadata={_KEY: json.dumps(header)})
+    except SafetensorError as error:
+        largest = max(fitted.world.schema.columns, key=lambda column: len(column.model_dump_json()))
+        raise SavedFileError(
+            f"Cannot save {path}: the explainer's description is past the limit of 100 MB ({error}). "
+            f"The column with the longest list of categories is {quoted(largest.name)}."
+        ) from error
     with replacing(path) as temporary:
-        temporary.write_bytes(save(arrays, metadata={_KEY: json.dumps(header)}))
+        temporary.write_bytes(data)
 
 
 def read(path: str | os.PathLike[str], model: Any, graph: CausalModel | None) -> Fitted:
@@ -79,14 +86,12 @@ def read(path: str | os.PathLike[str], model: Any, graph: CausalModel | None) ->
         raise SavedFileError(f"{path} needs a method that this release lacks. {error}") from error
     except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
         raise SavedFileError(f"{path} is damaged: its contents do not describe an explainer.") from error
-    fingerprint = take_fingerprint(fitted.judge, fitted.world.schema)
-    if same_fingerprint(fitted.fingerprint, fingerprint):
-        return fitted
-    warn(
-        f"This model answers differently from the one that {path} was fitted with. Plans are still "
-        "verified against it, but may be fewer or dearer; fit again for the best ones."
-    )
-    return replace(fitted, loaded_with=fingerprint)
+    if fitted.loaded_with is not None:
+        warn(
+            f"This model answers differently from the one that {path} was fitted with. Plans are still "
+            "verified against it, but may be fewer or dearer; fit again for the best ones."
+        )
+    return fitted
 
 
 def _open(path: Path) -> Any:
@@ -134,16 +139,19 @@ def _restore(contents: Mapping[str, Any], model: Any, given: CausalModel | None)
     world = World(bind(rules, schema), mechanisms)
     method = method_class(contents["method"]["name"])(**contents["method"]["settings"])
     method.restore(contents["method"]["state"], world)
-    names = world.limits.names
+    names, fingerprint = world.limits.names, contents["fingerprint"]
+    calibration = Calibration.model_validate(contents["calibration"])
+    judge, present = reopen(model, schema, target, calibration, fingerprint)
     return Fitted(
         rules=rules,
         target=target,
         seed=contents["seed"],
         world=world,
-        judge=Judge(adapt(model, schema), target, Calibration.model_validate(contents["calibration"])),
+        judge=judge,
         method=method,
         causal_model=None if graph is None else structure.fitted_copy(graph, schema, mechanisms, names),
-        fingerprint=contents["fingerprint"],
+        fingerprint=fingerprint,
+        loaded_with=None if same_fingerprint(fingerprint, present) else present,
     )
 
 

@@ -161,3 +161,41 @@ def test_an_id_named_like_a_result_column_in_another_case_is_renamed(run):
     Path("named.csv").write_text("Status,income,region,branch\nA1,2.0,NA,007\n")
     run("explain x.wf named.csv --model scoring:score --id Status --out plans.jsonl")
     assert list(json_lines("plans.jsonl")[0]) == ["id", *COLUMNS]
+
+
+FAILING = """
+import scoring
+
+calls = []
+
+def after_loading(rows):
+    calls.append(len(rows))
+    if calls[-1] == 3 or 3 in calls[:-1]:
+        raise ConnectionError("gone")
+    return scoring.score(rows)
+
+def while_searching(rows):
+    calls.append(len(rows))
+    if 3 in calls[:-1]:
+        raise ConnectionError("gone")
+    return scoring.score(rows)
+
+def on_these_rows(rows):
+    if rows["income"].isin([2.0, 9.123456789012345, 3.3000000000000003]).any():
+        raise ConnectionError("gone")
+    return scoring.score(rows)
+
+def always(rows):
+    raise ConnectionError("gone")
+"""
+
+
+@pytest.mark.parametrize("model", ["always", "after_loading", "while_searching", "on_these_rows"])
+def test_a_model_that_fails_on_every_row_leaves_the_old_output_alone(run, model):
+    Path(f"{model}.py").write_text(FAILING)
+    for name in ("plans.csv", "report.html"):
+        Path(name).write_text("old")
+    ran = run(f"explain x.wf rows.csv --model {model}:{model} --out plans.csv --report report.html")
+    assert ran.status == 2
+    assert "ConnectionError: gone" in ran.err
+    assert Path("plans.csv").read_text() == Path("report.html").read_text() == "old"

@@ -1,5 +1,6 @@
 """The habits of each library that would otherwise give wrong answers or none."""
 
+import pickle
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ import pytest
 import skl2onnx
 import xgboost
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -148,6 +150,39 @@ def test_lightgbm_with_an_ordered_categorical_and_nullable_numbers():
     typed = TABLE.assign(home=TABLE["home"].cat.as_ordered())
     model, read = zoo.lgb(labels=GOOD, table=typed), PLAIN.convert_dtypes()
     assert scores(model, 1, read.head(15), read) == pytest.approx(model.predict_proba(typed)[:15, 1])
+
+
+def lightgbm_on_codes(before, after):
+    """`grade` is an ordered categorical of 1, 2 and 3, between two plain columns."""
+    typed = pd.DataFrame(
+        {"before": before, "grade": pd.Categorical(zoo.GRADES + 1, ordered=True), "after": after}
+    )
+    return zoo.lgb(labels=(GOOD + before + after) % 2, table=typed), typed, typed.astype({"grade": int})
+
+
+@pytest.mark.parametrize("neighbour", [[1, 2, 3], [0, 1, 2], [1, 2], [5, 6]], ids=str)
+def test_lightgbm_gives_a_category_list_to_the_column_that_it_belongs_to(neighbour):
+    model, typed, read = lightgbm_on_codes(*np.random.default_rng(0).choice(neighbour, (2, len(GOOD))))
+    assert scores(model, 1, read.head(30), read) == pytest.approx(model.predict_proba(typed)[:30, 1])
+
+
+def test_lightgbm_is_refused_where_the_table_does_not_show_whose_list_it_is():
+    model, _, read = lightgbm_on_codes(*np.random.default_rng(0).choice([0, 1, 2], (2, len(GOOD))))
+    with pytest.raises(wf.ModelError, match=r"does not say which of .*'grade'.*Parquet"):
+        scores(model, 1, read, read.clip(1, 2))
+
+
+@pytest.mark.parametrize("make", [zoo.xgb, zoo.lgb])
+def test_a_wrapped_booster_gets_its_own_categories_too(make):
+    model = GridSearchCV(make(labels=GOOD), {}, cv=2).fit(TABLE, GOOD)
+    read = PLAIN[PLAIN.columns[::-1]]
+    assert scores(model, 1, read.head(15), read) == pytest.approx(model.predict_proba(TABLE)[:15, 1])
+
+
+@pytest.mark.parametrize("name", ["xgboost", "lightgbm", "lightgbm native", "catboost"])
+def test_an_explainer_of_a_booster_with_categories_can_be_pickled(name):
+    explainer = fit(case(name).model, case(name).target, TABLE, immutable=["age"])
+    assert_same_results(pickle.loads(pickle.dumps(explainer)).explain(ROWS), explainer.explain(ROWS))
 
 
 def test_lightgbm_that_was_trained_on_codes_is_not_given_text():

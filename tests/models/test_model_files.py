@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 import wayforward as wf
 from tests.models import zoo
 from tests.models.zoo import GOOD, PLAIN, ROWS, TABLE, case, fit
+from tests.support.methods import Untrained
 from wayforward.models.files import load_model
 
 
@@ -141,3 +142,35 @@ def test_a_pytorch_file_is_named_as_such(tmp_path):
         archive.writestr("model/data.pkl", b"")
     with pytest.raises(wf.ModelError, match=r"is a PyTorch file.*module:attribute"):
         load_model(str(tmp_path / "model.pt"), allow_pickle=True)
+
+
+@pytest.mark.parametrize("kind", [xgboost.XGBRanker, xgboost.XGBModel])
+def test_so_does_a_wrapper_that_is_no_classifier_or_regressor(kind, tmp_path):
+    groups = np.arange(len(TABLE)) // 20
+    options = {"qid": groups, "eval_qid": [groups]} if kind is xgboost.XGBRanker else {}
+    model = kind(enable_categorical=True, early_stopping_rounds=3, n_jobs=1)
+    model.fit(TABLE, GOOD, eval_set=[(TABLE, 1 - GOOD)], verbose=False, **options)
+    model.save_model(tmp_path / "model.ubj")
+    loaded = load_model(str(tmp_path / "model.ubj"), allow_pickle=False)
+    assert model.best_iteration + 1 < model.get_booster().num_boosted_rounds()
+    np.testing.assert_array_equal(loaded.predict(TABLE), model.predict(TABLE))
+
+
+@pytest.mark.parametrize("native", [False, True], ids=["wrapper", "booster"])
+@pytest.mark.parametrize(("code", "special"), [(-9999, {}), (77, {"debts": [77]})])
+@pytest.mark.parametrize("is_missing", [False, True])
+def test_an_xgboost_file_must_say_how_it_reads_a_code(native, code, special, is_missing, tmp_path):
+    table = TABLE.assign(debts=TABLE["debts"].mask(((code < 0) == GOOD) & (TABLE.index % 2 == 0), code))
+    model, path = zoo.xgb(table=table, missing=code if is_missing else np.nan), tmp_path / "model.json"
+
+    def scores_of_its_file():
+        (model.get_booster() if native else model).save_model(path)
+        explainer = fit(
+            load_model(str(path), allow_pickle=False), 1, table, method=Untrained(), special=special
+        )
+        return explainer.explain(table, effort="fast").summary["score_before"].tolist()
+
+    with pytest.raises(wf.ModelError, match=rf"'debts' has the code {code}.*set_attr\(missing=\"{code}\"\)"):
+        scores_of_its_file()
+    model.get_booster().set_attr(missing=str(model.missing))
+    assert scores_of_its_file() == pytest.approx(model.predict_proba(table)[:, 1])

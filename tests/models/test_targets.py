@@ -137,8 +137,8 @@ def test_a_function_may_answer_with_labels_or_with_nothing():
     assert (statuses(result), actions_of(result)) == (["found", "invalid_input"], [("a", 61)])
 
 
-def test_a_label_that_a_function_never_gives_warns():
-    with pytest.warns(wf.WayforwardWarning, match="never answers 'aprove'.*'approve'"):
+def test_a_label_that_a_function_never_gives_is_refused():
+    with pytest.raises(wf.ModelError, match=r"never answers 'aprove'.*'approve'"):
         fit(lambda frame: np.where(frame["a"] > 60, "approve", "deny"), "aprove", TABLE)
 
 

@@ -9,6 +9,7 @@ from torch import nn
 
 import wayforward as wf
 from wayforward.models.adapters import adapt
+from wayforward.models.calibration import calibrate
 from wayforward.models.judge import Calibration, Judge
 from wayforward.tables.inference import infer_schema
 
@@ -51,7 +52,7 @@ class Then(nn.Module):
 
 def judged(module, target=1, rows=ROWS):
     judge = Judge(adapt(module, infer_schema(rows, wf.Rules())), target)
-    return judge, judge.calibrate(rows.take, len(rows))
+    return judge, calibrate(judge, rows.take, len(rows))
 
 
 BINARY = {

@@ -13,8 +13,10 @@ import pandas as pd
 import pyarrow as pa
 
 from wayforward.cli.terminal import counting_rows, one_line, show
+from wayforward.errors import ModelError
 from wayforward.evaluation.groups import group_labels
 from wayforward.explainer import Explainer
+from wayforward.models.judge import Judge
 from wayforward.report.records import records
 from wayforward.report.tables import with_unread
 from wayforward.report.tally import Tally
@@ -59,6 +61,28 @@ class _Explained:
         ).set_column(0, found.schema.field(0), self.ids.filter(~read))
         positions = np.concatenate([np.flatnonzero(read), np.flatnonzero(~read)])
         return pa.concat_tables([found, unread]).take(np.argsort(positions))
+
+
+@dataclass
+class _Watch:
+    """Stops a run in which the model is at fault, before its output replaces a good one."""
+
+    judge: Judge
+    n_asked: int = 0
+    n_failed: int = 0
+    first_reason: str = ""
+
+    def see(self, summary: pd.DataFrame) -> None:
+        if (summary["status"] == "not_found").any():
+            self.judge.check_is_up()
+        asked = summary[summary["queries"] > 0]
+        reasons = asked["reason"][asked["status"] == _INVALID]
+        self.n_asked, self.n_failed = self.n_asked + len(asked), self.n_failed + len(reasons)
+        self.first_reason = self.first_reason or next(iter(reasons), "")
+
+    def finish(self) -> None:
+        if self.n_failed == self.n_asked > 1:
+            raise ModelError(f"The model failed on all {self.n_asked:,} rows. The first: {self.first_reason}")
 
 
 class Batch:
@@ -119,14 +143,16 @@ class Batch:
 
     def _chunks(self, advance: Callable[[int], None]) -> Iterator[_Explained]:
         """With no rows there is still one chunk, so that the options are checked and a header is written."""
-        done = 0
+        done, watch = 0, _Watch(self._explainer._fitted.judge)
         for cells, chunk in self._rows.chunks(_ROWS_A_CHUNK):
             result = self._explainer.explain(self._rows.readable(chunk), **self._asked)
+            watch.see(result._tables.summary)
             problems, at = list(map(chunk.problems.get, cells.index)), self._by_position
             groups = None if at is None else group_labels(cells.iloc[:, at], len(cells))
             yield _Explained(self._ids(cells, done), problems, result, groups)
             done += len(cells)
             advance(len(cells))
+        watch.finish()
 
     def _ids(self, cells: pd.DataFrame, start: int) -> pa.Array:
         """As the file holds them, even where the model reads the same column as a number."""

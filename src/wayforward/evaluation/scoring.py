@@ -17,6 +17,7 @@ from wayforward.evaluation.distances import average, euclidean_and_mahalanobis, 
 from wayforward.evaluation.pairs import Pairs, match, pair_up, read_table
 from wayforward.evaluation.relations import feasibility, read_relations
 from wayforward.models.adapters import adapt
+from wayforward.models.calibration import calibrate
 from wayforward.models.judge import Judge
 from wayforward.plans.world import World
 from wayforward.rules.binding import bind
@@ -111,7 +112,7 @@ def _for_model(table: Table, rows: Ints) -> pd.DataFrame:
 def _validity(judge: Judge, train: Table, starts: Table, ends: Table) -> Bools:
     """CIAR eq. 20 for each counterfactual, by the model's own decision."""
     sample = np.random.default_rng(0).permutation(len(train))[:_MOST_CALIBRATION_ROWS]
-    judge.calibrate(lambda at: _for_model(train, sample[at]), len(sample))
+    calibrate(judge, lambda at: _for_model(train, sample[at]), len(sample))
     before, _ = judge.score(lambda at: _for_model(starts, at), len(starts), ask=True)
     if already := int(before.accepted.sum()):
         warn(

@@ -111,7 +111,9 @@ def _first_look(oracle: Oracle) -> tuple[Scores, dict[int, str]]:
     )
     oracle.queries[rows] += 1
     oracle.remember(rows, rows_of(table.values, rows), scores)
-    for at in np.flatnonzero(np.isnan(scores.score)).tolist():
+    if silent := np.flatnonzero(np.isnan(scores.score)).tolist():
+        oracle.judge.check_is_up()
+    for at in silent:
         cells = ", ".join(table.odd_cells(int(rows[at]))[:5])
         cause = scores.reason(at, failures)
         problems[int(rows[at])] = f"{cells}, and the model {cause}" if cells else f"The model {cause}"

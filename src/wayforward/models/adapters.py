@@ -2,7 +2,7 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from wayforward.errors import ModelError
+from wayforward.models.wrappers import libraries_of
 from wayforward.tables.frames import to_container
 from wayforward.tables.schema import Container, Level, Schema
 
@@ -43,6 +44,8 @@ class Meaning(StrEnum):
     LOG_PROBABILITY = "log_probability"
     DECISIONS = "decisions"
     PLAIN = "plain"
+    LABELS = "labels"
+    """No column can be told to be the target's, so only the model's labels are read."""
 
 
 class Head(BaseModel):
@@ -52,13 +55,16 @@ class Head(BaseModel):
     meaning: Meaning
     differentiable: bool = False
     classes: list[Level] | None = None
-    """The label of each column, where they are not simply numbered."""
+    """The label of each column, where they are not simply numbered. A lone column favours the second."""
+
+
+def are_chances(table: Any) -> bool:
+    return not ((table < -_SUM_TOLERANCE) | (table > 1 + _SUM_TOLERANCE)).any()
 
 
 def are_probabilities(table: Any) -> bool:
-    table = table[~np.isnan(table).any(axis=1)]
-    bounded = ((table >= -_SUM_TOLERANCE) & (table <= 1 + _SUM_TOLERANCE)).all()
-    return bool(bounded and (np.abs(table.sum(axis=1) - 1) <= _SUM_TOLERANCE).all())
+    """Chances of classes that rule each other out."""
+    return are_chances(table) and not (np.abs(table.sum(axis=1) - 1) > _SUM_TOLERANCE).any()
 
 
 class Adapter(ABC):
@@ -69,18 +75,29 @@ class Adapter(ABC):
     classes: list[Any] | None = None
     decides: bool = False
     """Whether `labels` is a call of its own, which may disagree with the highest score."""
+    highest_wins: bool = False
+    """Whether the model is known to choose one class, even if its chances do not sum to 1."""
     answers_both: bool = False
     """Whether there is a `scores_and_labels`, quicker than the two calls."""
     needs_head: bool = False
     """Whether `output` and `classes` are unknown until `use` is given what `inspect` found."""
     containers: tuple[Container, ...] = ("pandas",)
     """The kinds of table that the model may want, likeliest first. It is given the first."""
+    may_read_names: bool = False
+    """Whether an array comes first only because the model shows no names, which it may know all the same."""
+    absent: Sequence[str] = ()
+    """Columns that the model was fitted with and the table lacks. Only a call tells whether it needs them."""
+    rounding: float = 1e-3
+    """How far, as a share of their range, scores may differ between batches through arithmetic alone."""
+    to_inputs: Callable[[pd.DataFrame], pd.DataFrame] | None = None
+    """Puts a frame in the model's own terms, where those are not the table's."""
 
     def offer(self, container: Container) -> None:
         self.containers = ("pandas",) if container == "pandas" else (container, "pandas")
 
     def contained(self, frame: pd.DataFrame) -> Any:
-        table = to_container(frame, self.containers[0])
+        """What the model is given."""
+        table = to_container(frame if self.to_inputs is None else self.to_inputs(frame), self.containers[0])
         if isinstance(table, np.ndarray) and table.dtype.kind == "O":
             return np.where(pd.isna(table), np.nan, table)  # pd.NA does not convert to a float.
         return table
@@ -94,8 +111,7 @@ class Adapter(ABC):
     def scores_and_labels(self, frame: pd.DataFrame) -> tuple[Any, Any]:
         raise NotImplementedError
 
-    def inspect(self, frame: pd.DataFrame, *, plain: bool) -> Head:
-        """With `plain`, a single output is a score to be taken as it is."""
+    def inspect(self, frame: pd.DataFrame, target: Any) -> Head:
         raise NotImplementedError
 
     def use(self, head: Head) -> None:
@@ -116,7 +132,7 @@ def _is_torch_module(model: Any) -> bool:
 
 def adapt(model: Any, schema: Schema) -> Adapter:
     from wayforward.models.estimators import EstimatorAdapter
-    from wayforward.models.functions import FunctionAdapter
+    from wayforward.models.undeclared import FunctionAdapter
 
     if isinstance(model, type):
         raise ModelError(f"The model is the class {model.__name__}, not a fitted instance of it.")
@@ -127,18 +143,13 @@ def adapt(model: Any, schema: Schema) -> Adapter:
     if callable(model):
         return FunctionAdapter(model, schema)
     advice = "Pass a fitted model with a predict method, or a function from a DataFrame to one score a row."
-    if _libraries(model) & {"onnx"}:
+    if libraries_of(model) & {"onnx"}:
         advice = "Pass an onnxruntime.InferenceSession of it; on the command line, name the .onnx file."
     raise ModelError(f"The model is a {type(model).__name__}. {advice}")
 
 
-def _libraries(model: Any) -> set[str]:
-    """The packages that the model's class and its bases come from, found without importing any."""
-    return {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
-
-
 def _library_adapter(model: Any) -> Callable[[Any, Schema], Adapter] | None:
-    libraries = _libraries(model) if hasattr(model, "predict") or hasattr(model, "run") else set()
+    libraries = libraries_of(model) if hasattr(model, "predict") or hasattr(model, "run") else set()
     if _is_torch_module(model):
         from wayforward.models.torch_modules import ModuleAdapter
 
@@ -155,6 +166,10 @@ def _library_adapter(model: Any) -> Callable[[Any, Schema], Adapter] | None:
         from wayforward.models.catboost_models import CatBoostAdapter
 
         return CatBoostAdapter
+    if "statsmodels" in libraries:
+        from wayforward.models.statsmodels_results import StatsmodelsAdapter
+
+        return StatsmodelsAdapter
     if "onnxruntime" in libraries:
         from wayforward.models.onnx_models import OnnxAdapter
 

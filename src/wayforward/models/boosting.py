@@ -8,7 +8,7 @@ import pandas as pd
 
 from wayforward.errors import ModelError, quoted
 from wayforward.tables.cells import read_levels
-from wayforward.tables.schema import Column, Kind, Schema
+from wayforward.tables.schema import Column, Feature, Kind, Schema
 
 Converter = Callable[[pd.Series], pd.Series]
 
@@ -38,25 +38,29 @@ def _numbers(cells: pd.Series) -> Any:
         raise ValueError(f"it takes {quoted(cells.name)} as numbers, but the column is not numbers") from None
 
 
-def as_category(levels: Any, *, strict: bool) -> Converter:
+class AsCategory:
     """Recodes a column to the model's own list. Unseen levels raise if `strict`, or are missing."""
-    dtype = pd.CategoricalDtype(levels)
-    listed = dtype.categories.tolist()
 
-    def convert(cells: pd.Series) -> pd.Series:
-        if isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.categories.tolist() == listed:
+    def __init__(self, levels: Any, *, strict: bool) -> None:
+        self._dtype, self._strict = pd.CategoricalDtype(levels), strict
+        self._listed = self._dtype.categories.tolist()
+
+    def __call__(self, cells: pd.Series) -> pd.Series:
+        if isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.categories.tolist() == self._listed:
             codes = cells.cat.codes.to_numpy()
         else:
-            codes = read_levels(cells, listed)
-        if strict and (unseen := (codes < 0) & cells.notna().to_numpy()).any():
+            codes = read_levels(cells, self._listed)
+        if self._strict and (unseen := (codes < 0) & cells.notna().to_numpy()).any():
             raise ValueError(f"{quoted(cells.name)} had no level {quoted(cells[unseen].iloc[0])} in training")
-        return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype), index=cells.index)
+        return pd.Series(pd.Categorical.from_codes(codes, dtype=self._dtype), index=cells.index)
 
-    return convert
+
+def feature_at(schema: Schema, position: int) -> Feature:
+    return schema.features[schema.positions[str(schema.columns[position].name)]]
 
 
 def holds_text(schema: Schema, position: int) -> bool:
-    feature = schema.features[schema.positions[str(schema.columns[position].name)]]
+    feature = feature_at(schema, position)
     if feature.one_hot or feature.kind is Kind.NUMBER:
         return False
     if feature.kind is Kind.OPAQUE:

@@ -27,14 +27,14 @@ class CatBoostAdapter(Adapter):
         for at in (*model.get_text_feature_indices(), *model.get_embedding_feature_indices()):
             converters[at] = pd.Series
         names = model.feature_names_
-        self._inputs = boosting.Inputs(model_order(names, schema), names, converters)
+        self.to_inputs = boosting.Inputs(model_order(names, schema), names, converters)
 
     def scores(self, frame: pd.DataFrame) -> Any:
         options = {"prediction_type": "Probability"} if self.decides else {}
-        return self.model.predict(self._inputs(frame), **options)
+        return self.model.predict(self.contained(frame), **options)
 
     def labels(self, frame: pd.DataFrame) -> Any:
-        return self.model.predict(self._inputs(frame), prediction_type="Class")
+        return self.model.predict(self.contained(frame), prediction_type="Class")
 
 
 def _levels(cells: pd.Series) -> pd.Series:

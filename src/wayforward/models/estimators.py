@@ -8,56 +8,100 @@ import numpy as np
 import pandas as pd
 
 from wayforward.errors import ModelError
-from wayforward.models.adapters import Adapter, Output
-from wayforward.models.columns import by_position, model_order
+from wayforward.models.adapters import Head, Meaning, Output, adapt, are_probabilities
+from wayforward.models.columns import absent_from, arranging, by_position, inner_order, model_order
+from wayforward.models.reading import several_labels
+from wayforward.models.target import Cutoff
+from wayforward.models.undeclared import Undeclared, by_class
+from wayforward.models.wrappers import libraries_of, unwrapped
 from wayforward.tables.schema import Schema
 
+_BOOSTERS = {"catboost", "lightgbm", "xgboost"}
 
-class EstimatorAdapter(Adapter):
+
+class EstimatorAdapter(Undeclared):
+    """One that has scores and lists its classes needs no head."""
+
     def __init__(self, model: Any, schema: Schema) -> None:
-        check_fitted(model)
         self.model = model
         self.classes = classes_of(model)
         self.output, self._method = _scoring(model, self.classes)
         self._score = getattr(model, self._method)
-        self.decides = self.output is not Output.PLAIN and hasattr(model, "predict")
+        self.decides = self.has_labels = self._method != "predict" and hasattr(model, "predict")
+        self.needs_head = self.classes is None or self._method == "predict"
         self.answers_both = _is_plain_pipeline(model)
-        self._order: list[int] | None = None
-        self._names: list[str] | None = None
-        if (names := getattr(model, "feature_names_in_", None)) is not None:
-            self._match_names(list(names), schema)
-        elif isinstance(width := getattr(model, "n_features_in_", None), int | np.integer) and width > 0:
+        self._match_columns(schema)
+
+    def _names(self) -> list[str] | None:
+        """The columns that the model is sure to take."""
+        names = getattr(self.model, "feature_names_in_", None)
+        return None if names is None else [str(name) for name in names]
+
+    def _match_columns(self, schema: Schema) -> None:
+        by_name = "pandas" if schema.container == "numpy" else schema.container
+        width = getattr(self.model, "n_features_in_", None)
+        if (inner := unwrapped(self.model)) is not self.model and libraries_of(inner) & _BOOSTERS:
+            self.to_inputs = adapt(inner, schema).to_inputs
+        elif (names := self._names()) is not None:
+            self.absent = absent_from(schema, names)
+            names = [name for name in names if name not in self.absent]
+            named = all(isinstance(name, str) for name in schema.column_names)
+            self.to_inputs = arranging(model_order(names, schema), None if named else names)
+            self.offer(by_name)
+        elif (order := inner_order(self.model, schema)) is not None:
+            self.to_inputs = arranging(order)
+            self.offer(by_name)
+        elif isinstance(width, int | np.integer) and width > 0:
             by_position(int(width), schema)
-            # It was fitted on an array or on integer names, and would warn about any other names.
-            numbered = all(isinstance(name, int) for name in schema.column_names)
-            self.offer(schema.container if numbered else "numpy")
+            # If it was fitted on an array or on integer names, it would warn about any other names.
+            self.may_read_names = not all(isinstance(name, int) for name in schema.column_names)
+            self.offer("numpy" if self.may_read_names else schema.container)
         else:
             self.offer(schema.container)
 
-    def _match_names(self, names: list[str], schema: Schema) -> None:
-        order = model_order(names, schema)
-        self._order = None if order == sorted(order) else order
-        if not all(isinstance(name, str) for name in schema.column_names):
-            self._names = names
-        self.offer("pandas" if schema.container == "numpy" else schema.container)
+    def inspect(self, frame: pd.DataFrame, target: Any) -> Head:
+        head = super().inspect(frame, target)
+        listed = classes_of(self.model)
+        if listed is not None and head.meaning is Meaning.PROBABILITIES and len(listed) == head.width:
+            return head.model_copy(update={"classes": listed})
+        return head
 
-    def _input(self, frame: pd.DataFrame) -> Any:
-        frame = frame if self._order is None else frame.iloc[:, self._order]
-        return self.contained(frame if self._names is None else frame.set_axis(self._names, axis=1))
+    def _meaning(self, table: Any, wanted: Any) -> Meaning:
+        if self._method == "predict_proba":
+            return Meaning.PROBABILITIES
+        if self._method == "decision_function":
+            return Meaning.PLAIN if wanted is None and table.shape[1] == 1 else Meaning.DECISIONS
+        if table.shape[1] > 1 and not are_probabilities(table):
+            raise several_labels()
+        return super()._meaning(table, wanted)
 
-    def scores(self, frame: pd.DataFrame) -> Any:
-        return self._score(self._input(frame))
+    def _without_a_column(self, target: Any, head: Head) -> Head:
+        """With no classes listed, a cutoff may name a column by its number."""
+        if isinstance(target, Cutoff):
+            return head.model_copy(update={"classes": None})
+        return super()._without_a_column(target, head)
+
+    def answer(self, frame: pd.DataFrame) -> Any:
+        answer = self._score(self.contained(frame))
+        return by_class(answer, self.classes) if _is_named_after(answer, self.classes) else answer
 
     def labels(self, frame: pd.DataFrame) -> Any:
-        return self.model.predict(self._input(frame))
+        return self.model.predict(self.contained(frame))
 
     def scores_and_labels(self, frame: pd.DataFrame) -> tuple[Any, Any]:
         """Preprocessing is most of a pipeline's time, so it is done once for both."""
-        prepared, last = self._input(frame), self.model[-1]
+        prepared, last = self.contained(frame), self.model[-1]
         for _, step in self.model.steps[:-1]:
             prepared = prepared if step in (None, "passthrough") else step.transform(prepared)
         # A copy, since the last step may change its input in place.
         return getattr(last, self._method)(copy.deepcopy(prepared)), last.predict(prepared)
+
+
+def _is_named_after(answer: Any, classes: list[Any] | None) -> bool:
+    """Numbered columns may be no more than a DataFrame's default."""
+    if classes is None or not isinstance(answer, pd.DataFrame) or isinstance(answer.columns, pd.RangeIndex):
+        return False
+    return set(answer.columns) == set(classes)
 
 
 def _is_plain_pipeline(model: Any) -> bool:
@@ -71,16 +115,15 @@ def _is_plain_pipeline(model: Any) -> bool:
 def _scoring(model: Any, classes: list[Any] | None) -> tuple[Output, str]:
     if hasattr(model, "predict_proba"):
         return Output.PROBABILITIES, "predict_proba"
-    by_class = classes is not None and not (len(classes) > 2 and _scores_pairs(model))
-    if hasattr(model, "decision_function") and (by_class or not hasattr(model, "predict")):
+    by_pairs = classes is not None and len(classes) > 2 and _scores_pairs(model)
+    if hasattr(model, "decision_function") and not (by_pairs and hasattr(model, "predict")):
         return Output.DECISIONS, "decision_function"
     return Output.PLAIN, "predict"
 
 
 def _scores_pairs(model: Any) -> bool:
     """An SVC can score each pair of classes, which for three classes has the shape of a score for each."""
-    if hasattr(model, "best_estimator_"):
-        return _scores_pairs(model.best_estimator_)
+    model = unwrapped(model)
     if isinstance(steps := getattr(model, "steps", None), list):
         return _scores_pairs(steps[-1][1])
     return getattr(model, "decision_function_shape", None) == "ovo"
@@ -91,10 +134,7 @@ def classes_of(model: Any) -> list[Any] | None:
     if classes is None or not len(classes):
         return None
     if np.ndim(classes[0]):
-        raise ModelError(
-            "The model predicts several labels at once. Wrap it in a function that returns the one that "
-            "matters; on the command line, name that function with --model module:function."
-        )
+        raise several_labels()
     labels: list[Any] = np.asarray(classes).tolist()
     return labels
 
@@ -104,14 +144,6 @@ def not_fitted(model: Any) -> ModelError:
 
 
 def check_fitted(model: Any) -> None:
-    if not hasattr(model, "__sklearn_tags__") and not hasattr(model, "get_params"):
-        return
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
-
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        raise not_fitted(model) from None
-    except (TypeError, AttributeError):
-        pass  # Not scikit-learn's own kind of estimator: the first call will tell.
+    """For a booster's wrapper. Any other estimator says so itself when it is called."""
+    if hasattr(model, "__sklearn_is_fitted__") and not model.__sklearn_is_fitted__():
+        raise not_fitted(model)

@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 
 from wayforward.arrays import Bools, Ints
+from wayforward.errors import ModelError
 
 Frames = Callable[[Ints], pd.DataFrame]
 """Builds the model's input for some positions of a batch."""
 
 _FAILED_CALLS_A_ROUND = 256
 _ROUNDS = 8
+_PATIENCE = 24
+"""Failed calls in a row, after which the model itself is in doubt. One bad row in a million takes 21."""
 SKIPPED = "on rows like this one"
 """Stands for the failure of a row that was not tried."""
 
@@ -21,10 +24,19 @@ class ModelRaisedError(Exception):
     pass
 
 
+class CannotScoreError(ModelError):
+    """The model answers for no row."""
+
+    def __init__(self, message: str, cause: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause
+        """What it did, as the end of a sentence that begins with "it"."""
+
+
 def call(function: Callable[[pd.DataFrame], Any], frame: pd.DataFrame) -> Any:
     try:
         return function(frame)
-    except MemoryError:
+    except (MemoryError, ModelError):
         raise
     except Exception as error:
         raise ModelRaisedError(described(error)) from error
@@ -36,14 +48,18 @@ def described(error: BaseException) -> str:
 
 
 class Isolation:
-    """Runs `attempt` on a batch, and on ever smaller parts of it wherever the model raises."""
+    """Runs `attempt` on a batch, and on ever smaller parts of it wherever the model raises.
 
-    def __init__(self, attempt: Callable[[Ints], None], n_rows: int) -> None:
-        self._attempt = attempt
+    It gives up on the rest of the batch once `is_down` says that no row is to blame.
+    """
+
+    def __init__(self, attempt: Callable[[Ints], None], n_rows: int, is_down: Callable[[], object]) -> None:
+        self._attempt, self._is_down = attempt, is_down
+        self._failed_in_a_row = 0
         self.failures: dict[int, str] = {}
         """What the model raised, by row."""
         self.settled: Bools = np.zeros(n_rows, dtype=bool)
-        """Which rows were answered, or raised on their own."""
+        """Which rows were answered, raised on their own, or met a model that was down."""
 
     def exactly(self) -> None:
         """At most two calls a row."""
@@ -75,10 +91,17 @@ class Isolation:
                 self._attempt(rows)
             except ModelRaisedError as error:
                 failed_calls -= 1
+                self._failed_in_a_row += 1
+                if self._failed_in_a_row % _PATIENCE == 0 and self._is_down():
+                    self.failures |= dict.fromkeys(np.flatnonzero(~self.settled).tolist(), str(error))
+                    self.settled[:] = True
+                    return
                 if len(rows) > 1:
                     pending += np.array_split(rows, 2)
                     continue
                 self.failures[int(rows[0])] = str(error)
+            else:
+                self._failed_in_a_row = 0
             self.settled[rows] = True
 
     def _promising(self, ranks: Ints) -> Bools:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from wayforward.models.failures import Frames
 from wayforward.models.judge import Judge
 from wayforward.tables.columns import cells_of, training_dtype
 from wayforward.tables.schema import Column, Feature, Kind, Schema
@@ -17,15 +18,30 @@ _TOLERANCE = 1e-5
 
 
 def take_fingerprint(judge: Judge, schema: Schema) -> Fingerprint:
-    """The rows come from the schema alone, so no training row is kept or revealed."""
+    """The rows come from the schema alone, so no training row is kept or revealed.
+
+    Those that the model scores become the judge's witnesses.
+    """
+    frames = _made_up_rows(schema, [_shares(position) for position in range(len(schema.features))])
+    scores, _ = judge.score(frames, _ROWS)
+    answered = np.flatnonzero(~np.isnan(scores.score))
+    judge.witnesses = frames(answered) if len(answered) else None
+    return [None if np.isnan(score) else score for score in scores.score.tolist()]
+
+
+def spread_rows(schema: Schema, n_rows: int) -> Frames:
+    """Rows to learn about a model from, where the training table is not at hand."""
+    return _made_up_rows(schema, np.random.default_rng(0).random((len(schema.features), n_rows)).tolist())
+
+
+def _made_up_rows(schema: Schema, shares: Sequence[Sequence[float]]) -> Frames:
     cells = {
-        schema.columns[index].name: _made_up(feature, schema.columns[index], level, _shares(position))
+        schema.columns[index].name: _made_up(feature, schema.columns[index], level, shares[position])
         for position, feature in enumerate(schema.features)
         for level, index in enumerate(feature.columns)
     }
     table = Table(schema, pd.DataFrame(cells))
-    scores, _ = judge.score(lambda rows: table.for_model(rows, table.values[rows]), _ROWS)
-    return [None if np.isnan(score) else score for score in scores.score.tolist()]
+    return lambda rows: table.for_model(rows, table.values[rows])
 
 
 def same_fingerprint(first: Fingerprint, second: Fingerprint) -> bool:
@@ -43,7 +59,7 @@ def _shares(position: int) -> list[float]:
 
 def _made_up(feature: Feature, column: Column, level: int, shares: Sequence[float]) -> pd.Series:
     if feature.kind is Kind.OPAQUE:
-        return _placeholder(column)
+        return _placeholder(column, len(shares))
     if feature.kind is Kind.NUMBER:
         values = np.clip(feature.mean + (4 * np.array(shares) - 2) * feature.sd, feature.low, feature.high)
         return pd.Series(np.rint(values) if feature.whole else values)
@@ -54,11 +70,11 @@ def _made_up(feature: Feature, column: Column, level: int, shares: Sequence[floa
     return pd.Series(cells_of(column, [feature.levels[code] for code in codes]), dtype=object)
 
 
-def _placeholder(column: Column) -> pd.Series:
+def _placeholder(column: Column, n_rows: int) -> pd.Series:
     dtype = training_dtype(column)
     for filler in (column.categories or ())[:1] or (0 if dtype.kind in "iufmM" else "0", None):
         try:
-            return pd.Series([filler] * _ROWS, dtype=dtype)
+            return pd.Series([filler] * n_rows, dtype=dtype)
         except (TypeError, ValueError, NotImplementedError):
             continue
-    return pd.Series([None] * _ROWS, dtype=object)
+    return pd.Series([None] * n_rows, dtype=object)

@@ -1,6 +1,8 @@
 """The user's model as a yes or a no, with a score that says how near the yes is."""
 
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property, partial
@@ -11,19 +13,19 @@ import pandas as pd
 from pydantic import BaseModel
 
 from wayforward.arrays import Bools, Floats, Ints
-from wayforward.errors import ModelError, listing, quoted, warn
+from wayforward.errors import ModelError, quoted, warn
 from wayforward.models.adapters import Adapter, Head, Output
-from wayforward.models.failures import SKIPPED, Frames, Isolation, ModelRaisedError, call
-from wayforward.models.reading import CUTOFFS, Reader, Scores, one_a_row
-from wayforward.models.target import Cutoff
+from wayforward.models.columns import lacking
+from wayforward.models.failures import SKIPPED, CannotScoreError, Frames, Isolation, ModelRaisedError, call
+from wayforward.models.reading import CUTOFFS, Reader, Scores
 from wayforward.tables.schema import Container
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 _PROBED_ROWS = 32
-_REPEAT_TOLERANCE = 1e-5
-_FAR = 1e300
+_WITNESSES = 10
+FAR = 1e300
 
 
 class Calibration(BaseModel):
@@ -42,8 +44,12 @@ class Calibration(BaseModel):
 class Judge:
     def __init__(self, adapter: Adapter, target: Any, calibration: Calibration | None = None) -> None:
         self.adapter = adapter
-        self._target = target
+        self.target = target
         self.calibration = calibration or Calibration()
+        self.unsure = self.calibration.unsure
+        """The margins, before calibration, between which `predict` is asked."""
+        self.witnesses: pd.DataFrame | None = None
+        """Made-up rows that the model has scored. They tell a model that is down from a bad row."""
         self._has_warned = False
         if (saved := self.calibration.container) is not None and saved in adapter.containers:
             adapter.containers = (saved,)
@@ -53,7 +59,7 @@ class Judge:
     @cached_property
     def reader(self) -> Reader:
         """Made on first use, since some models' classes are known only once they have seen rows."""
-        return Reader(self.adapter, self._target)
+        return Reader(self.adapter, self.target)
 
     @property
     def has_own_decision(self) -> bool:
@@ -80,7 +86,9 @@ class Judge:
         moved = float(Decimal(repr(float(cutoff.value))) + cutoff.sign * Decimal(repr(float(margin))))
         if self.reader.shows_probability and not 0 <= moved <= 1:
             raise ModelError(f"A margin of {margin:g} asks for a probability of {moved:g}, which cannot be.")
-        return Judge(self.adapter, replace(cutoff, value=moved), self.calibration)
+        stricter = Judge(self.adapter, replace(cutoff, value=moved), self.calibration)
+        stricter.witnesses = self.witnesses
+        return stricter
 
     def meets_cutoff(self, score: Floats) -> Bools:
         cutoff = self.reader.cutoff
@@ -92,31 +100,73 @@ class Judge:
 
         With `ask`, the model's `predict` decides every row, and no row is given up without being tried.
         """
-        scores, isolation = self._score_all(frames, n_rows, ask=ask, exactly=ask)
-        if not isolation.settled.all() and not self._has_warned:
+        scores, isolation = self.score_all(frames, n_rows, ask=ask, exactly=ask)
+        return scores, self._failures(isolation)
+
+    def label(self, frames: Frames, n_rows: int, *, exactly: bool) -> tuple[Scores, dict[int, str]]:
+        """As `score`, by the model's own `predict` alone."""
+        labels, isolation = self._isolating(lambda rows: self._label(frames(rows)), frames, n_rows, exactly)
+        return labels, self._failures(isolation)
+
+    def decide(self, frames: Frames, n_rows: int) -> Bools:
+        return self.label(frames, n_rows, exactly=True)[0].accepted
+
+    def _failures(self, isolation: Isolation) -> dict[int, str]:
+        if isolation.settled.all():
+            return isolation.failures
+        if not self._has_warned:
             self._has_warned = True
             warn(
                 f"The model raised {next(iter(isolation.failures.values()))} on so many changed rows that "
                 "others like them were skipped. Plans are still verified, but may be dearer and may vary "
                 "with the batch. Add rules that keep plans to the values that the model takes."
             )
-        return scores, isolation.failures | dict.fromkeys(
-            np.flatnonzero(~isolation.settled).tolist(), SKIPPED
-        )
+        return isolation.failures | dict.fromkeys(np.flatnonzero(~isolation.settled).tolist(), SKIPPED)
 
-    def _score_all(
-        self, frames: Frames, n_rows: int, *, ask: bool, exactly: bool
-    ) -> tuple[Scores, Isolation]:
+    def score_all(self, frames: Frames, n_rows: int, *, ask: bool, exactly: bool) -> tuple[Scores, Isolation]:
         if n_rows:
-            self._get_acquainted(frames, n_rows)  # For a model that replaces the one of a saved file.
+            self.get_acquainted(frames, n_rows)
+        scores, isolation = self._isolating(partial(self._score, frames, ask=ask), frames, n_rows, exactly)
+        margin = (scores.margin - self.calibration.centre) / self.calibration.scale
+        return replace(scores, margin=margin), isolation
+
+    def _isolating(
+        self, answer: Callable[[Ints], Scores], frames: Frames, n_rows: int, exactly: bool
+    ) -> tuple[Scores, Isolation]:
         scores = Scores.unanswered(n_rows)
-        isolation = Isolation(lambda rows: scores.put(rows, self._score(frames, rows, ask)), n_rows)
+        isolation = Isolation(lambda rows: scores.put(rows, answer(rows)), n_rows, self._outage)
         if exactly:
             isolation.exactly()
         else:
             isolation.within_budget(frames)
-        margin = (scores.margin - self.calibration.centre) / self.calibration.scale
-        return replace(scores, margin=margin), isolation
+        return scores, isolation
+
+    def _outage(self) -> str | None:
+        """What the model does on rows that it used to score, if it now scores none of them."""
+        if self.witnesses is None:
+            return None
+        every, cause = np.arange(len(self.witnesses)), None
+        for rows in (*every[:_WITNESSES, None], every):
+            try:
+                scores = self._score(self._witnessed, rows, ask=True)
+            except ModelRaisedError as error:
+                cause = f"raised {error}"
+                continue
+            if not np.isnan(scores.score).all():
+                return None
+            cause = scores.reason(0, {})
+        return cause
+
+    def _witnessed(self, rows: Ints) -> pd.DataFrame:
+        assert self.witnesses is not None
+        return self.witnesses.take(rows).reset_index(drop=True)
+
+    def check_is_up(self) -> None:
+        """After a failure: raise if it is the model's own, and no row's."""
+        if (cause := self._outage()) is not None:
+            raise CannotScoreError(
+                f"The model now fails even on rows that it used to score. It {cause}", cause
+            )
 
     def differentiable_margin(self) -> "Callable[[Tensor], Tensor] | None":
         """The margin that `score` reports, or None unless the model is a torch module that passes gradients.
@@ -130,16 +180,16 @@ class Judge:
         centre, scale = self.calibration.centre, self.calibration.scale
         return lambda rows: (margin(rows) - centre) / scale
 
-    def _get_acquainted(self, frames: Frames, n_rows: int) -> None:
-        self._choose_container(frames, n_rows)
-        self._find_head(frames, n_rows)
+    def get_acquainted(self, frames: Frames, n_rows: int) -> None:
+        """Find out what the model takes and what it returns, unless that is known."""
+        if len(self.adapter.containers) > 1:
+            self._choose_container(frames, probed(n_rows))
+        if self.adapter.needs_head:
+            self._find_head(frames, n_rows)
 
-    def _choose_container(self, frames: Frames, n_rows: int) -> None:
-        if len(self.adapter.containers) == 1:
-            return
-        (first, fallback), rows = self.adapter.containers, _probed(n_rows)
-        refusal = None
-        for container in (first, fallback):
+    def _choose_container(self, frames: Frames, rows: Ints) -> None:
+        offered, refusal = self.adapter.containers, None
+        for container in offered[::-1] if self._reads_names(frames(rows)) else offered:
             self.adapter.containers = (container,)
             try:
                 call(self.adapter.scores, frames(rows))
@@ -149,120 +199,80 @@ class Judge:
                     continue
             self.calibration.container = container
             return
-        raise ModelError(
-            f"The model cannot score the training table, as {first} or as {fallback}. It raised {refusal}"
-        ) from refusal
+        self.adapter.containers = offered
+        raise self.cannot_score(f"raised {refusal}", f", as {offered[0]} or as {offered[1]}") from refusal
+
+    def _reads_names(self, frame: pd.DataFrame) -> bool:
+        """Whether a model that shows no names answers otherwise when it is given them."""
+        if not self.adapter.may_read_names:
+            return False
+        offered, answers = self.adapter.containers, []
+        with warnings.catch_warnings(action="ignore"), suppress(ModelRaisedError):
+            for container in offered:
+                self.adapter.containers = (container,)
+                answers.append(np.asarray(call(self.adapter.scores, frame.copy())))
+        self.adapter.containers = offered
+        return len(answers) == 2 and not _alike(*answers)
 
     def _find_head(self, frames: Frames, n_rows: int) -> None:
-        if not self.adapter.needs_head:
-            return
-        plain = isinstance(self._target, Cutoff) and self._target.of is None
-        inspect = partial(self.adapter.inspect, plain=plain)
+        inspect = partial(self.adapter.inspect, target=self.target)
         try:
             head = call(inspect, frames(np.arange(n_rows)))
         except ModelRaisedError as error:
-            rows = [row for row in _probed(n_rows) if _answers(inspect, frames(np.array([row])))]
-            if not rows:
-                raise ModelError(f"The model cannot score the training table. It raised {error}") from error
-            head = inspect(frames(np.array(rows)))
+            rows = np.array([row for row in probed(n_rows) if _answers(inspect, frames(np.array([row])))])
+            head = self._head_of_some(inspect, frames, rows, error)
         self.calibration.head = head
         self.adapter.use(head)
+        vars(self).pop("reader", None)
+
+    def _head_of_some(
+        self, inspect: Callable[[pd.DataFrame], Head], frames: Frames, rows: Ints, error: ModelRaisedError
+    ) -> Head:
+        """From rows that the model took one by one: as many of them as it takes together."""
+        while len(rows):
+            with suppress(ModelRaisedError):
+                head: Head = call(inspect, frames(rows))
+                return head
+            rows = rows[1::2]
+        raise self.cannot_score(f"raised {error}") from error
+
+    def cannot_score(self, cause: str, how: str = "") -> ModelError:
+        if self.adapter.absent:
+            return lacking(self.adapter.absent)
+        return CannotScoreError(f"The model cannot score the training table{how}. It {cause}", cause)
 
     def _score(self, frames: Frames, rows: Ints, ask: bool) -> Scores:
         if ask and self.has_own_decision and self.adapter.answers_both:
             output, labels = call(self.adapter.scores_and_labels, frames(rows))
             scores = self.reader.read(output, len(rows))
-            scores.accepted[:] = self.reader.matches(labels, len(rows)) & ~np.isnan(scores.margin)
-            return scores
+            return _decided(scores, np.arange(len(rows)), self.reader.read_labels(labels, len(rows)))
         scores = self.reader.read(call(self.adapter.scores, frames(rows)), len(rows))
-        if not self.has_own_decision or not (ask or self.calibration.unsure):
+        if not self.has_own_decision or not (ask or self.unsure):
             return scores
-        low, high = (-_FAR, _FAR) if ask or not self.calibration.unsure else self.calibration.unsure
+        low, high = (-FAR, FAR) if ask or not self.unsure else self.unsure
         scores.accepted[:] = scores.margin > high
-        if (unsure := (scores.margin >= low) & (scores.margin <= high)).any():
-            scores.accepted[unsure] = self._decide(frames(rows[unsure]))
-        return scores
+        unsure = np.flatnonzero((scores.margin >= low) & (scores.margin <= high))
+        return _decided(scores, unsure, self._label(frames(rows[unsure]))) if len(unsure) else scores
 
-    def decide(self, frames: Frames, n_rows: int) -> Bools:
-        """The model's own `predict` alone. A row on which it raises is not accepted."""
-        accepted = np.zeros(n_rows, dtype=bool)
-        Isolation(lambda rows: np.put(accepted, rows, self._decide(frames(rows))), n_rows).exactly()
-        return accepted
-
-    def _decide(self, frame: pd.DataFrame) -> Bools:
-        return self.reader.matches(call(self.adapter.labels, frame), len(frame))
-
-    def calibrate(self, frames: Frames, n_rows: int) -> Scores:
-        """Check that the model works on the training rows, measure its boundary, and score them."""
-        self._get_acquainted(frames, n_rows)
-        self._probe(frames, n_rows)
-        self.calibration = Calibration(head=self.calibration.head, container=self.calibration.container)
-        by_score, isolation = self._score_all(frames, n_rows, ask=False, exactly=False)
-        scores, failures = by_score, isolation.failures
-        if self.has_own_decision:
-            scores, isolation = self._score_all(frames, n_rows, ask=True, exactly=False)
-            failures = failures or isolation.failures
-        answered = ~np.isnan(scores.score)
-        if not answered.all():
-            cause = scores.cause(scores.first_silent(failures), failures)
-            if not answered.any():
-                raise ModelError(f"The model {cause} for every training row.")
-            count = (~answered).sum()
-            warn(f"The model {cause} on {count} of {n_rows} training rows. Fitting leaves them out.")
-        if self._has_unlisted_labels and not scores.accepted.any():
-            self._warn_of_unseen_label(frames, np.flatnonzero(answered))
-        yes, no = scores.margin[scores.accepted], scores.margin[answered & ~scores.accepted]
-        centre, unsure = 0.0, None
-        if len(no) and (scores.accepted != by_score.accepted)[answered].any():
-            low, high = sorted((float(no.max()), float(yes.min(initial=_FAR))))
-            centre, unsure = (low + high) / 2 if len(yes) else low + 1.0, (low, high)
-        distances = np.abs(no - centre)
-        scale = float(np.median(distances[distances > 0])) if (distances > 0).any() else 1.0
-        self.calibration = self.calibration.model_copy(
-            update={"centre": centre, "scale": scale, "unsure": unsure}
-        )
-        return Scores(scores.score, (scores.margin - centre) / scale, scores.accepted)
-
-    def _probe(self, frames: Frames, n_rows: int) -> None:
-        """Find a model that cannot work at all on a few rows, before every row is tried one by one."""
-        rows = _probed(n_rows)
-        first, failures = self.score(lambda at: frames(rows[at]), len(rows), ask=True)
-        if len(failures) == len(rows):
-            raise ModelError(f"The model cannot score the training table. It raised {failures[0]}")
-        second, _ = self.score(lambda at: frames(rows[at]), len(rows), ask=True)
-        same = np.allclose(first.score, second.score, rtol=_REPEAT_TOLERANCE, atol=1e-7, equal_nan=True)
-        if not same or (first.accepted != second.accepted).any():
-            raise ModelError(
-                "The model answers differently when asked twice about the same rows, so no plan could be "
-                "verified. Turn off its randomness, such as dropout or sampling."
-            )
-        if self._has_unlisted_labels and len(answered := rows[~np.isnan(first.score)]):
-            self._check_labels(self._labels(frames, answered))
-
-    @property
-    def _has_unlisted_labels(self) -> bool:
-        return self.reader.reads_labels and self.adapter.classes is None
-
-    def _labels(self, frames: Frames, rows: Ints) -> Any:
-        return one_a_row(self.adapter.scores(frames(rows)), len(rows))
-
-    def _warn_of_unseen_label(self, frames: Frames, rows: Ints) -> None:
-        """A function lists no classes, so a misspelt target looks just like one that no row has reached."""
-        labels = pd.unique(self._labels(frames, rows)).tolist()
-        warn(
-            f"The model never answers {quoted(self.reader.label)} on the training rows, only "
-            f"{listing(labels)}. Check the target; for a score, use {CUTOFFS}."
-        )
-
-    def _check_labels(self, answers: Any) -> None:
-        if answers.dtype.kind == "f" and (np.nan_to_num(answers) % 1 != 0).any():
-            raise ModelError(
-                f"The target {quoted(self.reader.label)} is a class label, but the model returns scores "
-                f"such as {listing(answers[:2].round(4))}. Use a cutoff: {CUTOFFS}."
-            )
+    def _label(self, frame: pd.DataFrame) -> Scores:
+        return self.reader.read_labels(call(self.adapter.labels, frame), len(frame))
 
 
-def _probed(n_rows: int) -> Ints:
+def _decided(scores: Scores, at: Ints, labels: Scores) -> Scores:
+    """The scores with the verdicts of `predict`. A row needs both to have an answer."""
+    scores.accepted[at] = labels.accepted & ~np.isnan(scores.margin[at])
+    if (silent := np.isnan(labels.score)).any():
+        scores.put(at[silent], Scores.unanswered(1))
+    return scores
+
+
+def _alike(first: Any, second: Any) -> bool:
+    if first.dtype.kind == second.dtype.kind == "f" and first.shape == second.shape:
+        return bool(np.allclose(first, second, rtol=1e-3, atol=1e-5, equal_nan=True))
+    return bool(np.array_equal(first, second))
+
+
+def probed(n_rows: int) -> Ints:
     return np.unique(np.linspace(0, n_rows - 1, _PROBED_ROWS).astype(np.int64))
 
 

@@ -9,8 +9,8 @@ import onnxruntime
 import pandas as pd
 
 from wayforward.errors import ModelError, quoted
-from wayforward.models.adapters import Adapter, Head, Meaning, Output, are_probabilities
 from wayforward.models.columns import by_position, model_order
+from wayforward.models.undeclared import Undeclared
 from wayforward.tables.cells import level_text, plain
 from wayforward.tables.schema import Schema
 
@@ -19,12 +19,9 @@ _OTHERS = re.compile(r"tensor\((u?int\d+|bool|string)\)")
 _FATAL_ONLY = 4
 
 
-class OnnxAdapter(Adapter):
-    """A session does not list its classes, so `inspect` reads them from its answers."""
-
+class OnnxAdapter(Undeclared):
     def __init__(self, model: Any, schema: Schema) -> None:
         self.model = model
-        self.output, self.needs_head = Output.PLAIN, True
         self._inputs = model.get_inputs()
         self._columns = _columns(self._inputs, schema)
         self._one_at_a_time = any(given.shape[:1] == [1] for given in self._inputs)
@@ -33,29 +30,13 @@ class OnnxAdapter(Adapter):
         labels = [each.name for each in outputs if _OTHERS.fullmatch(each.type)]
         self._score_name = (scores or labels or [outputs[0].name])[0]
         self._label_name = labels[0] if scores and labels else None
+        self.has_labels = self._label_name is not None
 
-    def inspect(self, frame: pd.DataFrame, *, plain: bool) -> Head:
+    def answer(self, frame: pd.DataFrame) -> Any:
         answer = self._run(self._score_name, frame)
-        table = _table(answer)
-        if table.shape[1] == 1:
-            return Head(width=1, meaning=Meaning.PLAIN)
-        classes = None
-        if isinstance(answer, list):
-            classes = list(answer[0])
-        elif self._label_name is not None:
-            classes = _classes(table, self.labels(frame))
-        meaning = Meaning.PROBABILITIES if are_probabilities(table) else Meaning.DECISIONS
-        return Head(width=table.shape[1], meaning=meaning, classes=classes)
-
-    def use(self, head: Head) -> None:
-        self.needs_head = False
-        if head.width > 1:
-            self.output = Output.PROBABILITIES if head.meaning is Meaning.PROBABILITIES else Output.DECISIONS
-            self.classes = head.classes or list(range(head.width))
-            self.decides = self._label_name is not None
-
-    def scores(self, frame: pd.DataFrame) -> Any:
-        return _table(self._run(self._score_name, frame))
+        if isinstance(answer, list):  # One map from label to score for each row.
+            return pd.DataFrame(answer, dtype=np.float32)
+        return answer.reshape(len(answer), -1)
 
     def labels(self, frame: pd.DataFrame) -> Any:
         return np.ravel(self._run(self._label_name, frame))
@@ -108,24 +89,6 @@ def _cells(cells: pd.Series, kind: str) -> Any:
     if (whole != numbers).any():
         raise ValueError(f"the ONNX input for {quoted(cells.name)} takes whole numbers only")
     return whole
-
-
-def _table(answer: Any) -> Any:
-    if isinstance(answer, list):  # One map from label to score for each row.
-        return np.array([[row[label] for label in answer[0]] for row in answer], dtype=np.float32)
-    return answer.reshape(len(answer), -1)
-
-
-def _classes(table: Any, labels: Any) -> list[Any]:
-    """Each label belongs to the column that is highest on the rows given that label."""
-    from scipy.optimize import linear_sum_assignment
-
-    seen = pd.unique(labels).tolist()
-    means = np.nan_to_num([np.nanmean(table[labels == label], axis=0) for label in seen])
-    which, columns = linear_sum_assignment(means, maximize=True)
-    known = {column: seen[at] for at, column in zip(which.tolist(), columns.tolist(), strict=True)}
-    numbered = all(column == label for column, label in known.items())
-    return [known.get(at, at if numbered else f"column {at}") for at in range(table.shape[1])]
 
 
 def load(source: Path | bytes) -> Any:

@@ -1,5 +1,6 @@
 """Reading a model's output in the light of the target."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -74,6 +75,14 @@ def log_odds(cutoff: float, *, smoothed: bool) -> float:
     return float(np.log(cutoff) - np.log1p(-cutoff))
 
 
+def _points(model: Any) -> str:
+    """A scorecard's `score` gives each row's points. That of scikit-learn also takes the true labels."""
+    method = getattr(model, "score", None)
+    if not inspect.ismethod(method) or "y" in inspect.signature(method).parameters:
+        return ""
+    return " For a cutoff on its own score method, pass model.score as the model, and leave out of=."
+
+
 class Reader:
     """Knows which score matters and which side of it is a yes."""
 
@@ -106,10 +115,15 @@ class Reader:
                     f"The model gives one plain score a row, so leave out of={quoted(cutoff.of)} (--of)."
                 )
         elif cutoff.of is None:
-            classes = listing(adapter.classes or (0, 1))
-            raise ModelError(f"Say which class the cutoff is for, with of= (--of): one of {classes}.")
+            classes, otherwise = listing(adapter.classes or (0, 1)), _points(adapter.model)
+            raise ModelError(
+                f"Say which class the cutoff is for, with of= (--of): one of {classes}.{otherwise}"
+            )
         elif self.shows_probability and not 0 <= cutoff.value <= 1:
-            raise ModelError(f"The cutoff {cutoff.value:g} is on a probability, so it must be from 0 to 1.")
+            raise ModelError(
+                f"The cutoff {cutoff.value:g} is on a probability, so it must be from 0 to 1."
+                f"{_points(adapter.model)}"
+            )
 
     @property
     def shows_probability(self) -> bool:
@@ -133,9 +147,14 @@ class Reader:
         verb, side = ("raise", "least") if self.cutoff.sign > 0 else ("lower", "most")
         return f"{verb} {self.score_name} to at {side} {self.cutoff.value:.12g}"
 
-    def matches(self, labels: Any, n_rows: int) -> Bools:
-        """Which of the model's labels are the target."""
-        labels = one_a_row(labels, n_rows)
+    def read_labels(self, output: Any, n_rows: int) -> Scores:
+        """A score of 1 where the label is the target's class, and none where the label is missing."""
+        labels = labels_in(output, n_rows)
+        accepted = self._matches(labels)
+        score = np.where(pd.isna(labels), np.nan, accepted.astype(float))
+        return Scores(score, 2 * score - 1, accepted)
+
+    def _matches(self, labels: Any) -> Bools:
         if labels.dtype.kind in "biuf" and not isinstance(self.label, str):
             return np.asarray(labels == self.label, dtype=bool)
         codes, distinct = pd.factorize(labels)
@@ -145,10 +164,7 @@ class Reader:
 
     def read(self, output: Any, n_rows: int) -> Scores:
         if self.reads_labels:
-            accepted = self.matches(output, n_rows)
-            labels = one_a_row(output, n_rows)
-            score = np.where(pd.isna(labels), np.nan, accepted.astype(float))
-            return Scores(score, 2 * score - 1, accepted)
+            return self.read_labels(output, n_rows)
         scores = (
             self._read_plain(output, n_rows)
             if self.output is Output.PLAIN
@@ -216,6 +232,14 @@ def _infinities(output: Floats, silent: Bools) -> dict[int, float]:
     return dict(zip(rows[known].tolist(), extremes[known].tolist(), strict=True))
 
 
+def several_labels() -> ModelError:
+    return ModelError(
+        "The model predicts several labels at once. Wrap it in a function that returns the one that "
+        "matters, such as lambda rows: model.predict(rows)[:, 0]; on the command line, name that function "
+        "with --model module:function."
+    )
+
+
 class WrongShapeError(ModelError):
     def __init__(self, shape: tuple[int, ...], n_rows: int, expected: str) -> None:
         super().__init__(f"The model returned shape {shape} for {n_rows} rows; expected {expected}.")
@@ -233,6 +257,13 @@ def one_a_row(output: Any, n_rows: int) -> Any:
     if array.shape not in ((n_rows,), (n_rows, 1)) and not (n_rows == 1 and array.ndim == 0):
         raise WrongShapeError(array.shape, n_rows, "one value a row")
     return array.reshape(n_rows)
+
+
+def labels_in(output: Any, n_rows: int) -> Any:
+    array = _array(output, n_rows)
+    if array.ndim == 2 and array.shape[1] > 1:
+        raise several_labels()
+    return one_a_row(array, n_rows)
 
 
 def _numbers(array: Any) -> Any:

@@ -32,3 +32,8 @@ class AtMost(Cutoff):
     """Accept a score of `value` or less: the probability of the class `of`, or a plain score without it."""
 
     sign = -1
+
+
+def class_of(target: Any) -> Any:
+    """The class that the target is about, or None for a cutoff on a plain score."""
+    return target.of if isinstance(target, Cutoff) else target

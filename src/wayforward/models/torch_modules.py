@@ -11,8 +11,10 @@ import torch
 from torch import Tensor
 
 from wayforward.errors import ModelError, listing
-from wayforward.models.adapters import Adapter, Head, Meaning, Output
+from wayforward.models.adapters import Adapter, Head, Meaning, Output, are_probabilities
+from wayforward.models.columns import inner_order
 from wayforward.models.reading import SMOOTHING, Reader, WrongShapeError, log_odds
+from wayforward.models.target import class_of
 from wayforward.tables.columns import training_dtype
 from wayforward.tables.schema import Column, Kind, Schema
 
@@ -22,7 +24,7 @@ _NEUTRAL = _SHAPING | {"Unsqueeze", "UnsafeView", "View", "Div", "Mul", "Neg"}
 _LINEAR = {"Addmm", "Addmv", "Linear", "Mm", "Mv"}
 _LOGARITHMS = {"Log", "LogSigmoid", "LogSoftmax"}
 
-_SUM_TOLERANCE = 0.01  # Wide enough for a softmax in bfloat16.
+_ROUNDINGS = 4
 _LARGEST_LOGIT = 1e30
 _TRACED_ROWS = 256
 
@@ -35,14 +37,16 @@ class ModuleAdapter(Adapter):
         self.model = model
         self.output = Output.PLAIN
         self.needs_head = True
+        self._order = inner_order(model, schema)
+        self.rounding = max(self.rounding, _ROUNDINGS * torch.finfo(_placing(model)[1]).eps)
 
-    def inspect(self, frame: pd.DataFrame, *, plain: bool) -> Head:
+    def inspect(self, frame: pd.DataFrame, target: Any) -> Head:
         rows = _tensor(frame)
         with torch.no_grad():
             table = self._forward(rows)
         last, differentiable = self._trace(rows[:: 1 + len(rows) // _TRACED_ROWS])
         width = table.shape[1]
-        as_it_is = width == 1 and (plain or not table.is_floating_point())
+        as_it_is = width == 1 and (class_of(target) is None or not table.is_floating_point())
         meaning = Meaning.PLAIN if as_it_is else _meaning(table.double(), last)
         return Head(width=width, meaning=meaning, differentiable=differentiable)
 
@@ -65,11 +69,10 @@ class ModuleAdapter(Adapter):
 
     def _forward(self, rows: Tensor) -> Tensor:
         """The module's output on the CPU, one row of it for each row."""
-        tensors = [*chain(self.model.parameters(), self.model.buffers())]
-        dtype = next((each.dtype for each in tensors if each.is_floating_point()), torch.get_default_dtype())
+        rows = rows if self._order is None else rows[:, self._order]
         with _evaluating(self.model):
             # A copy, since a module may work in place.
-            output = self.model(rows.to(tensors[0].device if tensors else "cpu", dtype, copy=True))
+            output = self.model(rows.to(*_placing(self.model), copy=True))
         if not isinstance(output, Tensor):
             raise ModelError(
                 f"The module returned a {type(output).__name__}, not a tensor. Wrap it in a function from a "
@@ -103,6 +106,12 @@ class ModuleAdapter(Adapter):
         except (RuntimeError, TypeError, ValueError):
             return None, False  # It detaches, calls NumPy or is quantised, and can still give scores.
         return last, bool(slope.nan_to_num().any())
+
+
+def _placing(module: torch.nn.Module) -> tuple[torch.device, torch.dtype]:
+    tensors = [*chain(module.parameters(), module.buffers())]
+    dtype = next((each.dtype for each in tensors if each.is_floating_point()), torch.get_default_dtype())
+    return tensors[0].device if tensors else torch.device("cpu"), dtype
 
 
 def _check_numeric(schema: Schema) -> None:
@@ -163,8 +172,8 @@ def _meaning(table: Tensor, last: str | None) -> Meaning:
     table = table[~table.isnan().any(dim=1)]
     bounded = bool(((table >= 0) & (table <= 1)).all())
     if table.shape[1] > 1:
-        sums_to_one = bool(((table.sum(dim=1) - 1).abs() <= _SUM_TOLERANCE).all())
-        return Meaning.PROBABILITIES if bounded and (sums_to_one or last == "Sigmoid") else Meaning.LOGITS
+        chances = are_probabilities(table.numpy()) or last not in _LINEAR
+        return Meaning.PROBABILITIES if bounded and chances else Meaning.LOGITS
     if last in _LOGARITHMS and (table <= 0).all():
         return Meaning.LOG_PROBABILITY
     return Meaning.PROBABILITIES if bounded and last not in _LINEAR else Meaning.LOGITS
@@ -193,7 +202,7 @@ def _log(probability: Tensor) -> Tensor:
 def _through_input_only(function: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
     """`function(rows)` with its slope attached, so that no backward pass reaches the module's parameters.
 
-    Rows do not affect each other in eval mode, so the gradient of the sum holds each row's own.
+    Fitting has checked that rows do not affect each other, so the gradient of the sum holds each row's own.
     """
     if not (torch.is_grad_enabled() and rows.requires_grad):
         with torch.no_grad():

@@ -1,17 +1,21 @@
 """XGBoost's scikit-learn wrappers and its native booster. Imported only when the user's model is one."""
 
 import json
+import math
+import re
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import xgboost
 
-from wayforward.errors import quoted
+from wayforward.errors import ModelError, quoted
 from wayforward.models import boosting
 from wayforward.models.adapters import Adapter, Output
 from wayforward.models.columns import by_position, model_order
 from wayforward.models.estimators import check_fitted, classes_of
+from wayforward.models.reading import several_labels
+from wayforward.tables.cells import level_text
 from wayforward.tables.schema import Schema
 
 _OUTPUTS = {
@@ -21,6 +25,16 @@ _OUTPUTS = {
     "multi:softmax": Output.LOGITS,
     "binary:hinge": Output.DECISIONS,
 }
+_WRAPPERS = {
+    "classifier": xgboost.XGBClassifier,
+    "regressor": xgboost.XGBRegressor,
+    "ranker": xgboost.XGBRanker,
+    None: xgboost.XGBModel,
+}
+_MISSING = "missing"
+"""The booster's attribute by which its owner says which value it takes for missing."""
+_UNKNOWN = "unknown"
+_USUAL_CODE = re.compile(r"-99+")
 
 
 class XGBoostAdapter(Adapter):
@@ -29,9 +43,13 @@ class XGBoostAdapter(Adapter):
         self.model = model
         self._native = isinstance(model, xgboost.Booster)
         booster = model if self._native else model.get_booster()
-        self._inputs = _inputs(booster, schema)
+        self.to_inputs = _inputs(booster, schema)
+        if self._native or booster.attr(_MISSING) == _UNKNOWN:
+            self._missing = _missing_value(booster, schema)
         learner = json.loads(booster.save_config())["learner"]
         objective, n_classes = learner["objective"]["name"], int(learner["learner_model_param"]["num_class"])
+        if int(learner["learner_model_param"]["num_target"]) > 1:
+            raise several_labels()
         if self._native:
             self.output = _OUTPUTS.get(objective, Output.LOGITS if n_classes > 1 else Output.PLAIN)
             self.classes = None if self.output is Output.PLAIN else list(range(max(n_classes, 2)))
@@ -43,18 +61,43 @@ class XGBoostAdapter(Adapter):
             self.output = Output.PLAIN
 
     def scores(self, frame: pd.DataFrame) -> Any:
-        rows = self._inputs(frame)
+        rows = self.contained(frame)
         if self._native:
-            rows = xgboost.DMatrix(rows, enable_categorical=True)
+            rows = xgboost.DMatrix(rows, missing=self._missing, enable_categorical=True)
         elif self.output is Output.PROBABILITIES:
             return self.model.predict_proba(rows)
         answer = self.model.predict(rows, output_margin=self.output in (Output.LOGITS, Output.DECISIONS))
         return boosting.as_logits(answer) if self.output is Output.LOGITS else answer
 
     def labels(self, frame: pd.DataFrame) -> Any:
-        labels = self.model.predict(self._inputs(frame))
+        labels = self.model.predict(self.contained(frame))
         # With two classes under multi:softprob, predict gives a flag for each.
         return labels.argmax(axis=1) if labels.ndim == 2 else labels
+
+
+def _missing_value(booster: Any, schema: Schema) -> float:
+    """A booster and its file forget the `missing=` of training, which matters if the table has a code."""
+    if (told := booster.attr(_MISSING)) not in (None, _UNKNOWN):
+        return _number(told)
+    for feature in schema.features:
+        codes = [code for code in feature.special if not isinstance(code, str)]
+        codes += [feature.low] if _USUAL_CODE.fullmatch(level_text(feature.low)) else []
+        if codes:
+            code = level_text(codes[0])
+            raise ModelError(
+                f"{quoted(feature.name)} has the code {code}, and an XGBoost booster or file does not record "
+                f"whether it was trained with missing={code}. Say so with "
+                f'booster.set_attr(missing="{code}"), or missing="nan" if codes are numbers to it; '
+                "for a file, before saving."
+            )
+    return math.nan
+
+
+def _number(told: str) -> float:
+    try:
+        return float(told)
+    except ValueError:
+        raise ModelError(f"The booster's attribute missing is {quoted(told)}, not a number.") from None
 
 
 def _inputs(booster: Any, schema: Schema) -> boosting.Inputs:
@@ -67,7 +110,7 @@ def _inputs(booster: Any, schema: Schema) -> boosting.Inputs:
         if kind != "c":
             continue
         if at in stored:
-            converters[at] = boosting.as_category(stored[at], strict=True)
+            converters[at] = boosting.AsCategory(stored[at], strict=True)
         elif boosting.is_categorical(column):
             converters[at] = pd.Series  # It reads codes, and frames come with the training table's own list.
         elif names or boosting.holds_text(schema, order[at]):
@@ -94,11 +137,12 @@ def _stored_categories(booster: Any) -> dict[int, pd.Index]:
 def load(path: Path) -> Any:
     contents = bytearray(path.read_bytes())  # Given a path, XGBoost would go by its extension.
     booster = xgboost.Booster(model_file=contents)
-    # A wrapper stops at its best iteration and a booster does not, so the file comes back as what it was.
-    kind = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
-    if kind not in ("classifier", "regressor"):
+    if (written_by := booster.attr("scikit_learn")) is None:
         return booster
-    wrapper = xgboost.XGBClassifier if kind == "classifier" else xgboost.XGBRegressor
-    model = wrapper(enable_categorical=True)
+    # A wrapper stops at its best iteration and a booster does not, so the file comes back as what it was.
+    told = booster.attr(_MISSING)
+    wrapper = _WRAPPERS[json.loads(written_by).get("_estimator_type")]
+    model = wrapper(enable_categorical=True, missing=math.nan if told is None else _number(told))
     model.load_model(contents)
+    model.get_booster().set_attr(**{_MISSING: told or _UNKNOWN})
     return model

@@ -30,14 +30,28 @@ def _try_all(search: Search, rows: Ints) -> None:
     if not len(rows):
         return
     ceilings, waiting = search.best.cost.copy(), []
+    search.unscored[rows] = False
     for block in _extensions(search, search.start(rows), ceilings):
         waiting.append(block)
         if sum(map(len, waiting)) >= _BLOCK:
-            search.offer(State.stack(waiting), ceilings)
+            _offer(search, State.stack(waiting), ceilings)
             waiting.clear()
     if waiting:
-        search.offer(State.stack(waiting), ceilings)
-    search.exhausted[rows] = ~search.oracle.skipped[rows]
+        _offer(search, State.stack(waiting), ceilings)
+    search.exhausted[rows] = ~search.unscored[rows]
+
+
+def _offer(search: Search, state: State, ceilings: Floats) -> None:
+    """A score only suggests what `predict` will say, so that has the last word for a row with no plan."""
+    scores, oracle = search.offer(state, ceilings), search.oracle
+    if oracle.ask or not oracle.judge.has_own_decision:
+        return
+    still_matters = np.isinf(ceilings[state.rows]) & (state.cost < search.best.cost[state.rows] - TIE)
+    if len(at := np.flatnonzero(still_matters & ~np.isnan(scores.score))):
+        labels = oracle.label(state.rows[at], state.values[at])
+        search.unscored[state.rows[at[np.isnan(labels.score)]]] = True
+        scores.accepted[at] = labels.accepted
+        search.keep_best(state, scores)
 
 
 def count_sequences(search: Search, rows: Ints) -> Floats:

@@ -1,13 +1,12 @@
 """Questions to the user's model about changed rows: batched, counted, and never asked twice."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints, Keys, rows_of
-from wayforward.models.failures import SKIPPED
 from wayforward.models.judge import Judge
 from wayforward.models.reading import Scores
 from wayforward.plans.keys import combine, hash_rows
@@ -68,8 +67,8 @@ class Oracle:
         """Whether the model's own `predict` decides every query, instead of the measured boundary."""
         self.queries: Ints = np.zeros(len(table), dtype=np.int64)
         """Rows scored so far, for each row of the table."""
-        self.skipped: Bools = np.zeros(len(table), dtype=bool)
-        """Rows with a question that was never put, because the model raised on so many like it."""
+        self.causes: dict[int, str] = {}
+        """For each row with a question that got no answer, what the model did the first time."""
         ends = [storable(table.schema, feature) for feature in table.schema.features]
         self._least, self._most = np.array(ends, dtype=np.float64).T
         self.forget()
@@ -122,9 +121,23 @@ class Oracle:
                 len(new),
                 ask=self.ask,
             )
-            if failures:
-                self.skipped[rows[new[[at for at, why in failures.items() if why is SKIPPED]]]] = True
+            self.note_silence(rows[new], fresh, failures)
             self.queries += np.bincount(rows[new], minlength=len(self.queries))
             self._memory.add(keys[asked], fresh)
             scores.put(asked, fresh)
         return scores.take(inverse)
+
+    def label(self, rows: Ints, values: Floats, *, exactly: bool = False) -> Scores:
+        """The verdict of the model's own `predict` on rows that have been scored. It is no query."""
+        labels, failures = self.judge.label(
+            lambda at: self.table.for_model(rows[at], rows_of(values, at)), len(rows), exactly=exactly
+        )
+        self.note_silence(rows, labels, failures)
+        return labels
+
+    def note_silence(self, rows: Ints, scores: Scores, failures: Mapping[int, str]) -> None:
+        if not (silent := np.isnan(scores.score)).any():
+            return
+        at = silent.nonzero()[0]
+        for first in at[np.unique(rows[at], return_index=True)[1]].tolist():
+            self.causes.setdefault(int(rows[first]), scores.reason(first, failures))

@@ -1,6 +1,5 @@
 """Putting finished plans to another model."""
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,9 +7,9 @@ import pandas as pd
 
 from wayforward.arrays import Floats, Ints
 from wayforward.errors import DataError, ModelError, listing, quoted, warn
-from wayforward.models.adapters import Adapter, adapt
-from wayforward.models.failures import ModelRaisedError
-from wayforward.models.fingerprint import take_fingerprint
+from wayforward.models.calibration import judge_for
+from wayforward.models.columns import ColumnError
+from wayforward.models.failures import CannotScoreError
 from wayforward.models.judge import Judge
 from wayforward.models.reading import Scores
 from wayforward.tables.cells import read_levels
@@ -46,29 +45,16 @@ def score_afresh(judge: Judge, table: Table) -> tuple[Scores, dict[int, str]]:
 def _ask(judge: Judge, table: Table) -> tuple[Scores, dict[int, str]]:
     try:
         return score_afresh(judge, table)
-    except ModelError as error:
-        if not isinstance(error.__cause__, ModelRaisedError):
-            raise
+    except CannotScoreError as error:
         # The judge would blame the training table, which is not what it was given.
-        raise ModelError(f"{_NO_SCORES} It raised {error.__cause__}") from error.__cause__
+        raise ModelError(f"{_NO_SCORES} It {error.cause}") from error
 
 
 def _judge(model: Any, schema: Schema, target: Any) -> Judge:
     """The old model's calibration says nothing of the new one."""
-    judge = Judge(_adapted(model, schema), target)
-    if judge.adapter.needs_head:
-        # Plans end near the boundary, where logits could pass for probabilities. These rows are spread out.
-        with suppress(ModelError):
-            take_fingerprint(judge, schema)
-    return judge
-
-
-def _adapted(model: Any, schema: Schema) -> Adapter:
     try:
-        return adapt(model, schema)
-    except ModelError as error:
-        if "training table" not in str(error):
-            raise
+        return judge_for(model, schema, target)
+    except ColumnError as error:
         # The advice at fitting is to change the table, which is too late now.
         raise ModelError(
             f"The new model must take the explainer's columns: {listing(schema.column_names)}. "

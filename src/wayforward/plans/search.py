@@ -58,6 +58,8 @@ class Search:
         """Of the plans that keep every rule and are not enough, the one that scores best."""
         self.exhausted: Bools = np.zeros(n_rows, dtype=bool)
         """Rows for which every cheaper plan has been scored or ruled out."""
+        self.unscored: Bools = np.zeros(n_rows, dtype=bool)
+        """Rows with a legal plan that the model gave no answer for. It proves nothing either way."""
 
     def solved(self, rows: Ints) -> Bools:
         return np.isfinite(self.best.cost[rows])
@@ -105,19 +107,23 @@ class Search:
         scores = Scores.unanswered(len(state))
         if len(at):
             at = at[self.world.acceptable(state, at)]
-            scores.put(at, self.oracle.score(state.rows[at], rows_of(state.values, at)))
+            scores.put(at, answers := self.oracle.score(state.rows[at], rows_of(state.values, at)))
+            self.unscored[state.rows[at[np.isnan(answers.score)]]] = True
         return scores
 
     def offer(self, state: State, ceilings: Floats | None = None) -> Scores:
         """`score`, and keep the best."""
         scores = self.score(state, ceilings)
+        self.keep_best(state, scores)
+        return scores
+
+    def keep_best(self, state: State, scores: Scores) -> None:
         accepted = np.flatnonzero(scores.accepted & (state.cost < self.best.cost[state.rows] - TIE))
         self.best.update(state, least(state.rows, state.cost, accepted), scores)
         nearer = np.flatnonzero(
             ~self.solved(state.rows) & (scores.margin > self.closest.margin[state.rows] + TIE)
         )
         self.closest.update(state, least(state.rows, -scores.margin, nearer, state.cost), scores)
-        return scores
 
 
 def least(rows: Ints, measure: Floats, among: Ints, tie_break: Floats | None = None) -> Ints:

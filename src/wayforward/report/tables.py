@@ -212,6 +212,9 @@ def _why_not(outcome: Outcome, row: int, status: str, wording: Wording) -> str:
     plan = "plan" if wording.aim is None else f"plan that reaches {wording.score_name} {wording.aim:,.12g}"
     if status == "impossible":
         return f"No {plan} exists: every legal sequence of actions was tried, and the best reaches {best}."
+    if search.unscored[row] and row in search.oracle.causes:
+        cause = search.oracle.causes[row]
+        return f"No {plan} was found, but one may exist: on some changed rows the model {cause}"
     if np.isfinite(search.best.cost[row]):
         reached = f"{wording.score_name} {wording.reached(search.best.score[row])}"
         return f"No {plan} was found: the best attempt reached {reached}, but did not pass the final check."

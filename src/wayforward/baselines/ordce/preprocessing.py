@@ -33,7 +33,7 @@ class Preprocessing(EstimatorAdapter):
         self._steps, _ = split_pipeline(model)
 
     def inputs(self, table: Table, rows: Ints, values: Floats) -> Floats:
-        data = self._input(table.for_model(rows, values))
+        data = self.contained(table.for_model(rows, values))
         for step in self._steps:
             data = step.transform(data)
         if issparse(data):

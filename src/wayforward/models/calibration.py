@@ -1,0 +1,119 @@
+"""Getting to know a model: from the training rows, or from made-up ones when it comes later."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from wayforward.errors import ModelError, warn
+from wayforward.models.adapters import adapt
+from wayforward.models.checks import Evidence, check_target_is_given, examine
+from wayforward.models.failures import CannotScoreError, Frames
+from wayforward.models.fingerprint import Fingerprint, same_fingerprint, spread_rows, take_fingerprint
+from wayforward.models.judge import FAR, Calibration, Judge
+from wayforward.models.reading import Scores
+from wayforward.tables.schema import Schema
+
+_MADE_UP_ROWS = 512
+
+
+def calibrate(judge: Judge, frames: Frames, n_rows: int) -> Scores:
+    """Check that a new judge's model works on the training rows, measure its boundary, and score them."""
+    evidence = examine(judge, frames, n_rows)
+    if not len(evidence.answered):
+        raise ModelError(f"The model {evidence.cause} for every training row.")
+    if silent := n_rows - len(evidence.answered):
+        warn(f"The model {evidence.cause} on {silent} of {n_rows} training rows. Fitting leaves them out.")
+    check_target_is_given(judge, frames, evidence, "the training rows")
+    judge.calibration = measured = _measured(judge.calibration, evidence)
+    judge.unsure, scores = measured.unsure, evidence.own
+    return Scores(scores.score, (scores.margin - measured.centre) / measured.scale, scores.accepted)
+
+
+def _edges(scores: Scores) -> tuple[float, float]:
+    """The highest margin that got a no, and the lowest that got a yes."""
+    no = scores.margin[~scores.accepted & ~np.isnan(scores.margin)]
+    return float(no.max(initial=-FAR)), float(scores.margin[scores.accepted].min(initial=FAR))
+
+
+def _measured(known: Calibration, evidence: Evidence) -> Calibration:
+    scores, by_score = evidence.own.take(evidence.answered), evidence.by_score.take(evidence.answered)
+    no, centre, unsure = scores.margin[~scores.accepted], 0.0, None
+    if len(no) and (scores.accepted != by_score.accepted).any():
+        low, high = sorted(_edges(scores))
+        centre, unsure = (low + high) / 2 if scores.accepted.any() else low + 1.0, (low, high)
+    distances = np.abs(no - centre)
+    scale = float(np.median(distances[distances > 0])) if (distances > 0).any() else 1.0
+    return known.model_copy(update={"centre": centre, "scale": scale, "unsure": unsure})
+
+
+def judge_for(model: Any, schema: Schema, target: Any) -> Judge:
+    """A judge of a model that nothing is known about, for verdicts alone."""
+    judge = Judge(adapt(model, schema), target)
+    # Plans end near the boundary, where logits could pass for probabilities. These rows are spread out.
+    with suppress(CannotScoreError):  # It may take only real rows, such as those with a known id.
+        examine(judge, spread_rows(schema, _MADE_UP_ROWS), _MADE_UP_ROWS)
+    return judge
+
+
+def reopen(
+    model: Any, schema: Schema, target: Any, saved: Calibration, fingerprint: Fingerprint
+) -> tuple[Judge, Fingerprint]:
+    """A judge for the model that a saved file is opened with, and that model's fingerprint.
+
+    What was saved about the fitted model is kept only where this one bears it out.
+    """
+    frames = spread_rows(schema, _MADE_UP_ROWS)
+    if (confirmed := _confirmed(model, schema, target, saved, fingerprint, frames)) is not None:
+        return confirmed, fingerprint
+    judge = Judge(adapt(model, schema), target)
+    try:
+        evidence = examine(judge, frames, _MADE_UP_ROWS)
+        if not len(evidence.answered):
+            raise judge.cannot_score(f"{evidence.cause}.")
+    except CannotScoreError as error:
+        if any(score is not None for score in fingerprint):
+            raise ModelError(
+                f"The model cannot score rows like those that the explainer was fitted on. It {error.cause}"
+            ) from error
+        # Neither model takes made-up rows, so only `predict` can be trusted to know its own boundary.
+        judge = Judge(adapt(model, schema), target, saved)
+        judge.unsure = (-FAR, FAR)
+        return judge, fingerprint
+    check_target_is_given(judge, frames, evidence, "rows like the fitted ones")
+    judge.calibration = _measured(judge.calibration, evidence)
+    judge.unsure = _unsure(judge.calibration, evidence)
+    return judge, take_fingerprint(judge, schema)
+
+
+def _confirmed(
+    model: Any, schema: Schema, target: Any, saved: Calibration, fingerprint: Fingerprint, frames: Frames
+) -> Judge | None:
+    """None unless the model, read as the fitted one was, gives the same scores and passes every check."""
+    judge = Judge(adapt(model, schema), target, Calibration(head=saved.head, container=saved.container))
+    try:
+        judge.get_acquainted(frames, _MADE_UP_ROWS)
+        if not same_fingerprint(fingerprint, take_fingerprint(judge, schema)):
+            return None
+        evidence = examine(judge, frames, _MADE_UP_ROWS)
+    except ModelError:
+        return None
+    if not len(evidence.answered):
+        return None
+    boundary = saved
+    if judge.has_own_decision:
+        (low, high), (saved_low, saved_high) = sorted(_edges(evidence.own)), saved.unsure or (0.0, 0.0)
+        if low > saved_high or high < saved_low:  # The same scores, under another threshold.
+            boundary = _measured(saved, evidence)
+    kept = {"centre": boundary.centre, "unsure": boundary.unsure, "scale": saved.scale}
+    judge.calibration = judge.calibration.model_copy(update=kept)
+    judge.unsure = _unsure(judge.calibration, evidence)
+    return judge
+
+
+def _unsure(calibration: Calibration, evidence: Evidence) -> tuple[float, float]:
+    """Made-up rows leave a gap around the boundary, in which `predict` may do anything."""
+    no, yes = _edges(evidence.own)
+    low, high = (np.nextafter(no, FAR), np.nextafter(yes, -FAR)) if no < yes else (yes, no)
+    known_low, known_high = calibration.unsure or (low, high)
+    return float(min(low, known_low)), float(max(high, known_high))

@@ -1,0 +1,47 @@
+"""The results of statsmodels' `fit`. Those of a formula read columns by name, and the others by position."""
+
+import re
+from typing import Any
+
+import pandas as pd
+
+from wayforward.models.adapters import Head, Meaning
+from wayforward.models.estimators import EstimatorAdapter, not_fitted
+from wayforward.tables.cells import plain
+from wayforward.tables.schema import Schema
+
+
+class StatsmodelsAdapter(EstimatorAdapter):
+    def __init__(self, model: Any, schema: Schema) -> None:
+        if not hasattr(model, "params"):
+            raise not_fitted(model)
+        super().__init__(model, schema)
+
+    def _names(self) -> list[str] | None:
+        fitted = getattr(self.model, "model", None)
+        if fitted is None or getattr(fitted, "formula", None) is not None:
+            return None
+        # `exog_names` also has parameters that are no columns, and makes up names for an array.
+        columns = getattr(fitted.data.orig_exog, "columns", None)
+        return None if columns is None else [str(name) for name in columns]
+
+    def inspect(self, frame: pd.DataFrame, target: Any) -> Head:
+        """`predict` numbers its columns from 0, even for the labels 1, 2 and 3."""
+        head, labels = super().inspect(frame, target), _labels(getattr(self.model, "model", None))
+        if head.meaning is Meaning.PROBABILITIES and len(labels) == head.width:
+            return head.model_copy(update={"classes": labels})
+        return head
+
+    def answer(self, frame: pd.DataFrame) -> Any:
+        answer = self.model.predict(self.contained(frame))
+        return answer.to_numpy() if isinstance(answer, pd.DataFrame) else answer
+
+
+def _labels(fitted: Any) -> list[Any]:
+    """Those of an ordered model, or of a multinomial one, where a formula writes `low` as `band[low]`."""
+    if (labels := getattr(fitted, "labels", None)) is not None:
+        return [plain(label) for label in labels]
+    names = getattr(fitted, "_ynames_map", {}).values()
+    if getattr(fitted, "formula", None) is not None:
+        return [re.sub(r"^[^\[]+\[(.*)\]$", r"\1", str(name)) for name in names]
+    return [plain(name) for name in names]

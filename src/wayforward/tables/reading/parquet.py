@@ -1,8 +1,10 @@
 """Parquet, which keeps its own types."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -41,7 +43,10 @@ def _opened(stored: Path, path: Path) -> Iterator[pq.ParquetFile]:
     try:
         with stored.open("rb") as file:
             # By default Arrow holds a whole row group, which may be the whole file.
-            yield pq.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+            # It also reads INT96 times as nanoseconds, which wrap around after the year 2262.
+            yield pq.ParquetFile(
+                file, buffer_size=_BUFFER_BYTES, pre_buffer=False, coerce_int96_timestamp_unit="us"
+            )
     except (pa.ArrowException, OSError, ValueError):
         raise DataError(f"{path} is not a Parquet file, or it is damaged.") from None
 
@@ -54,8 +59,43 @@ def _value_type(stored: pa.DataType) -> pa.DataType:
     return pa.string() if str(kind) in ("large_string", "string_view", "null") else kind
 
 
+def _to_pandas(table: pa.Table, keep_ids: bool) -> pd.DataFrame:
+    """pandas notes each column's dtype in the file, but cannot apply every note that it writes."""
+    notes, arrow = table.schema.pandas_metadata or {}, []
+    for note in notes.get("columns", ()):
+        if (at := table.schema.get_field_index(note.get("field_name") or "")) < 0:
+            continue
+        if not _is_dtype(note["numpy_type"]):
+            arrow += [at] if str(note["numpy_type"]).endswith("[pyarrow]") else []
+            note["numpy_type"] = "object"
+        table = _in_its_zone(table, at, (note["metadata"] or {}).get("timezone"))
+    if notes:
+        table = table.replace_schema_metadata({"pandas": json.dumps(notes)})
+    frame = table.to_pandas(integer_object_nulls=keep_ids)
+    for at in arrow:
+        if at < frame.shape[1]:  # The index is stored after the columns.
+            frame.isetitem(at, pd.arrays.ArrowExtensionArray(table.column(at)))
+    return frame
+
+
+def _is_dtype(name: Any) -> bool:
+    try:
+        pd.api.types.pandas_dtype(name)
+    except (TypeError, ValueError, NotImplementedError):
+        return False
+    return True
+
+
+def _in_its_zone(table: pa.Table, at: int, zone: str | None) -> pa.Table:
+    """INT96 has no time zone, and Arrow would go back to nanoseconds to restore one."""
+    field = table.field(at)
+    if not zone or not pa.types.is_timestamp(field.type) or field.type.tz == zone:
+        return table
+    return table.set_column(at, field.name, table.column(at).cast(pa.timestamp(field.type.unit, zone)))
+
+
 def _frame(batch: pa.Table | pa.RecordBatch, start: int, keep_ids: bool) -> pd.DataFrame:
-    frame = batch.to_pandas(integer_object_nulls=keep_ids)
+    frame = _to_pandas(pa.table(batch), keep_ids)
     for index in (batch.schema.pandas_metadata or {}).get("index_columns", ()):
         if isinstance(index, dict):  # A range is stored once for the file, not with each batch.
             numbers = range(index["start"], index["stop"], index["step"])[start : start + len(frame)]

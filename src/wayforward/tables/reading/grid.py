@@ -1,5 +1,6 @@
 """Rows of cells, from text or from a sheet, as a table."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import dropwhile, islice
 from pathlib import Path
@@ -14,6 +15,8 @@ from wayforward.tables.sizes import MOST_COLUMNS
 from wayforward.tables.spelling import folded, trimmed
 
 _BLANKS = " \t\xa0\x1a"
+_LINE = re.compile(r"[\s+:|]*[-=_–—─][-=_–—─\s+:|]*")
+_LONG_LINE = re.compile(r"[-=_–—─]{3}")
 _TOTALS = frozenset({"total", "totals", "grand total", "sum"})
 
 Record = tuple[int, list[Any]]
@@ -37,6 +40,7 @@ def open_grid(
     else:
         first = find_header(rows, expected.names, path) + 1
         header = rows[first - 1]
+    first += _is_underline(rows[first:])
     names = _names(header, rows[first:], expected)
     padded_width = max(len(header), usual_width(rows[first:] or [header]))
     above = head[first - 1][0] if first else 0
@@ -65,8 +69,26 @@ def _is_blank(cells: list[Any]) -> bool:
     return not any(str(cell).strip(_BLANKS) for cell in cells)
 
 
+def _is_dashes(cells: list[Any]) -> bool:
+    if str(cells[0])[:1].isalnum():
+        return False
+    return all(_LINE.fullmatch(text) or not text.strip(_BLANKS) for text in map(str, cells))
+
+
+def _is_ruled_line(cells: list[Any]) -> bool:
+    """As database clients and Markdown draw them. One or two dashes may be a level."""
+    return _is_dashes(cells) and any(_LONG_LINE.search(cell) for cell in cells)
+
+
+def _is_underline(rows: list[list[str]]) -> bool:
+    """Whether the first row is dashes, however short, that are not values of their columns."""
+    if not rows or not _is_dashes(rows[0]):
+        return False
+    return not all(any(row[at : at + 1] == [cell] for row in rows[1:]) for at, cell in enumerate(rows[0]))
+
+
 def _not_empty(records: Iterable[Record]) -> Iterator[Record]:
-    return (record for record in records if not _is_blank(record[1]))
+    return (record for record in records if not _is_blank(record[1]) and not _is_ruled_line(record[1]))
 
 
 def _check_count(names: list[str], rows: list[list[str]], path: Path) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -33,12 +33,12 @@ class Rows:
 
     def __init__(self, source: Source, schema: Schema, advance: Callable[[int], None] | None = None) -> None:
         """`advance` is told how many more rows have been checked."""
-        self._source = source
         self._fitted = {
             str(schema.columns[index].name): (feature, schema.columns[index])
             for feature in schema.features
             for index in feature.columns
         }
+        self._source = source = source.only(self._fitted)
         self._check_columns()
         numeric = [name for name, about in self._fitted.items() if _is_numeric(*about)]
         marks, self.count = DecimalMarks(source), 0
@@ -98,20 +98,20 @@ class Rows:
     def _read(self, name: str, cells: pd.Series) -> tuple[pd.Series, dict[int, str]]:
         feature, column = self._fitted[name]
         mark = self._marks.get(name, ".")
-        if levels := () if feature.one_hot else (*feature.levels, *(column.categories or ())):
-            return _read_levels(name, cells, (*levels, *feature.special), mark)
+        if levels := levels_of(feature, column):
+            return _read_levels(name, cells, LevelReader(levels, mark))
         if name in self._marks:
             return _read_numbers(name, cells, feature, mark)
         if (dtype := training_dtype(column)).kind == "M":
             values = mapped(cells, moment_reader(dtype))
             return values, _faults(name, unread(values), "not a date such as 2024-01-31")
-        return mapped(cells, _free_text) if self._source.is_text else cells, {}
+        return mapped(cells, free_text) if self._source.is_text else cells, {}
 
 
 def rows_to_explain(source: Source, schema: Schema) -> pd.DataFrame:
     """All the rows at once, for a file that has no faults."""
     rows = Rows(source, schema)
-    chunk = rows.read(next(source.chunks(sys.maxsize)))
+    chunk = rows.read(next(source.only(vocabulary_of(schema).names).chunks(sys.maxsize)))
     for line, problem in chunk.problems.items():
         raise DataError(f"{source.path}, line {line}: {problem}")
     return rows.readable(chunk).reset_index(drop=True)
@@ -158,26 +158,51 @@ def _read_numbers(
     return values, _faults(name, unread(values[codes.isna()]), "not a number")
 
 
-def _read_levels(
-    name: str, cells: pd.Series, levels: tuple[Level, ...], mark: str
-) -> tuple[pd.Series, dict[int, str]]:
-    by_text = {level_text(level): level for level in levels}
-    known = Spellings(by_text)
-    is_text = any(isinstance(level, str) for level in levels)
-    otherwise = _unseen_text if is_text else partial(scalar, mark=mark, truths=True)
+def levels_of(feature: Feature, column: Column) -> tuple[Level, ...]:
+    """Every value that the column is known to take. A column of numbers or free text has none."""
+    levels = () if feature.one_hot else (*feature.levels, *(column.categories or ()))
+    return (*levels, *feature.special) if levels else ()
 
-    def level(cell: Any) -> Any:
-        found = known.find(level_text(cell))
-        return otherwise(cell) if found is None else by_text[found]
 
-    values = mapped(cells, level)
-    unknown = unread(values[~values.isin(levels)])
-    if not is_text:
-        return values, _faults(name, unknown, f"not a value such as {listing(levels)}")
+class LevelReader:
+    """Reads a cell, from a file or a request, as the fitted level that it spells."""
+
+    def __init__(self, levels: Sequence[Level], mark: str = ".") -> None:
+        self._levels, self._mark = levels, mark
+        self._by_text = {level_text(level): level for level in levels}
+        self._known = Spellings(self._by_text)
+        words = [level for level in levels if isinstance(level, str)]
+        self.is_text = bool(words)
+        self._padded = any(word != trimmed(word) for word in words)
+
+    def __call__(self, cell: Any) -> Any:
+        text = level_text(cell)
+        if (found := self._known.find(text)) is not None:
+            return self._by_text[found]
+        if not self.is_text:
+            return scalar(cell, self._mark, truths=True)
+        if may_be_missing(trimmed(text)):
+            return math.nan
+        # A model that knows " Private" may also know a " State" that no training row had.
+        return text if self._padded else trimmed(text)
+
+    def fault(self, text: str) -> str | None:
+        """Why text that was read cannot be used. A level that is really new can."""
+        if text in self._by_text:
+            return None
+        if not self.is_text:
+            return f"not a value such as {listing(self._levels)}"
+        rivals = self._known.candidates(text) or _with_zeros(text, self._by_text)
+        return f"which could stand for {listing(rivals)}" if rivals else None
+
+
+def _read_levels(name: str, cells: pd.Series, read: LevelReader) -> tuple[pd.Series, dict[int, str]]:
+    values = mapped(cells, read)
+    texts = unread(values)
     faults: dict[int, str] = {}
-    for text in unknown.unique():
-        if rivals := known.candidates(text) or _with_zeros(text, by_text):
-            faults |= _faults(name, unknown[unknown == text], f"which could stand for {listing(rivals)}")
+    for text in texts.unique():
+        if reason := read.fault(text):
+            faults |= _faults(name, texts[texts == text], reason)
     return values, faults
 
 
@@ -186,12 +211,7 @@ def _with_zeros(text: str, levels: dict[str, Level]) -> list[str]:
     return [level for level in levels if level.lstrip("0") == text.lstrip("0")] if text.isdigit() else []
 
 
-def _unseen_text(cell: Any) -> str | float:
-    text = trimmed(level_text(cell))
-    return math.nan if may_be_missing(text) else text
-
-
-def _free_text(cell: Any) -> str | float:
+def free_text(cell: Any) -> str | float:
     text = trimmed(level_text(cell))
     return math.nan if is_missing(text) else text
 

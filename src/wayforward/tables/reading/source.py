@@ -1,6 +1,6 @@
 """An opened data file, whatever its format."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -30,10 +30,13 @@ class Vocabulary:
 
     names: Sequence[str] = ()
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    unplaced: Sequence[Sequence[str]] = ()
+    """Lists of levels that the model keeps without their columns' names."""
 
     @property
     def words(self) -> list[str]:
-        return [*self.names, *(level for levels in self.levels.values() for level in levels)]
+        lists = [*self.levels.values(), *self.unplaced]
+        return [*self.names, *(level for levels in lists for level in levels)]
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,7 @@ class Chunk:
 class Source:
     path: Path
     names: Sequence[str]
-    chunks: Callable[[int], Iterator[Chunk]]
-    """Reads the file from its start, so many rows at a time. There is always at least one chunk."""
+    read: Callable[[int], Iterator[Chunk]]
     is_text: bool = True
     """Whether each cell is text, or else a float that a spreadsheet or JSON stored as a number."""
     decimal: str | None = None
@@ -58,6 +60,23 @@ class Source:
     left_out: tuple[str, ...] = ()
     types: Mapping[str, pa.DataType] = field(default_factory=dict)
     """By column, for a file that stores them. One chunk's cells may not show the type."""
+    faults: Mapping[int, Mapping[int, str]] = field(default_factory=dict)
+    """What a cell holds in place of a value, by its line and then its column's position."""
+
+    def chunks(self, size: int) -> Iterator[Chunk]:
+        """Reads the file from its start, so many rows at a time. There is always at least one chunk."""
+        for chunk in self.read(size):
+            yield Chunk(chunk.cells, self._faults(chunk) | chunk.problems) if self.faults else chunk
+
+    def _faults(self, chunk: Chunk) -> dict[int, str]:
+        """A cell that nobody reads costs no row."""
+        used = {at: name for at, name in enumerate(self.names) if name not in self.left_out}
+        return {
+            line: f"In line {line}, {quoted(used[at])} is {fault}."
+            for line in chunk.cells.index
+            for at, fault in reversed(list(self.faults.get(line, {}).items()))
+            if at in used
+        }
 
     def small_chunks(self, most_rows: int) -> Iterator[Chunk]:
         """With fewer rows for a wide file, so that memory stays bounded."""
@@ -77,6 +96,9 @@ class Source:
 
     def without(self, typed: str | None) -> "Source":
         return self if typed is None else replace(self, left_out=(*self.left_out, self.name(typed)))
+
+    def only(self, names: Collection[str]) -> "Source":
+        return replace(self, left_out=tuple(name for name in self.names if name not in names))
 
 
 def respelled_header(header: Sequence[str], expected: Sequence[str]) -> list[str]:

@@ -2,8 +2,10 @@
 
 import asyncio
 import socket
+import threading
 
 import httpx
+import pandas as pd
 import pytest
 from fastapi import Request, Response
 
@@ -18,7 +20,9 @@ from wayforward.service.capacity import Capacity
 from wayforward.service.gate import Gate
 from wayforward.service.questions import Question, explaining
 from wayforward.service.refusals import RefusalError
+from wayforward.service.routes import build_app
 from wayforward.service.rows import RowReader
+from wayforward.tables.inference import infer_schema
 
 
 @pytest.fixture(autouse=True)
@@ -129,3 +133,48 @@ def test_the_gate_itself_turns_rows_away_from_a_full_queue(method, path, token, 
 
     response = asyncio.run(ask())
     assert (response.status_code, "Retry-After" in response.headers) == (status, status == 429)
+
+
+@pytest.mark.parametrize(
+    ("cell", "read"),
+    [
+        ({"town": "st. john’s "}, ["St. John's", "007", 1]),
+        ({"town": " Oslo"}, ["Oslo", "007", 1]),
+        ({"debt": "Refused"}, ["Bath", "007", "refused"]),
+        ({"town": "bath"}, "'town' is 'bath', which could stand for 'BATH', 'Bath'."),
+        ({"code": 7}, "'code' is 7, which could stand for '007'."),
+    ],
+)
+def test_a_request_spells_levels_as_a_file_does(cell, read):
+    table = pd.DataFrame({"town": ["Bath", "BATH", "St. John's"], "code": "007", "debt": [1, 2, "refused"]})
+    reader = RowReader(infer_schema(table, wf.Rules(special={"debt": ["refused"]})))
+    assert reader.read({"town": "Bath", "code": "007", "debt": 1} | cell) == read
+
+
+@pytest.mark.parametrize(("route", "options"), [("explain", {}), ("simulate", {"changes": {"a": 9}})])
+def test_a_model_that_is_down_is_the_services_fault_until_it_is_back(
+    explainer, reader, monkeypatch, route, options
+):
+    def down(*rows, **options):
+        raise wf.ModelError("The model raised ConnectionError on every row.")
+
+    async def ask(n_requests):
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://test") as client:
+            body = {"rows": [{"a": 1, "b": 1, "c": 1}] * 2, **options}
+            return await asyncio.gather(*(client.post(f"/v1/{route}", json=body) for _ in range(n_requests)))
+
+    capacity = Capacity(max_queue=3)
+    batcher = Batcher(reader, capacity)
+    app = build_app(explainer, intake.Intake(reader, batcher, capacity), capacity, None)
+    threading.Thread(target=batcher.work_until_closed, daemon=True).start()
+    try:
+        (before,) = asyncio.run(ask(1))
+        with monkeypatch.context() as patch:
+            patch.setattr(wf.Explainer, route, down)
+            failed = asyncio.run(ask(3))
+        after = asyncio.run(ask(3))
+    finally:
+        batcher.close()
+    assert [(answer.status_code, answer.json()["field"]) for answer in failed] == [(500, None)] * 3
+    assert "500" in app.openapi()["paths"][f"/v1/{route}"]["post"]["responses"]
+    assert before.status_code == 200 and [answer.json() for answer in after] == [before.json()] * 3

@@ -105,6 +105,30 @@ def test_numbers_at_the_ends_of_their_types_are_answered(service):
     assert last["status"] != "invalid_input"
 
 
+def test_a_level_is_read_however_it_is_typed(service):
+    rows = [REJECTED | {"job": job} for job in ("pilot", "Pilot", " PILOT\xa0", "clerk")]
+    exact, *typed, other = (result | {"row": 0} for result in service.results(rows))
+    assert typed == [exact] * 2 and other["score_before"] == pytest.approx(exact["score_before"] - 0.8)
+    (changed,) = service.results(rows[3:], "simulate", changes={"job": "Pilot "})
+    assert (changed["after"]["job"], changed["score_after"]) == ("pilot", exact["score_before"])
+
+
+def test_a_body_may_start_with_a_byte_order_mark(service):
+    body = json.dumps({"rows": [REJECTED]}).encode("utf-8-sig")
+    response = service.client.post("/v1/explain", content=body, headers=JSON)
+    assert response.json() == {"results": service.results([REJECTED])}
+
+
+def test_head_is_answered_like_get(service):
+    with httpx.Client(base_url=service.url, trust_env=False) as other:
+        answers = [other.head("/healthz"), other.head("/v1/schema"), service.client.head("/v1/schema")]
+    assert [(answer.status_code, answer.content) for answer in answers] == [
+        (200, b""),
+        (401, b""),
+        (200, b""),
+    ]
+
+
 def test_no_rows_give_no_results(service):
     assert service.results([]) == []
 

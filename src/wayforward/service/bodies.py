@@ -1,5 +1,6 @@
 """The JSON that callers send."""
 
+import codecs
 import json
 from typing import Any, Literal, Self
 
@@ -21,7 +22,7 @@ class Body(BaseModel):
     @classmethod
     def parse(cls, raw: bytes) -> Self:
         try:
-            return cls.model_validate_json(raw)
+            return cls.model_validate_json(raw.removeprefix(codecs.BOM_UTF8))
         except ValidationError as error:
             mistake = error.errors(include_input=False)[0]
             field = ".".join(map(str, mistake["loc"]))[:_LONGEST_FIELD] or "body"

@@ -27,6 +27,7 @@ _REFUSALS = {
     415: "The content type is not application/json.",
     422: "A field is wrong, or the request has too many rows or too much work.",
     429: "The queue is full.",
+    500: "The model is down or its answer cannot be read, or the service failed. The request may be sound.",
 }
 
 

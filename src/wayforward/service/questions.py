@@ -17,6 +17,7 @@ from wayforward.rules.spec import Rules
 from wayforward.service.bodies import ExplainBody, SimulateBody
 from wayforward.service.capacity import work_a_row
 from wayforward.service.refusals import RefusalError, blaming
+from wayforward.service.rows import respelled_changes
 from wayforward.tables.cells import plain
 
 Record = dict[str, Any]
@@ -59,9 +60,11 @@ def _no_plan(problem: str) -> Record:
 
 
 def simulating(explainer: Explainer, body: SimulateBody) -> Question:
+    schema = explainer._fitted.world.schema
+    changes = respelled_changes(schema, body.changes)
     with blaming("changes"):
-        encode_changes(explainer._fitted.world.schema, body.changes)
-    answer = partial(_simulations, explainer, body.changes, _rules(explainer, body.rules))
+        encode_changes(schema, changes)
+    answer = partial(_simulations, explainer, changes, _rules(explainer, body.rules))
     return Question(body.options, 1, answer, _no_simulation)
 
 

@@ -41,11 +41,13 @@ def build_app(explainer: Explainer, intake: Intake, capacity: Capacity, token: s
         """Each row after the changes and their effects, with the model's answer and any broken rule."""
         return await intake.respond(request, SimulateBody, partial(simulating, explainer))
 
+    @app.head("/v1/schema", include_in_schema=False)
     @app.get("/v1/schema")
     async def schema() -> Response:
         """The fitted columns, features, goal and rules, and this service's limits."""
         return Response(description, media_type="application/json")
 
+    @app.head(HEALTH, include_in_schema=False)
     @app.get(HEALTH)
     async def health() -> Response:
         """Answers even while the queue is full."""

@@ -12,8 +12,9 @@ from wayforward.errors import DataError, listing, quoted
 from wayforward.tables.cells import LevelFinder
 from wayforward.tables.columns import training_dtype
 from wayforward.tables.packing import unpacked
-from wayforward.tables.reading.fitted import moment_reader
+from wayforward.tables.reading.fitted import LevelReader, levels_of, moment_reader
 from wayforward.tables.schema import Column, Feature, Kind, Schema
+from wayforward.tables.spelling import Spellings
 from wayforward.tables.table import Table
 
 Cells = list[Any]
@@ -57,11 +58,25 @@ def holds_dates(feature: Feature, column: Column) -> bool:
     return feature.kind is Kind.OPAQUE and training_dtype(column).kind == "M"
 
 
+def respelled_changes(schema: Schema, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """With each level as it was fitted."""
+    levels = {
+        feature.name: Spellings(level for level in feature.levels if isinstance(level, str))
+        for feature in schema.features
+        if feature.name in changes
+    }
+    return {
+        name: levels[name].respelled(value) if name in levels and isinstance(value, str) else value
+        for name, value in changes.items()
+    }
+
+
 class _CellReader:
     def __init__(self, feature: Feature, column: Column) -> None:
         self._name = quoted(column.name)
-        self._levels = () if feature.one_hot else feature.levels
-        self._find = LevelFinder(self._levels)
+        self._levels = levels_of(feature, column)
+        self._find, self._level = LevelFinder(self._levels), LevelReader(self._levels)
+        self._codes = Spellings(code for code in feature.special if isinstance(code, str))
         self._refuses_truths = feature.refuses_truths
         self._moment = moment_reader(training_dtype(column)) if holds_dates(feature, column) else None
 
@@ -75,7 +90,18 @@ class _CellReader:
             return moment
         if self._levels and (code := self._find(cell)) >= 0:
             return self._levels[code]  # In one column, pandas would take true and 1 for the same cell.
+        if self._levels and (isinstance(cell, str) or self._level.is_text):
+            return self._as_level(cell)
+        if isinstance(cell, str):
+            return self._codes.respelled(cell)
         return float(cell) if isinstance(cell, int) and not -(2**63) <= cell < 2**64 else cell
+
+    def _as_level(self, cell: Any) -> Any:
+        level = self._level(cell)
+        if isinstance(level, str) and (reason := self._level.fault(level)):
+            raise DataError(f"{self._name} is {quoted(cell)}, {reason}.")
+        self._check(level)
+        return level
 
     def _check(self, cell: Any) -> None:
         if isinstance(cell, list | dict):

@@ -1,6 +1,7 @@
 """Files as people save them give the same table as the clean one."""
 
 import csv
+import datetime
 import io
 import json
 import os
@@ -8,6 +9,7 @@ import threading
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import wayforward as wf
@@ -41,6 +43,10 @@ SAVED = {
     "old mac": CSV.replace("\n", "\r"),
     "title": "Applicants, March\nExported by,Kim,,\n\n" + CSV,
     "empty rows": CSV.replace("\n", "\n,,,\n  \n"),
+    "underlined": CSV.replace("\n", "\n----,-----------,----,----\n", 1),
+    "underlined in short": CSV.replace("\n", "\n-,-,--,-\n", 1),
+    "ruled": "=" * 30 + "\n" + CSV.replace("\n", "\n" + "-" * 30 + "\n"),
+    "markdown": CSV.replace("\n", "\n:--,--:,---,---\n", 1).replace(",", " | "),
     "trailing separator": CSV.replace("\n", ",\n"),
     **{name: CSV.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")},
 }
@@ -191,8 +197,7 @@ def test_fitting_says_how_it_changed_a_spelling(file):
     path = file("Job,n\nSales,1\nSales,2\nsales,3\n?,4\n")
     with pytest.warns(wf.WayforwardWarning) as caught:
         assert trained(path)["Job"].fillna("").tolist() == ["Sales", "Sales", "Sales", ""]
-    assert "'sales' is read as 'Sales'" in str(caught[0].message)
-    assert "'?' is read as missing" in str(caught[1].message)
+    assert [str(told.message) for told in caught] == ["In 'Job', 'sales' is read as 'Sales'."]
     assert trained(path, wf.Rules(categorical=["Job"]))["Job"][2] == "sales"
     known = Vocabulary(["job", "n"], {"job": [" Sales", " ?"]})
     assert trained(path, expected=known)["job"].tolist() == [" Sales", " Sales", " Sales", " ?"]
@@ -230,3 +235,47 @@ def test_units_under_the_header_are_left_out_with_a_warning(file, units, n_rows)
 )
 def test_a_first_person_with_a_word_is_no_row_of_units(file, text, rules):
     assert len(trained(file(text), wf.Rules(**rules))) == 5
+
+
+def test_dashes_that_are_levels_stay(file):
+    table = trained(file("grade,trend\n-,--\n+,--\n-,+\n"))
+    assert table.to_numpy().tolist() == [["-", "--"], ["+", "--"], ["-", "+"]]
+
+
+def test_a_new_level_keeps_its_spaces_where_the_fitted_ones_have_them(file):
+    schema = infer_schema(pd.DataFrame({"n": [1, 2], "land": [" Peru", " Laos"]}), wf.Rules())
+    assert explained(file("n,land\n1, Togo\n2,peru\n"), schema)[0]["land"].tolist() == [" Togo", " Peru"]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        pa.array(["x", "y", "x"]).dictionary_encode(),
+        pa.array([[1], [2, 3], []]),
+        pa.array([{"a": 1}, {"a": 2}, {"a": 3}]),
+        pa.array([b"ab", b"cd", b"ef"], pa.binary(2)),
+    ],
+    ids=lambda cells: str(cells.type),
+)
+def test_parquet_with_an_arrow_dtype_that_pandas_cannot_name(tmp_path, cells):
+    table = CLEAN.assign(odd=pd.arrays.ArrowExtensionArray(cells), kept=pd.array([1, None, 3], dtype="Int64"))
+    table.set_index(
+        table["odd"].rename("key") if pa.types.is_dictionary(cells.type) else table.index
+    ).to_parquet(path := tmp_path / "a.parquet")
+    read = trained(path)
+    assert isinstance(read["odd"].dtype, pd.ArrowDtype) and read["odd"].tolist() == cells.to_pylist()
+    pd.testing.assert_frame_equal(read.drop(columns="odd"), table.drop(columns="odd"))
+    rows, problems = explained(path, infer_schema(read, wf.Rules()))
+    assert (rows["odd"].tolist(), problems) == (cells.to_pylist(), {})
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_parquet_int96_dates_far_from_today(tmp_path, zone):
+    days = [
+        datetime.datetime(9999, 12, 31),
+        datetime.datetime(1500, 1, 1),
+        datetime.datetime(2024, 5, 6, 7, 8),
+    ]
+    table = pd.DataFrame({"until": pd.Series(days, dtype="datetime64[us]").dt.tz_localize(zone)})
+    table.to_parquet(path := tmp_path / "a.parquet", use_deprecated_int96_timestamps=True)
+    pd.testing.assert_frame_equal(trained(path), table)

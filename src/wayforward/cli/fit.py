@@ -1,5 +1,6 @@
 """`wayforward fit`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -54,11 +55,12 @@ def fit(
 
     from wayforward.causal.files import read_graph
     from wayforward.cli.inputs import file_format, read_training
-    from wayforward.cli.vocabulary import model_vocabulary
+    from wayforward.cli.vocabulary import model_scores, model_vocabulary
     from wayforward.explainer import Explainer
 
     given = file_format(names, separator, decimal, encoding, sheet)
-    table, declared = read_training(data, given, label=label, rules=rules, expected=model_vocabulary(opened))
+    expected, score = model_vocabulary(opened), partial(model_scores, opened, goal)
+    table, declared = read_training(data, given, label=label, rules=rules, expected=expected, score=score)
     causes = None if graph is None else read_graph(graph, columns=list(map(str, table.columns)))
     explainer = Explainer(opened, target=goal, rules=declared, graph=causes, method=method, random_state=seed)
     explainer.fit(table).save(out)

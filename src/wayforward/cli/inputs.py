@@ -9,7 +9,7 @@ from wayforward.cli.options import split_names
 from wayforward.errors import WayforwardError, quoted
 from wayforward.rules.files import with_column_names
 from wayforward.rules.spec import Rules
-from wayforward.tables.reading import Format, Vocabulary, read_source, training_table
+from wayforward.tables.reading import Format, Scorer, Vocabulary, read_source, training_table
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
@@ -44,7 +44,8 @@ def read_training(
     label: str | None,
     rules: Path | None = None,
     expected: Vocabulary | None = None,
+    score: Scorer | None = None,
 ) -> tuple[pd.DataFrame, Rules | None]:
     source = read_source(data, given, expected=expected).without(label)
     declared = None if rules is None else read_rules(rules, source.names)
-    return training_table(source, declared or Rules()), declared
+    return training_table(source, declared or Rules(), score), declared

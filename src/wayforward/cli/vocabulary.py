@@ -1,23 +1,60 @@
-"""The names and levels that a model remembers from its training, which settle how a file spells them."""
+"""What a model says of how a file should spell its cells: the words that it remembers, and its scores."""
 
+import sys
+import warnings
+from collections import deque
 from collections.abc import Iterator
+from functools import partial
+from types import MethodType, ModuleType
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from wayforward.arrays import Floats
+from wayforward.errors import ModelError
+from wayforward.models.adapters import adapt
+from wayforward.models.judge import Judge
+from wayforward.rules.spec import Rules
+from wayforward.tables.inference import infer_schema
 from wayforward.tables.reading import Vocabulary
 
 # As scikit-learn, XGBoost, CatBoost and LightGBM call them.
 _NAMES = ("feature_names_in_", "feature_names", "feature_names_", "feature_name")
-_WRAPPED = ("best_estimator_", "estimator_", "estimator")
-_DEEPEST = 8
+_MOST_PARTS = 100_000
+_TRIAL_ROWS = 8
 
 
 def model_vocabulary(model: Any) -> Vocabulary:
     names = _names(model)
     levels: dict[str, list[str]] = {}
-    for name, categories in _categories(model, names, _DEEPEST):
-        if name in names:
-            levels.setdefault(name, [str(level) for level in categories if isinstance(level, str)])
-    return Vocabulary(_as_in_training(model, names), levels)
+    unplaced = []
+    for part, columns in _parts(model, names):
+        for name, categories in _categories(part, columns):
+            words = [str(level) for level in categories if isinstance(level, str)]
+            if name is not None and (name in names or not names):
+                levels[name] = list(dict.fromkeys([*levels.get(name, ()), *words]))
+            elif words:
+                unplaced.append(words)
+    return Vocabulary(_as_in_training(model, names), levels, unplaced)
+
+
+def model_scores(model: Any, target: Any, rows: pd.DataFrame) -> Floats:
+    """With NaN where the model has no answer. If that is its own fault, fitting says so afterwards."""
+
+    def scores(frame: pd.DataFrame) -> Floats:
+        found, _ = judge.score(lambda at: frame.take(at).reset_index(drop=True), len(frame), ask=True)
+        return found.score
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            judge = Judge(adapt(model, infer_schema(rows, Rules())), target)
+            # A model that refuses a spelling would be asked about every row on its own.
+            if not np.isnan(scores(rows.iloc[:: max(1, len(rows) // _TRIAL_ROWS)])).all():
+                return scores(rows)
+    except ModelError:
+        pass
+    return np.full(len(rows), np.nan)
 
 
 def _as_in_training(model: Any, names: list[str]) -> list[str]:
@@ -34,15 +71,55 @@ def _names(model: Any) -> list[str]:
     return []
 
 
-def _categories(step: Any, columns: list[str], depth: int) -> Iterator[tuple[str, Any]]:
-    """What the encoders inside a scikit-learn model learned. An imputer before one hides the names."""
-    if not depth:
-        return
-    columns = _names(step) or columns
-    if len(categories := getattr(step, "categories_", ())) == len(columns):
-        yield from zip(columns, categories, strict=True)
-    for _, inner, chosen in getattr(step, "transformers_", ()):
-        yield from _categories(inner, list(map(str, chosen)) if isinstance(chosen, list) else [], depth - 1)
-    parts = [inner for _, inner in getattr(step, "steps", ())] if hasattr(step, "named_steps") else []
-    for inner in [*parts, *(getattr(step, name) for name in _WRAPPED if hasattr(step, name))]:
-        yield from _categories(inner, columns, depth - 1)
+def _parts(model: Any, names: list[str]) -> Iterator[tuple[Any, list[str]]]:
+    """The model and all that it holds, each with the columns that it is given. An imputer hides the names."""
+    waiting, seen = deque([(model, names)]), set[int]()
+    while waiting and len(seen) < _MOST_PARTS:
+        part, columns = waiting.popleft()
+        if id(part) in seen or isinstance(part, str | int | float | type | ModuleType | pd.DataFrame):
+            continue
+        seen.add(id(part))
+        own = getattr(part, "__dict__", {})
+        columns = list(map(str, own.get("feature_names_in_", columns)))
+        yield part, columns
+        if "transformers_" in own:
+            for _, inner, chosen in own["transformers_"]:
+                waiting.append((inner, list(map(str, chosen)) if isinstance(chosen, list) else []))
+        else:
+            waiting.extend((inner, columns) for inner in _held(part))
+
+
+def _held(part: Any) -> list[Any]:
+    if isinstance(part, list | tuple | dict):
+        return list(part.values() if isinstance(part, dict) else part)
+    if isinstance(part, partial):
+        return [part.func, part.args, part.keywords]
+    return [part.__self__] if isinstance(part, MethodType) else list(getattr(part, "__dict__", {}).values())
+
+
+def _categories(part: Any, columns: list[str]) -> Iterator[tuple[str | None, Any]]:
+    """The levels of each column, with its name where that is known."""
+    if _is_booster(part, "lightgbm"):
+        yield from ((None, levels) for levels in part.pandas_categorical or ())
+    elif _is_booster(part, "xgboost"):
+        yield from _xgboost_categories(part)
+    elif isinstance(lists := getattr(part, "__dict__", {}).get("categories_"), list):
+        names = columns if len(columns) == len(lists) else [None] * len(lists)
+        yield from ((name, levels) for name, levels in zip(names, lists, strict=True) if np.iterable(levels))
+
+
+def _is_booster(part: Any, library: str) -> bool:
+    return library in sys.modules and isinstance(part, sys.modules[library].Booster)
+
+
+def _xgboost_categories(booster: Any) -> list[tuple[str | None, Any]]:
+    """Models trained before 3.1 store none, and lists with letters outside ASCII cannot be read back."""
+    try:
+        lists = booster.get_categories(export_to_arrow=True).to_arrow() or ()
+        return [
+            (name if booster.feature_names else None, levels.to_pylist())
+            for name, levels in lists
+            if levels is not None
+        ]
+    except (AttributeError, ValueError):
+        return []

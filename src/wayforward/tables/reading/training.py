@@ -1,21 +1,20 @@
 """A training table, with each column typed by its own cells."""
 
-import math
 import sys
 
 import numpy as np
 import pandas as pd
 
 from wayforward.errors import DataError, listing, quoted, warn
-from wayforward.tables.cells import level_text
 from wayforward.tables.inference import Declarations
 from wayforward.tables.reading.decimals import DecimalMarks
 from wayforward.tables.reading.fitted import mapped
+from wayforward.tables.reading.levels import has_leading_zeros, remembered_levels, with_levels
 from wayforward.tables.reading.missing import is_missing, may_be_missing
-from wayforward.tables.reading.numbers import as_strings, looks_like_number, matching, read_scalars, unread
+from wayforward.tables.reading.numbers import looks_like_number, read_scalars, unread
+from wayforward.tables.reading.probing import Scorer
 from wayforward.tables.reading.source import Chunk, Source
-from wayforward.tables.sizes import MOST_LEVELS
-from wayforward.tables.spelling import Spellings, folded, trimmed
+from wayforward.tables.spelling import Spellings
 
 _FEW = 0.05
 """The share of faulty rows that fitting can do without."""
@@ -23,11 +22,13 @@ _MANY_NUMBERS = 20
 _SAMPLE = 200
 _ROWS_A_CHUNK = 500
 _MOST_ROWS_OF_UNITS = 3
-_CLEANED = {r"^\s+\S|\S\s+$": "spaces around the text are dropped", r"^\s*\?\s*$": "'?' is read as missing"}
 
 
-def training_table(source: Source, declared: Declarations) -> pd.DataFrame:
-    """Each column as numbers, or as true and false, if its cells allow that, and otherwise as text."""
+def training_table(source: Source, declared: Declarations, score: Scorer | None = None) -> pd.DataFrame:
+    """Each column as numbers, or as true and false, if its cells allow that, and otherwise as text.
+
+    `score` is the model, which has the last word on how text is spelled.
+    """
     if not source.is_text:
         kept = [name not in source.left_out for name in source.names]
         return next(source.chunks(sys.maxsize)).cells.loc[:, kept].reset_index(drop=True)
@@ -47,11 +48,10 @@ def training_table(source: Source, declared: Declarations) -> pd.DataFrame:
     for name in names:
         values = numbers[name].loc[rows].infer_objects() if name in numbers else None
         if values is None or not _settled(name, values, declared):
-            values = _texts(name, sound.loc[rows, name], source, declared)
+            values = sound.loc[rows, name]
             texts.append(name)
         table[name] = values
-    _warn_of_cleaning({name: sound[name] for name in texts if not source.vocabulary.levels.get(name)}, table)
-    return pd.DataFrame(table).reset_index(drop=True)
+    return with_levels(pd.DataFrame(table).reset_index(drop=True), texts, source, declared, score)
 
 
 def _whole(source: Source) -> Chunk:
@@ -69,19 +69,6 @@ def _whole(source: Source) -> Chunk:
     )
     whole = pd.DataFrame(by_column.T, np.concatenate(lines), source.names, dtype=object, copy=False)
     return Chunk(whole, problems)
-
-
-def _warn_of_cleaning(typed: dict[str, pd.Series], read: dict[str, pd.Series]) -> None:
-    """pandas keeps both by default, and a model that knows " Private" takes "Private" for a new level."""
-    distinct = {name: as_strings(cells.drop_duplicates(), trim=False) for name, cells in typed.items()}
-    for pattern, what in _CLEANED.items():
-        names = [
-            name
-            for name, texts in distinct.items()
-            if set(texts.filter(matching(texts, pattern)).to_pylist()) - set(read[name].unique())
-        ]
-        if names:
-            warn(f"In {listing(names)}, {what}. If the model was trained otherwise, fit from Parquet.")
 
 
 def _special(name: str, declared: Declarations) -> list[str]:
@@ -102,7 +89,7 @@ def _numeric_columns(source: Source, cells: pd.DataFrame, declared: Declarations
 
 
 def _mostly_numbers(name: str, cells: pd.Series, source: Source, declared: Declarations) -> bool:
-    if source.vocabulary.levels.get(name):
+    if source.vocabulary.levels.get(name) and remembered_levels(name, cells, source.vocabulary):
         return False  # The model knows its values as text.
     words = [level for level in declared.ordinal.get(name, ()) if isinstance(level, str)]
     if any(map(may_be_missing, words)):
@@ -118,11 +105,7 @@ def _mostly_numbers(name: str, cells: pd.Series, source: Source, declared: Decla
         may_be_missing(t) and not is_missing(t) for t in map(str, cells.unique())
     ):
         return False
-    if (padded := matching(as_strings(cells), "^0[0-9]+$")).any():
-        example = quoted(cells[padded].iloc[0])
-        warn(f"{quoted(name)} has codes with leading zeros, such as {example}, so it is read as text.")
-        return False
-    return True
+    return not has_leading_zeros(cells).any()
 
 
 def _words(name: str, values: pd.Series, declared: Declarations) -> pd.Series:
@@ -184,36 +167,3 @@ def _settled(name: str, values: pd.Series, declared: Declarations) -> bool:
     if not words.empty and name not in declared.categorical and name not in declared.ordinal:
         warn(f"{quoted(name)} is read as text, because among its numbers it has {listing(words.unique())}.")
     return bool(words.empty)
-
-
-def _texts(name: str, cells: pd.Series, source: Source, declared: Declarations) -> pd.Series:
-    """The model's spelling where it is known, or else that of the rules, or else the commonest."""
-    ruled = [
-        level_text(level) for level in (*declared.ordinal.get(name, ()), *declared.special.get(name, ()))
-    ]
-    known = Spellings(source.vocabulary.levels.get(name) or ruled)
-    texts = [level_text(cell) for cell in cells.value_counts().index]
-    spelling = {text: found for text in texts if (found := known.find(text)) is not None}
-    missing = may_be_missing if source.vocabulary.levels.get(name) else is_missing
-    free = {text: trimmed(text) for text in texts if text not in spelling and not missing(text)}
-    if len(free) <= MOST_LEVELS and name not in declared.categorical:
-        free = _merged(name, free)
-    if kept := sorted({bare for bare in free.values() if may_be_missing(bare)}):
-        warn(
-            f"In {quoted(name)}, {listing(kept)} is read as a category. "
-            "If the model was trained with those cells missing, leave them empty."
-        )
-    spelling |= free
-    return mapped(cells, lambda cell: spelling.get(level_text(cell), math.nan))
-
-
-def _merged(name: str, spelling: dict[str, str]) -> dict[str, str]:
-    commonest: dict[str, str] = {}
-    merged = {text: commonest.setdefault(folded(bare), bare) for text, bare in spelling.items()}
-    changed = [text for text in spelling if merged[text] != spelling[text]]
-    if changed:
-        warn(
-            f"In {quoted(name)}, {listing(changed)} is read as {listing(merged[text] for text in changed)}. "
-            "If the model tells them apart, list the column under categorical in the rules."
-        )
-    return merged

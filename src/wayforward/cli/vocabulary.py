@@ -4,8 +4,7 @@ import sys
 import warnings
 from collections import deque
 from collections.abc import Iterator
-from functools import partial
-from types import MethodType, ModuleType
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,18 +14,17 @@ from wayforward.arrays import Floats
 from wayforward.errors import ModelError
 from wayforward.models.adapters import adapt
 from wayforward.models.judge import Judge
+from wayforward.models.wrappers import held_by, names_of
 from wayforward.rules.spec import Rules
 from wayforward.tables.inference import infer_schema
 from wayforward.tables.reading import Vocabulary
 
-# As scikit-learn, XGBoost, CatBoost and LightGBM call them.
-_NAMES = ("feature_names_in_", "feature_names", "feature_names_", "feature_name")
 _MOST_PARTS = 100_000
 _TRIAL_ROWS = 8
 
 
 def model_vocabulary(model: Any) -> Vocabulary:
-    names = _names(model)
+    names = names_of(model)
     levels: dict[str, list[str]] = {}
     unplaced = []
     for part, columns in _parts(model, names):
@@ -63,14 +61,6 @@ def _as_in_training(model: Any, names: list[str]) -> list[str]:
     return [name for name in names if not (is_lightgbm and "_" in name)]
 
 
-def _names(model: Any) -> list[str]:
-    for attribute in _NAMES:
-        names = getattr(model, attribute, None)
-        if names is not None:
-            return [str(name) for name in (names() if callable(names) else names)]
-    return []
-
-
 def _parts(model: Any, names: list[str]) -> Iterator[tuple[Any, list[str]]]:
     """The model and all that it holds, each with the columns that it is given. An imputer hides the names."""
     waiting, seen = deque([(model, names)]), set[int]()
@@ -86,15 +76,7 @@ def _parts(model: Any, names: list[str]) -> Iterator[tuple[Any, list[str]]]:
             for _, inner, chosen in own["transformers_"]:
                 waiting.append((inner, list(map(str, chosen)) if isinstance(chosen, list) else []))
         else:
-            waiting.extend((inner, columns) for inner in _held(part))
-
-
-def _held(part: Any) -> list[Any]:
-    if isinstance(part, list | tuple | dict):
-        return list(part.values() if isinstance(part, dict) else part)
-    if isinstance(part, partial):
-        return [part.func, part.args, part.keywords]
-    return [part.__self__] if isinstance(part, MethodType) else list(getattr(part, "__dict__", {}).values())
+            waiting.extend((inner, columns) for inner in held_by(part))
 
 
 def _categories(part: Any, columns: list[str]) -> Iterator[tuple[str | None, Any]]:
@@ -113,13 +95,7 @@ def _is_booster(part: Any, library: str) -> bool:
 
 
 def _xgboost_categories(booster: Any) -> list[tuple[str | None, Any]]:
-    """Models trained before 3.1 store none, and lists with letters outside ASCII cannot be read back."""
-    try:
-        lists = booster.get_categories(export_to_arrow=True).to_arrow() or ()
-        return [
-            (name if booster.feature_names else None, levels.to_pylist())
-            for name, levels in lists
-            if levels is not None
-        ]
-    except (AttributeError, ValueError):
-        return []
+    from wayforward.models.xgboost_models import stored_categories
+
+    names = booster.feature_names
+    return [(names[at] if names else None, levels) for at, levels in stored_categories(booster).items()]

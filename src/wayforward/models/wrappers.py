@@ -4,14 +4,13 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 # As scikit-learn, XGBoost, CatBoost, LightGBM and statsmodels call them.
 _NAMES = ("feature_names_in_", "feature_names", "feature_names_", "feature_name", "exog_names")
 _MOST_PARTS = 2_000
-_MOST_OF_A_LIST = 32
+_MOST_OF_A_PART = 64
 _DATA = {"builtins", "numpy", "pandas", "polars", "pyarrow", "scipy"}
 
 
@@ -40,7 +39,7 @@ def parts_of(model: Any) -> Iterator[Any]:
     waiting, seen = deque([model]), {id(model): model}
     while waiting:
         yield (part := waiting.popleft())
-        for held in _held_by(part):
+        for held in held_by(part)[:_MOST_OF_A_PART]:
             if id(held) not in seen and len(seen) < _MOST_PARTS and _may_hold_a_model(held):
                 seen[id(held)] = held
                 waiting.append(held)
@@ -53,23 +52,24 @@ def _may_hold_a_model(part: Any) -> bool:
     return not is_code and type(part).__module__.partition(".")[0] not in _DATA
 
 
-def _held_by(part: Any) -> list[Any]:
+def held_by(part: Any) -> list[Any]:
     if isinstance(part, MethodType):
         return [part.__self__]
     if isinstance(part, partial):
         return [part.func, *part.args, *part.keywords.values()]
     if isinstance(part, list | tuple | dict):
-        return list(islice(part.values() if isinstance(part, dict) else part, _MOST_OF_A_LIST))
+        return list(part.values() if isinstance(part, dict) else part)
     return list(getattr(part, "__dict__", {}).values())
 
 
 def names_inside(model: Any) -> Iterator[list[str]]:
     """The column names that the model and each of its parts remember from training."""
-    for part in parts_of(model):
-        for attribute in _NAMES:
-            names = None
-            with suppress(Exception):  # A part that is not fitted may raise anything.
-                stored = getattr(part, attribute)
-                names = [str(name) for name in (stored() if callable(stored) else stored)]
-            if names:
-                yield names
+    return filter(None, map(names_of, parts_of(model)))
+
+
+def names_of(part: Any) -> list[str]:
+    for attribute in _NAMES:
+        with suppress(Exception):  # A part that is not fitted may raise anything.
+            stored = getattr(part, attribute)
+            return [str(name) for name in (stored() if callable(stored) else stored)]
+    return []

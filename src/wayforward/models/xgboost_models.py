@@ -103,7 +103,7 @@ def _number(told: str) -> float:
 def _inputs(booster: Any, schema: Schema) -> boosting.Inputs:
     names = booster.feature_names
     order = model_order(names, schema) if names else by_position(booster.num_features(), schema)
-    stored = _stored_categories(booster)
+    stored = stored_categories(booster)
     converters: dict[int, boosting.Converter] = {}
     for at, kind in enumerate(booster.feature_types or ()):
         column = schema.columns[order[at]]
@@ -121,7 +121,7 @@ def _inputs(booster: Any, schema: Schema) -> boosting.Inputs:
     return boosting.Inputs(order, names or [f"f{at}" for at in order], converters)
 
 
-def _stored_categories(booster: Any) -> dict[int, pd.Index]:
+def stored_categories(booster: Any) -> dict[int, pd.Index]:
     """Models trained before 3.1 store none, and lists with letters outside ASCII cannot be read back."""
     try:
         lists = booster.get_categories(export_to_arrow=True).to_arrow() or ()

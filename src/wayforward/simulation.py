@@ -6,8 +6,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from wayforward.arrays import Floats
-from wayforward.errors import quoted
 from wayforward.models.judge import Judge
 from wayforward.models.reading import Scores
 from wayforward.plans.recheck import score_afresh
@@ -15,7 +13,6 @@ from wayforward.plans.trial import encode_changes, try_changes
 from wayforward.plans.world import World
 from wayforward.report.breaches import Breaches
 from wayforward.report.text import row_label
-from wayforward.tables.columns import storable
 from wayforward.tables.frames import as_pandas, container_of, in_kind, to_container
 from wayforward.tables.schema import Container, Schema
 from wayforward.tables.table import Table
@@ -62,7 +59,7 @@ def simulate(world: World, judge: Judge, given: Any, changes: object) -> Simulat
     wanted = encode_changes(schema, changes)
     table = Table(schema, as_pandas(given, schema.column_names))
     ends, moves = try_changes(world, table.values, wanted)
-    problems = _overflows(schema, table.values, ends) | table.problems
+    problems = dict(table.problems)
     ends[list(problems)] = table.values[list(problems)]
     breaches = Breaches(world, table.values)
     broken, notes = breaches.by_row(moves, ends), breaches.notes(moves, ends)
@@ -88,15 +85,6 @@ def simulate(world: World, judge: Judge, given: Any, changes: object) -> Simulat
         container_of(given),
         "" if world.mechanisms else _INDEPENDENT,
     )
-
-
-def _overflows(schema: Schema, origin: Floats, ends: Floats) -> dict[int, str]:
-    """A formula's result may not fit its integer column."""
-    least, most = np.array([storable(schema, feature) for feature in schema.features], dtype=np.float64).T
-    return {
-        row: f"{quoted(schema.features[at].name)} would be {ends[row, at]:g}, which its column cannot hold."
-        for row, at in np.argwhere((ends != origin) & ((ends < least) | (ends > most))).tolist()
-    }
 
 
 def _scores(judge: Judge, schema: Schema, frame: pd.DataFrame, rows: Any, problems: dict[int, str]) -> Scores:

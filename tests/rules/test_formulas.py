@@ -43,11 +43,19 @@ def test_float32_storage_is_no_offset():
     assert end_of(follow(start, [("a", 3)], table, derived=DERIVED, increments={"a": 1}))["ratio"] == 1
 
 
-def test_the_search_judges_a_float32_cell_as_it_will_be_stored():
+@pytest.mark.parametrize(("limit", "b"), [("1 / 3", 9), ("0.33333333", 10)])
+def test_a_float32_cell_is_judged_by_its_formula_and_not_by_its_last_bit(limit, b):
     table = RATIO.astype({"ratio": "float32"})
-    explainer = fit(lambda frame: frame["a"], 3, table, derived=DERIVED, require=["ratio <= 1 / 3"])
+    explainer = fit(lambda frame: frame["a"], 3, table, derived=DERIVED, require=[f"ratio <= {limit}"])
     end = end_of(explainer.explain(row(a=0, b=9, ratio=0).astype(table.dtypes)))
-    assert (end["a"], end["b"]) == (3, 10)  # In float32, 3 / 9 is just over a third.
+    assert (end["a"], end["b"]) == (3, b)  # In float32, 3 / 9 is just over a third.
+
+
+def test_a_half_float_is_judged_as_it_will_be_stored():
+    table = BASE.eval("ratio = a / b").astype({"ratio": "float16"})
+    explainer = fit(lambda frame: frame["a"], 5, table, derived=DERIVED, require=["ratio <= 0.7143"])
+    end = end_of(explainer.explain(row(a=0, b=7, ratio=0).astype(table.dtypes)))
+    assert (end["a"], end["b"]) == (5, 8)  # 5 / 7 is 0.71429, which a half float holds as 0.7144.
 
 
 def test_a_decimal_column_holds_its_formula_to_its_own_places():
@@ -67,14 +75,15 @@ def test_floats_that_were_whole_in_training_are_rounded_only_if_the_row_was(b):
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "UInt8"])
-def test_a_step_that_overflows_a_derived_column_is_never_shown_to_the_model(dtype):
+def test_a_step_that_outgrows_a_derived_column_is_scored_in_a_wider_dtype(dtype):
     table = BASE.query("a >= b").eval("gap = a - b").astype({"gap": dtype})
     method = Scripted([("b", 5), ("a", 10)])
     explainer = fit(
         lambda frame: frame["gap"].astype(float), 5, table, method=method, derived={"gap": "a - b"}
     )
     result = explainer.explain(row(a=3, b=3, gap=0).astype(table.dtypes))
-    np.testing.assert_array_equal(result.steps["score"], [np.nan, np.nan, 5, 5])
+    np.testing.assert_array_equal(result.steps["score"], [-2, -2, 5, 5])
+    assert result.counterfactuals["gap"].dtype == dtype
 
 
 def test_formulas_run_in_dependency_order_and_can_be_causes():

@@ -4,15 +4,29 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from wayforward.arrays import Floats, Ints
-from wayforward.causal.mechanisms import Mechanism
+from wayforward.arrays import Floats, Ints, clipped
+from wayforward.causal.mechanisms import Mechanism, NumberMechanism
 from wayforward.causal.order import topological_order
-from wayforward.plans.keys import hash_rows
+from wayforward.plans.keys import hash_exactly
 from wayforward.plans.state import State
 from wayforward.rules.formulas import Formula
-from wayforward.tables.schema import Schema
+from wayforward.tables.noise import EPSILON, denoised, differs, noise_of_sum
+from wayforward.tables.schema import Feature, Schema
 
 _LARGE_BATCH = 500
+_ROUNDINGS = 64
+_SHARE_OF_INCREMENT = 1e-4
+
+
+def mean_noise(schema: Schema, mechanism: Mechanism) -> float:
+    """A bound on the float noise in a child's conditional mean, and far less than its increment."""
+    child, parents = schema.features[mechanism.child], (schema.features[at] for at in mechanism.parents)
+    size = _size(child) + child.sd * sum(_size(parent) / parent.sd for parent in parents)
+    return min(_ROUNDINGS * EPSILON * size, _SHARE_OF_INCREMENT * min(child.increment, 1))
+
+
+def _size(feature: Feature) -> float:
+    return max(-feature.low, feature.high)
 
 
 class Effects:
@@ -26,6 +40,7 @@ class Effects:
     ) -> None:
         self._features = schema.features
         self._mechanisms, self._formulas = mechanisms, formulas
+        self._noise = {child: mean_noise(schema, mechanism) for child, mechanism in mechanisms.items()}
         n_features = len(schema.features)
         families = {child: list(mechanism.parents) for child, mechanism in mechanisms.items()}
         families |= {child: formula.inputs for child, formula in formulas.items()}
@@ -73,23 +88,32 @@ class Effects:
         values = anchors[:, 0].copy()
         moved = (parents != anchors[:, 1:]).any(axis=1) & ~np.isnan(anchors).any(axis=1)
         if moved.any():
-            new = self._counterfactual(mechanism, anchors[moved], parents[moved])
+            old, new = values[moved], self._followed(mechanism, anchors[moved], parents[moved])
             low, high = (bound[state.rows[at[moved]], child] for bound in state.people.possible)
-            new = np.clip(np.rint(new) if feature.whole else new, low, high) + 0.0
-            values[moved] = (
-                np.where(np.isin(new, feature.unseen), values[moved], new) if feature.unseen else new
-            )
+            new = clipped(new, low, high) + 0.0
+            if feature.unseen:
+                new = np.where(np.isin(new, feature.unseen), old, new)
+            values[moved] = new if feature.whole else np.where(differs(new, old), new, old)
         state.values[at, child] = values
 
-    def _counterfactual(self, mechanism: Mechanism, anchors: Floats, parents: Floats) -> Floats:
+    def _followed(self, mechanism: Mechanism, anchors: Floats, parents: Floats) -> Floats:
+        """A number's shift is freed of noise by itself, so that it is the same from any anchor."""
+        own, before = anchors[:, 0], anchors[:, 1:]
+        if not isinstance(mechanism, NumberMechanism):
+            return self._counterfactual(mechanism, own, before, parents)
+        shift = self._counterfactual(mechanism, np.zeros(len(own)), before, parents)
+        shift = denoised(shift, self._noise[mechanism.child])
+        if self._features[mechanism.child].whole:
+            return np.rint(own + shift)
+        return denoised(own + shift, noise_of_sum(own, shift))
+
+    def _counterfactual(self, mechanism: Mechanism, own: Floats, before: Floats, parents: Floats) -> Floats:
         """With whole numbers and levels, a large batch repeats a few cases, so each is worked out once."""
         if len(parents) < _LARGE_BATCH or not all(
             self._features[parent].whole for parent in mechanism.parents
         ):
-            return mechanism.counterfactual(anchors[:, 0], anchors[:, 1:], parents)
+            return mechanism.counterfactual(own, before, parents)
         _, first, inverse = np.unique(
-            hash_rows(np.hstack([anchors, parents])), return_index=True, return_inverse=True
+            hash_exactly(np.column_stack([own, before, parents])), return_index=True, return_inverse=True
         )
-        return np.take(
-            mechanism.counterfactual(anchors[first, 0], anchors[first, 1:], parents[first]), inverse
-        )
+        return np.take(mechanism.counterfactual(own[first], before[first], parents[first]), inverse)

@@ -4,7 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from wayforward.arrays import Floats, Ints, Keys
+from wayforward.arrays import Floats, Ints, Keys, rows_of
+from wayforward.tables.table import Table
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _SHIFTS = np.uint64(30), np.uint64(27), np.uint64(31)
@@ -12,6 +13,8 @@ _FACTORS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 # The last bits of an effect depend on the size of the batch that it was computed in.
 _NOISY_BITS = np.uint64(14)
 _HALF = np.uint64(1) << (_NOISY_BITS - np.uint64(1))
+# Up to this many increments, those bits are less than a thousandth of one.
+_MOST_INCREMENTS = 2.0**28
 
 
 def mix(keys: Keys) -> Keys:
@@ -33,15 +36,46 @@ def combine(keys: Keys, numbers: Ints | int) -> Keys:
     return mix(keys + (np.atleast_1d(numbers).astype(np.uint64) + np.uint64(1)) * _GOLDEN)
 
 
-def hash_rows(values: Floats) -> Keys:
+def _bits(values: Floats) -> Keys:
     numbers = values + 0.0
     numbers[np.isnan(numbers)] = np.inf
-    bits = numbers.view(np.uint64)
-    bits += _HALF
-    bits >>= _NOISY_BITS
-    bits ^= _salts(values.shape[1])
+    return numbers.view(np.uint64)
+
+
+def _hashed(bits: Keys) -> Keys:
+    bits ^= _salts(bits.shape[1])
     keys: Keys = np.einsum("ij->i", mix(bits))  # Over short rows, several times quicker than `sum`.
     return keys
+
+
+def hash_rows(values: Floats) -> Keys:
+    """Blind to each cell's last digits, which suits a seed. To tell rows apart, see `RowKeys`."""
+    bits = _bits(values)
+    bits += _HALF
+    bits >>= _NOISY_BITS
+    return _hashed(bits)
+
+
+def hash_exactly(values: Floats) -> Keys:
+    return _hashed(_bits(values))
+
+
+class RowKeys:
+    """Keys for changed rows of a table: equal only where they differ by no more than an effect's noise."""
+
+    def __init__(self, table: Table) -> None:
+        features = table.schema.features
+        self._noisy = np.flatnonzero([not feature.whole for feature in features])
+        self._largest = _MOST_INCREMENTS * np.array([features[at].increment for at in self._noisy])
+        self._origin = table.values[:, self._noisy]
+
+    def __call__(self, rows: Ints, values: Floats) -> Keys:
+        bits = _bits(values)
+        if len(self._noisy):
+            cells, own = values[:, self._noisy], bits[:, self._noisy]
+            blurs = (cells != rows_of(self._origin, rows)) & (np.abs(cells) < self._largest)
+            bits[:, self._noisy] = np.where(blurs, (own + _HALF) >> _NOISY_BITS << _NOISY_BITS, own)
+        return combine(_hashed(bits), rows)
 
 
 def uniforms(keys: Keys, count: int) -> Floats:

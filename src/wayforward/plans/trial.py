@@ -15,7 +15,8 @@ from wayforward.errors import DataError, listing, quoted, suggestion
 from wayforward.plans.state import State
 from wayforward.plans.world import World
 from wayforward.tables.cells import LevelFinder, is_truth, numpy_dtype, plain, read_number
-from wayforward.tables.columns import holds, training_dtype
+from wayforward.tables.columns import training_dtype
+from wayforward.tables.noise import as_meant, differs
 from wayforward.tables.schema import Feature, Kind, Schema
 
 
@@ -79,10 +80,8 @@ def _number(schema: Schema, feature: Feature, value: Any) -> float:
         raise DataError(f"{subject}: that is a special code, not a quantity.")
     if isinstance(value, bool) or not isinstance(value, Real | Decimal) or not math.isfinite(number):
         raise DataError(f"{subject}: it takes one finite number.")
-    dtype = training_dtype(schema.columns[feature.columns[0]])
-    holder = numpy_dtype(dtype)
-    too_large = holder.kind == "f" and abs(number) > float(np.finfo(holder).max)
-    if too_large or (holder.kind in "iu" and not holds(dtype, np.array([number])).all()):
+    dtype, number = training_dtype(schema.columns[feature.columns[0]]), as_meant(number)
+    if numpy_dtype(dtype).kind in "iu" and not number.is_integer():
         raise DataError(f"{subject}: the model takes it as {dtype}, which cannot hold that.")
     return number
 
@@ -95,8 +94,7 @@ def try_changes(world: World, origin: Floats, changes: Mapping[int, float]) -> t
     state = world.start(replace(people, first=-unbounded, last=unbounded), np.arange(len(origin)))
     moves = []
     for feature, value in changes.items():
-        present = state.values[:, feature]
-        taken = ~np.isnan(present) & (present != value)
+        taken = differs(state.values[:, feature], np.array([value]))
         at = np.flatnonzero(taken)
         moves.append(Move(feature, value, taken, *_band(world, state, at, feature, value)))
         world.step(state, at, np.full(len(at), feature), np.full(len(at), value))
@@ -120,9 +118,7 @@ def _band(
     if isinstance(mechanism, LevelMechanism):
         parents, known = world.causes(state, at, feature)
         if known.any():
-            unusual[at[known]] = (
-                mechanism.probabilities(parents)[:, int(value)] < world.limits.min_probability
-            )
+            unusual[at[known]] = ~world.likely(mechanism, parents)[:, int(value)]
     elif mechanism is not None:
         features, values, grid = np.full(len(at), feature), np.full(len(at), value), world.grid
         first, last = world.span(state, at, features)

@@ -16,6 +16,7 @@ from wayforward.tables.table import Table
 
 # How far a column's own dtype may move a value: float32 rounding, with room to spare.
 _STORAGE_ERROR = 1e-6
+_FLOAT32_NOISE = 2 * float(np.finfo(np.float32).eps)
 
 
 @dataclass(frozen=True)
@@ -97,11 +98,15 @@ class Verdict:
 def final_rows(world: World, table: Table, replayed: Replay) -> tuple[Table, Bools]:
     """The end states in the user's own columns and dtypes, read afresh, and which of them keep every rule."""
     final = Table(table.schema, table.for_user(replayed.rows, replayed.ends))
-    keeps_rules = replayed.legal & world.limits.kept(rows_of(table.values, replayed.rows), final.values)
-    if (final.values != replayed.ends).any():
-        keeps_rules &= np.isclose(
-            final.values, replayed.ends, rtol=_STORAGE_ERROR, atol=table.resolution, equal_nan=True
-        ).all(axis=1)
+    origin, ends, judged = rows_of(table.values, replayed.rows), replayed.ends, final.values
+    keeps_rules = replayed.legal.copy()
+    if (judged != ends).any():
+        stored = np.isclose(judged, ends, rtol=_STORAGE_ERROR, atol=table.resolution, equal_nan=True)
+        keeps_rules &= stored.all(axis=1)
+        # The last bit of a fraction in float32 decides no rule, and nor does a cell that was left alone.
+        is_noise = (np.abs(judged - ends) <= _FLOAT32_NOISE * np.abs(ends)) & (ends != np.rint(ends))
+        judged = np.where(is_noise | (ends == origin), ends, judged)
+    keeps_rules &= world.limits.kept(origin, judged)
     keeps_rules[list(final.problems)] = False
     return final, keeps_rules
 

@@ -7,12 +7,15 @@ import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints, clipped, rows_of
 from wayforward.causal.mechanisms import LevelMechanism, Mechanism, NumberMechanism
-from wayforward.plans.effects import Effects
+from wayforward.plans.effects import Effects, mean_noise
 from wayforward.plans.feedback import least_sufficient
 from wayforward.plans.state import NO_ACTION, People, Plans, State
 from wayforward.rules.grid import Grid
 from wayforward.rules.limits import Implication, Limits
+from wayforward.tables.noise import differs
 from wayforward.tables.schema import Kind
+
+_PROBABILITY_NOISE = 1e-14
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ class World:
         self.is_category: Bools = np.array([feature.kind is Kind.CATEGORY for feature in features])
         self.has_levels: Bools = np.array([feature.has_levels for feature in features])
         self._levelled = [feature for feature in self.actionable.tolist() if self.has_levels[feature]]
+        self._all_whole = all(features[feature].whole for feature in self.actionable.tolist())
+        self._mean_noise = {child: mean_noise(self.schema, one) for child, one in mechanisms.items()}
         self._implications = self._settling_order()
         self.refuses_ends = self._refuses_ends()
         """Whether open actions can lead to a row that is refused, `implies` aside."""
@@ -123,7 +128,8 @@ class World:
             if isinstance(mechanism, NumberMechanism) and len(own := np.flatnonzero(features == child)):
                 parents, known = self.causes(state, at[own], child)
                 if len(own := own[known]):
-                    mean, reach = mechanism.mean(parents), self.limits.band * mechanism.sd(parents)
+                    mean = mechanism.mean(parents)
+                    reach = self.limits.band * mechanism.sd(parents) + self._mean_noise[child]
                     present = state.values[at[own], child]
                     low, high = np.minimum(mean - reach, present), np.maximum(mean + reach, present)
                     first[own] = np.maximum(first[own], self.grid.ceiling(features[own], low))
@@ -144,8 +150,12 @@ class World:
         if banded and isinstance(mechanism := self.mechanisms.get(feature), LevelMechanism):
             parents, known = self.causes(state, at, feature)
             if known.any():
-                levels[known] &= mechanism.probabilities(parents) >= self.limits.min_probability
+                levels[known] &= self.likely(mechanism, parents)
         return levels
+
+    def likely(self, mechanism: LevelMechanism, parents: Floats) -> Bools:
+        """Rows by levels: which are inside the band."""
+        return mechanism.probabilities(parents) >= self.limits.min_probability - _PROBABILITY_NOISE
 
     def options(self, state: State, at: Ints) -> Options:
         shape = (len(at), len(self.actionable))
@@ -167,7 +177,16 @@ class World:
     def nearest(
         self, state: State, at: Ints, features: Ints, values: Floats, *, banded: bool = True
     ) -> Floats:
-        """The open value nearest to each wanted one. NaN if none lies that way from the present one."""
+        """The open value nearest to each wanted one. NaN if none lies that way from the present one.
+
+        From 0.29999999999999993 it is not 0.3: no proposal means a step that only takes away noise.
+        """
+        chosen = self._nearest(state, at, features, values, banded=banded)
+        if self._all_whole:
+            return chosen
+        return np.where(differs(chosen, state.values[at, features]), chosen, np.nan)
+
+    def _nearest(self, state: State, at: Ints, features: Ints, values: Floats, *, banded: bool) -> Floats:
         present = state.values[at, features]
         first, last = self.span(state, at, features, banded=banded)
         indices = clipped(np.rint(self.grid.position(features, values)), first, last)
@@ -187,7 +206,7 @@ class World:
         self, state: State, at: Ints, features: Ints, values: Floats, *, banded: bool = True
     ) -> Bools:
         """Whether each action is legal exactly as it stands."""
-        return np.asarray(self.nearest(state, at, features, values, banded=banded) == values)
+        return np.asarray(self._nearest(state, at, features, values, banded=banded) == values)
 
     def price(self, features: Ints, before: Floats, after: Floats) -> Floats:
         distance = np.where(

@@ -98,7 +98,8 @@ class Breaches:
             return
         yield text.one_way([at], "lower"), falls & ~limits.may_fall[at]
         yield text.one_way([at], "raise"), rises & ~limits.may_rise[at]
-        if (outside := (falls & (values < limits.low[at])) | (rises & (values > limits.high[at]))).any():
+        low, high = (bound[at] for bound in limits.ranges)
+        if (outside := (falls & (values < low)) | (rises & (values > high))).any():
             yield text.range(at), outside
         yield text.most_change(at, 0), values < self._reach[0][:, at]
         yield text.most_change(at, 1), values > self._reach[1][:, at]

@@ -6,14 +6,23 @@ from decimal import Decimal
 
 import numpy as np
 
+from wayforward.tables.noise import as_meant
+
 _GROUPED_FROM = 10_000
 _WRITTEN_DIGITS = 10
+_LARGE = 1e6
 
 
 def exact(value: float, *, grouped: bool = False) -> str:
     """Every digit, so that following the text gives the very row that was verified."""
     text = np.format_float_positional(value + 0.0, trim="-")
     return f"{Decimal(text):,f}" if grouped or abs(value) >= _GROUPED_FROM else text
+
+
+def stated(value: float, *, grouped: bool = False) -> str:
+    """A number from a rule or a target, however large, without what arithmetic left in its last digits."""
+    value = as_meant(value)
+    return exact(value if abs(value) >= _LARGE else float(f"{value:.12g}"), grouped=grouped)
 
 
 def with_unit(number: str, unit: str | None, *, in_full: bool = True) -> str:
@@ -29,16 +38,22 @@ def with_unit(number: str, unit: str | None, *, in_full: bool = True) -> str:
 
 def is_short(value: float) -> bool:
     """Whether a person could have written it, or only a computer."""
-    return float(f"{value:.{_WRITTEN_DIGITS}g}") == value
+    return float(f"{value:.{_WRITTEN_DIGITS}g}") == value or float(f"{value:.3f}") == value
 
 
 def change(before: float, after: float, increment: float, *, estimated: bool) -> tuple[str, str]:
     """Both ends of a change. A person's own value stands as they wrote it, and an estimate is rounded."""
     # A year must not read as 2,024, but an amount that moves in tens is no year.
     grouped = increment >= 10 or max(abs(before), abs(after)) >= _GROUPED_FROM
-    start = before if is_short(before) else _near(before, increment, unlike=after)
+    start = rounded(before, increment, unlike=after)
     end = _near(after, increment, unlike=before) if estimated else after
     return exact(start, grouped=grouped), exact(end, grouped=grouped)
+
+
+def rounded(value: float, increment: float, *, unlike: float) -> float:
+    """The short decimal that a value stands for. Only one that has none loses digits."""
+    meant = value if is_short(value) else as_meant(value)
+    return meant if is_short(meant) and meant != unlike else _near(value, increment, unlike=unlike)
 
 
 def _near(value: float, increment: float, *, unlike: float) -> float:

@@ -1,6 +1,8 @@
 """Rules as sentences."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator
+from decimal import Decimal
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from wayforward.report import numbers
 from wayforward.rules.limits import Implication, Limits
 from wayforward.rules.spec import implication_text
 from wayforward.tables.cells import level_text
+from wayforward.tables.noise import as_meant
 from wayforward.tables.schema import Kind
 
 _MOST_LISTED = 20
@@ -41,7 +44,7 @@ class RuleText:
         feature = self._features[at]
         if feature.has_levels:
             return level_text(feature.levels[int(value)])
-        written = numbers.exact(float(f"{value:.12g}"), grouped=feature.increment >= 10)
+        written = numbers.stated(value, grouped=feature.increment >= 10)
         return numbers.with_unit(written, self._limits.units.get(feature.name), in_full=in_full)
 
     def between(self, at: int, low: float, high: float) -> str:
@@ -70,8 +73,10 @@ class RuleText:
 
     def _inwards(self, at: int, bound: float, sign: int) -> float:
         """The end of a training range may have a dozen digits."""
-        increment = self._features[at].increment
-        return bound if numbers.is_short(bound) else sign * np.ceil(sign * bound / increment) * increment
+        if numbers.is_short(bound := as_meant(bound)):
+            return bound
+        increment = Decimal(repr(self._features[at].increment))
+        return float(sign * math.ceil(sign * Decimal(bound) / increment) * increment)
 
     def most_change(self, at: int, side: int) -> str:
         size, share = self._limits.most_change[side, at], self._limits.most_share[side, at]

@@ -163,7 +163,7 @@ def attempt_passage(steps: Sequence[Any], before: float, wording: Wording) -> Pa
     outcome = (
         "and the answer is still no"
         if wording.aim is None
-        else f"short of the {wording.aim:,.12g} that was asked for"
+        else f"short of the {numbers.stated(wording.aim, grouped=True)} that was asked for"
     )
     closing = f"{_climb(before, steps, wording)}, {outcome}."
     return Passage("This is not enough, but it comes closest:", plan_items(steps, wording), closing)

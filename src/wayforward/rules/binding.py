@@ -15,8 +15,9 @@ from wayforward.rules.expressions.syntax import explaining
 from wayforward.rules.formulas import Condition, Formula
 from wayforward.rules.limits import Implication, Limits
 from wayforward.rules.spec import Implies, Rules, parse_amount
-from wayforward.tables.cells import LevelFinder, numpy_dtype
-from wayforward.tables.columns import holds, storable, training_dtype
+from wayforward.tables.cells import LevelFinder, is_narrow_float, numpy_dtype
+from wayforward.tables.columns import training_dtype
+from wayforward.tables.noise import as_meant
 from wayforward.tables.schema import Feature, Kind, Level, Schema
 
 T = TypeVar("T")
@@ -49,7 +50,7 @@ def encode_value(feature: Feature, key: str, value: Level) -> float:
     if feature.kind is Kind.NUMBER:
         if isinstance(value, str):
             raise RuleError(f"The rule {key} for {quoted(feature.name)} has {quoted(value)}, not a number.")
-        return float(value)
+        return as_meant(value)
     position = LevelFinder(feature.levels)(value)
     if position < 0:
         raise RuleError(
@@ -135,10 +136,10 @@ def _ranges(
         high = np.array([feature.high for feature in schema.features])
         for position, values in listed.items():
             low[position], high[position] = min(low[position], values[0]), max(high[position], values[-1])
-        for name in rules.derived:  # A formula goes where its inputs take it, as far as its column can hold.
+        for name in rules.derived:  # A formula goes where its inputs take it.
             position = schema.positions[name]
             if schema.features[position].kind is Kind.NUMBER:
-                low[position], high[position] = storable(schema, schema.features[position])
+                low[position], high[position] = -np.inf, np.inf
     else:
         low, high = base.low.copy(), base.high.copy()
     for position, feature, (start, end) in _entries(schema, "ranges", rules.ranges, _ORDERED):
@@ -151,9 +152,6 @@ def _ranges(
                 f"The range ({quoted(start)}, {quoted(end)}) for {quoted(feature.name)} holds no value: "
                 "the lower end comes first, and an open end means the end of the training range."
             )
-        if feature.kind is Kind.NUMBER:
-            least, most = storable(schema, feature)
-            low[position], high[position] = max(low[position], least), min(high[position], most)
         if (
             position in listed
             and not ((listed[position] >= low[position]) & (listed[position] <= high[position])).any()
@@ -167,14 +165,14 @@ def _ranges(
 def _formula(schema: Schema, position: int, term: Term, text: str) -> Formula:
     columns = [schema.columns[schema.features[at].columns[0]] for at in (position, *term.reads())]
     holders, packing = [numpy_dtype(training_dtype(column)) for column in columns], columns[0].packing
-    errors = [4 * float(np.finfo(holder).eps) for holder in holders if holder.kind == "f"]
+    errors = [4 * float(np.finfo(holder).eps) for holder in holders if is_narrow_float(holder)]
     return Formula(
         position,
         schema.features[position],
         term,
         text,
         holder=holders[0],
-        precision=max([1e-12, *errors]),
+        precision=max(errors, default=0.0),
         resolution=10.0**-packing.scale if packing and packing.form == "decimal" else 0.0,
     )
 
@@ -228,7 +226,9 @@ def _listed(rules: Rules, schema: Schema) -> dict[int, Floats]:
         if feature.kind is Kind.NUMBER:
             numbers = np.unique([encode_value(feature, "allowed", value) for value in values])
             dtype = training_dtype(schema.columns[feature.columns[0]])
-            fits = np.isfinite(numbers) & (holds(dtype, numbers) if numpy_dtype(dtype).kind in "iu" else True)
+            fits = np.isfinite(numbers) & (
+                (numbers == np.rint(numbers)) | (numpy_dtype(dtype).kind not in "iu")
+            )
             if not fits.all():
                 raise RuleError(
                     f"The rule allowed for {quoted(feature.name)} has {numbers[~fits][0]:g}, "
@@ -269,11 +269,13 @@ def _moves(rules: Rules, schema: Schema) -> dict[int, Bools]:
 
 
 def _implication(rule: Implies, schema: Schema) -> Implication:
+    when, then = (locate(schema, "implies", name, _ORDERED) for name, _ in (rule.when, rule.then))
     return Implication(
-        when=locate(schema, "implies", rule.when[0], _ORDERED),
+        when=when,
         when_sign=_SIGNS[rule.when[1]],
-        then=locate(schema, "implies", rule.then[0], _ORDERED),
+        then=then,
         then_sign=_SIGNS[rule.then[1]],
         per_unit=rule.per_unit,
         text=str(rule),
+        whole=schema.features[when].whole and schema.features[then].whole,
     )

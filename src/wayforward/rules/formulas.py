@@ -9,8 +9,9 @@ import numpy as np
 
 from wayforward.arrays import Bools, Floats
 from wayforward.errors import RuleError, quoted, warn
-from wayforward.rules.expressions.evaluation import Term
+from wayforward.rules.expressions.evaluation import Number, Term, difference
 from wayforward.tables.cells import as_read_back
+from wayforward.tables.noise import denoised, noise
 from wayforward.tables.schema import Feature
 
 # What float32 storage may cost a recomputed value and its inputs, with room to spare.
@@ -26,9 +27,9 @@ class Formula:
     term: Term
     text: str
     holder: np.dtype[Any]
-    """The dtype of its column. Rules judge the cell as that holds it, just as the verifier will."""
+    """The dtype of its column."""
     precision: float
-    """The relative error of storing it and its inputs."""
+    """The relative error of storing it and its inputs as narrow floats, or 0."""
     resolution: float
     """The last place of a decimal column, or 0."""
 
@@ -38,16 +39,23 @@ class Formula:
 
     def recomputed(self, origin: Floats, values: Floats) -> Floats:
         """Where the formula is unknown the cell stays, and `broken` decides whether that will do."""
-        start, before, now = origin[:, self.position], self.term(origin, origin), self.term(origin, values)
-        # A difference in the last bits is how the table was computed or stored, not an offset.
-        offset = np.where(np.abs(start - before) <= self.precision * np.abs(before), 0.0, start - before)
-        exact = now + (0 * offset if self.feature.has_levels else offset)
+        start = origin[:, self.position]
+        before, now = self.term.with_error(origin, origin), self.term.with_error(origin, values)
+        offset = self._offset(start, before)
+        exact = now.value + (0 * offset.value if self.feature.has_levels else offset.value)
+        exact = denoised(exact, now.error + offset.error)
         # Floats that were all whole in training need not have been rounded, unless this row's was.
-        rounded = (
-            self.feature.whole & (start == np.rint(start)) & ((self.holder.kind in "iu") | (offset != 0))
-        )
-        cells = as_read_back(np.where(rounded, np.rint(exact), exact), self.holder)
-        return np.where(np.isnan(exact) | (now == before), start, cells + 0.0)
+        rounds = (self.holder.kind in "iu") | (offset.value != 0)
+        cells = np.where(self.feature.whole & (start == np.rint(start)) & rounds, np.rint(exact), exact)
+        if self.holder == np.float16:  # Too coarse to pass for noise, so rules judge what it holds.
+            cells = as_read_back(cells, self.holder)
+        return np.where(np.isnan(exact) | (difference(now, before).value == 0), start, cells + 0.0)
+
+    def _offset(self, start: Floats, computed: Number) -> Number:
+        """A difference in the last digits is how the table was computed or stored, not an offset."""
+        error = noise(start)
+        offset = difference(Number(start, error + self.precision * np.abs(start)), computed).value
+        return Number(offset, np.where(offset == 0, 0.0, error + computed.error))
 
     def broken(self, origin: Floats, values: Floats) -> Bools:
         """Rows whose cell is not what the formula gives, or can no longer be worked out."""

@@ -8,15 +8,9 @@ import numpy as np
 
 from wayforward.arrays import Bools, Floats
 from wayforward.rules.formulas import Condition, Formula
-from wayforward.tables.cells import read_number, round_significant
+from wayforward.tables.cells import read_number
+from wayforward.tables.noise import noise, noise_of_sum
 from wayforward.tables.schema import Kind, Schema
-
-_DIGITS = 13
-
-
-def _decimal_sum(first: Floats, second: Floats) -> Floats:
-    """0.7 + 0.1 is just under 0.8 in binary; a limit that is computed is rounded so that it means 0.8."""
-    return round_significant(first + second, _DIGITS, of=np.maximum(np.abs(first), np.abs(second)))
 
 
 @dataclass(frozen=True)
@@ -27,23 +21,31 @@ class Implication:
     then_sign: int
     per_unit: float | None
     text: str
+    whole: bool
+    """Whether both features hold whole numbers or ranks, in which any difference is a real one."""
+
+    def _moved(self, origin: Floats, values: Floats, feature: int, sign: int) -> Bools:
+        start, end = origin[:, feature], values[:, feature]
+        return np.asarray((end - start) * sign > (0 if self.whole else noise_of_sum(end, -start)))
 
     def goal(self, origin: Floats, values: Floats) -> Floats:
         """The nearest value of the `then` feature that is enough; NaN where the rule asks for nothing."""
-        moved = (values[:, self.when] - origin[:, self.when]) * self.when_sign
-        start = origin[:, self.then]
+        start, sign = origin[:, self.then], self.then_sign
         if self.per_unit is None:
-            goal = np.nextafter(start, self.then_sign * np.inf)
+            goal = np.nextafter(start if self.whole else start + 3 * sign * noise(start), sign * np.inf)
         else:
-            units = _decimal_sum(values[:, self.when], -origin[:, self.when]) * self.when_sign
-            goal = _decimal_sum(start, self.then_sign * self.per_unit * units)
+            before, now = origin[:, self.when], values[:, self.when]
+            asked = sign * self.per_unit * self.when_sign * (now - before)
+            slack = noise_of_sum(start, asked) + self.per_unit * noise_of_sum(now, -before)
+            goal = start + asked - sign * slack
         # A missing value cannot move, so nothing is enough.
-        return np.where(moved > 0, np.where(np.isnan(start), self.then_sign * np.inf, goal), np.nan)
+        goal = np.where(np.isnan(start), sign * np.inf, goal)
+        return np.where(self._moved(origin, values, self.when, self.when_sign), goal, np.nan)
 
     def unmet(self, origin: Floats, values: Floats) -> Bools:
         if self.per_unit is None:  # Any move will do, so there is no goal to work out.
-            moved = (values[:, self.when] - origin[:, self.when]) * self.when_sign > 0
-            return np.asarray(moved & ~((values[:, self.then] - origin[:, self.then]) * self.then_sign > 0))
+            moved = self._moved(origin, values, self.when, self.when_sign)
+            return moved & ~self._moved(origin, values, self.then, self.then_sign)
         goal = self.goal(origin, values)
         short: Bools = ~np.isnan(goal) & ~((values[:, self.then] - goal) * self.then_sign >= 0)
         return short
@@ -112,9 +114,14 @@ class Limits:
         whole = [feature.whole for feature in features]
         return np.where(whole, np.ceil(low), low), np.where(whole, np.floor(high), high)
 
+    @cached_property
+    def ranges(self) -> tuple[Floats, Floats]:
+        """`low` and `high`, with room for float noise."""
+        return self.low - noise(self.low), self.high + noise(self.high)
+
     def acceptable(self, origin: Floats) -> tuple[Floats, Floats]:
-        """The bounds that an end state must keep. Both are NaN for a cell that is."""
-        low, high = self._around(origin, self.low, self.high)
+        """The bounds that an end state must keep, with room for noise. Both are NaN for a cell that is."""
+        low, high = self._around(origin, *self.ranges)
         for side, sign, bound in ((0, -1, low), (1, 1, high)):
             for feature in np.flatnonzero(
                 np.isfinite(self.most_change[side]) | np.isfinite(self.most_share[side])
@@ -123,7 +130,7 @@ class Limits:
                 room = np.full(len(start), self.most_change[side, feature])
                 if np.isfinite(share := self.most_share[side, feature]):
                     room = np.minimum(room, share * np.abs(start))
-                furthest = np.maximum(sign * _decimal_sum(start, sign * room), sign * start)
+                furthest = sign * start + room + noise_of_sum(start, sign * room)
                 furthest = np.where(room > 0, furthest, sign * start)
                 bound[:, feature] = sign * np.minimum(sign * bound[:, feature], furthest)
         return low, high

@@ -72,14 +72,18 @@ def numpy_dtype(dtype: Any) -> np.dtype[Any]:
     return inner if isinstance(inner, np.dtype) else np.dtype(object)
 
 
+def is_narrow_float(holder: np.dtype[Any]) -> bool:
+    return holder.kind == "f" and holder.itemsize < 8
+
+
 def read_numbers(column: pd.Series) -> tuple[Floats, Bools]:
     """The cells as float64, and which of them hold something that is no number."""
     holder = numpy_dtype(column.dtype)
     if holder.kind in "biuf":
         cells = column.to_numpy() if column.dtype is holder else column.to_numpy(np.float64, na_value=np.nan)
         numbers = cells.astype(np.float64)
-        narrow = holder.kind == "f" and holder.itemsize < 8
-        return _as_written(numbers, holder) if narrow else numbers, np.zeros(len(column), dtype=bool)
+        numbers = _as_written(numbers, holder) if is_narrow_float(holder) else numbers
+        return numbers, np.zeros(len(column), dtype=bool)
     cells = column.to_numpy(dtype=object)
     present = ~pd.isna(cells)
     numbers = np.full(len(cells), np.nan)
@@ -116,7 +120,7 @@ def read_number(cell: Any) -> float:
 
 def as_read_back(numbers: Floats, holder: np.dtype[Any]) -> Floats:
     """What `read_numbers` gives once they have been stored: narrow floats round them."""
-    if holder.kind != "f" or holder.itemsize >= 8:
+    if not is_narrow_float(holder):
         return numbers
     with np.errstate(over="ignore"):
         stored = _as_written(numbers.astype(holder).astype(np.float64), holder)
@@ -132,9 +136,8 @@ def _as_written(numbers: Floats, holder: np.dtype[Any]) -> Floats:
     return written
 
 
-def round_significant(numbers: Floats, digits: int, *, of: Floats | None = None) -> Floats:
-    """Round to significant digits, their own or those `of` others, but never past the decimal point."""
+def round_significant(numbers: Floats, digits: int) -> Floats:
+    """Round to significant digits, but never past the decimal point."""
     with np.errstate(all="ignore"):
-        size = np.abs(numbers if of is None else of)
-        scale = 10.0 ** np.clip(digits - 1 - np.floor(np.log10(size)), 0, 22)
+        scale = 10.0 ** np.clip(digits - 1 - np.floor(np.log10(np.abs(numbers))), 0, 22)
         return np.where(np.isfinite(numbers), np.rint(numbers * scale) / scale, numbers)

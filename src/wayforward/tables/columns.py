@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow as pa
 
 from wayforward.arrays import Bools, Floats, Ints
-from wayforward.tables.cells import level_text, numpy_dtype, read_number, read_numbers
-from wayforward.tables.schema import Column, Feature, Kind, Level, Schema
+from wayforward.tables.cells import is_narrow_float, level_text, numpy_dtype, read_number, read_numbers
+from wayforward.tables.schema import Column, Feature, Level
 
 _INTERVAL = re.compile(r"([(\[])(.+), (.+)([)\]])")
 _CLOSED = {"(]": "right", "[)": "left", "[]": "both", "()": "neither"}
@@ -38,16 +38,10 @@ def _named_dtype(name: str) -> Any:
     return np.dtype(object) if dtype.kind == "U" and isinstance(dtype, np.dtype) else dtype
 
 
-def storable(schema: Schema, feature: Feature) -> tuple[float, float]:
-    """The least and the most that a feature can be in the dtype that the model was trained on."""
-    if feature.kind is Kind.NUMBER:
-        return _ends(numpy_dtype(training_dtype(schema.columns[feature.columns[0]])))
-    return -np.inf, np.inf
-
-
 @lru_cache(maxsize=64)
 def _ends(holder: np.dtype[Any]) -> tuple[float, float]:
-    return (np.iinfo(holder).min, np.iinfo(holder).max) if holder.kind in "iu" else (-np.inf, np.inf)
+    """Of an integer dtype. As a float, the largest int64 would be one too many."""
+    return float(np.iinfo(holder).min), float(np.floor(np.nextafter(np.iinfo(holder).max + 1.0, 0)))
 
 
 def cells_of(column: Column, levels: Sequence[Level]) -> list[Any]:
@@ -89,8 +83,8 @@ def _same_dtype(first: Any, second: Any) -> bool:
 class Cells(ABC):
     """Hands out any rows of one column, with some cells changed.
 
-    A cell that the training dtype cannot hold, such as a missing value among integers, needs a wider dtype.
-    Only the calls that include its row get that dtype, so a strict model still serves the other rows.
+    A cell that the training dtype cannot hold, such as a missing value among integers or 200 in int8, needs
+    a wider dtype. Only the calls that include it get that dtype, so a strict model still serves the others.
     """
 
     @abstractmethod
@@ -132,20 +126,21 @@ def _objects(source: pd.Series) -> Any:
 
 
 class NumberCells(Cells):
-    def __init__(self, source: pd.Series, column: Column, numbers: Floats, *, whole: bool) -> None:
+    def __init__(self, source: pd.Series, column: Column, numbers: Floats, feature: Feature) -> None:
         self._dtype = training_dtype(column)
-        self._whole, self._decimals = whole, column.decimals
+        self._feature, self._decimals = feature, column.decimals
+        self._safe = _safe_range(numpy_dtype(self._dtype), feature)
         self._scale = column.packing.scale if column.packing and column.packing.form == "decimal" else None
         self._fits = None
         holder, same = numpy_dtype(source.dtype), _same_dtype(source.dtype, self._dtype)
         if same and self._dtype == np.dtype(object):
             same = _has_decimals(source) == column.decimals
-        self._narrow = holder if holder.kind == "f" and holder.itemsize < 8 and not same else None
-        self._numbers = self._as_stored(numbers)
+        self._narrow = holder if is_narrow_float(holder) and not same else None
+        self._numbers = source.to_numpy(np.float64, na_value=np.nan) if is_narrow_float(holder) else numbers
         if same:
             self._cells = _array(source)
         elif numpy_dtype(self._dtype).kind in "biuf":
-            self._fits = holds(self._dtype, numbers)
+            self._fits = holds(self._dtype, numbers, feature)
             self._cells = self._cast(np.where(self._fits, numbers, 0.0))
             long = self._fits & (np.abs(numbers) >= 2**53)
             if long.any() and holder.kind in "iu" and numpy_dtype(self._dtype).kind in "iu":
@@ -155,41 +150,75 @@ class NumberCells(Cells):
 
     def _as_stored(self, numbers: Floats) -> Floats:
         """The model must see what the user's own column holds: in float32, 0.51 is just under 0.51."""
-        return numbers if self._narrow is None else numbers.astype(self._narrow).astype(np.float64)
+        if self._narrow is None:
+            return numbers
+        return np.where(holds(self._narrow, numbers, self._feature), _stored(numbers, self._narrow), numbers)
 
     def _cast(self, numbers: Floats) -> Any:
         numbers = self._as_stored(numbers)
         if self._decimals:
             return np.array([_decimal(number, self._scale) for number in numbers.tolist()], object)
         if self._dtype == np.dtype(object):
-            return np.array(
-                [int(n) if self._whole and n.is_integer() else n for n in numbers.tolist()], object
-            )
-        if isinstance(self._dtype, np.dtype):
-            return numbers.astype(self._dtype)
-        return pd.Series(numbers).astype(self._dtype).array
+            whole = self._feature.whole
+            return np.array([int(n) if whole and n.is_integer() else n for n in numbers.tolist()], object)
+        return _typed(numbers, self._dtype)
+
+    def _outgrown(self, numbers: Floats) -> bool:
+        if self._safe is None or (self._safe[0] <= numbers.min() and numbers.max() <= self._safe[1]):
+            return False
+        return not holds(self._dtype, numbers, self._feature).all()
+
+    def _wide(self, rows: Ints, changed: Bools, values: Floats) -> Any:
+        numbers = np.where(changed, self._as_stored(values), self._numbers[rows])
+        integers = _like(self._dtype, "int64")
+        stays_whole = numpy_dtype(self._dtype).kind in "iu" and holds(integers, numbers).all()
+        return _typed(numbers, integers) if stays_whole else numbers
 
     def take(self, rows: Ints, changed: Bools, values: Floats) -> Any:
         if self._fits is not None and not self._fits[rows].all():
-            return np.where(changed, self._as_stored(values), self._numbers[rows])
+            return self._wide(rows, changed, values)
         cells = self._cells.take(rows)
-        if changed.any():
-            cells[changed] = self._cast(values[changed])
+        if len(new := values[changed]):
+            if self._outgrown(new):
+                return self._wide(rows, changed, values)
+            cells[changed] = self._cast(new)
         return cells
+
+
+def _safe_range(holder: np.dtype[Any], feature: Feature) -> tuple[float, float] | None:
+    """Where a plan's numbers fit for sure. None if all do."""
+    if is_narrow_float(holder):
+        return feature.low, feature.high
+    return _ends(holder) if holder.kind in "iu" else None
+
+
+def _typed(numbers: Floats, dtype: Any) -> Any:
+    return numbers.astype(dtype) if isinstance(dtype, np.dtype) else pd.Series(numbers).astype(dtype).array
+
+
+def _stored(numbers: Floats, holder: np.dtype[Any]) -> Floats:
+    with np.errstate(over="ignore"):
+        return numbers.astype(holder).astype(np.float64)
 
 
 def _has_decimals(source: pd.Series) -> bool:
     return source.dtype == np.dtype(object) and any(isinstance(cell, Decimal) for cell in source.to_numpy())
 
 
-def holds(dtype: Any, numbers: Floats) -> Bools:
-    """Which numbers a numeric dtype can take. A narrow float takes any, rounded."""
+def holds(dtype: Any, numbers: Floats, feature: Feature | None = None) -> Bools:
+    """Which numbers a numeric dtype can take. A narrow float takes them rounded.
+
+    Beyond a `feature`'s training range, it takes only those that it can tell from the next increment.
+    """
     holder = numpy_dtype(dtype)
+    if feature is not None and is_narrow_float(holder):
+        beyond = np.isfinite(numbers) & ((numbers < feature.low) | (numbers > feature.high))
+        lost = np.abs(_stored(numbers, holder) - np.where(beyond, numbers, 0))
+        return ~beyond | (lost < feature.increment / 2)
     if holder.kind == "f":
         return np.ones(len(numbers), dtype=bool)
     low, high = (0, 1) if holder.kind == "b" else _ends(holder)
-    # As a float, the largest int64 is one too many.
-    exact = (numbers == np.rint(numbers)) & (numbers >= low) & (numbers < high + 1)
+    exact = (numbers == np.rint(numbers)) & (numbers >= low) & (numbers <= high)
     fits: Bools = exact if isinstance(dtype, np.dtype) else exact | np.isnan(numbers)
     return fits
 
@@ -259,7 +288,7 @@ def _widened(dtype: Any, cells: Any, fits: Bools) -> Any:
     return cells
 
 
-def written_into(column: pd.Series, rows: Ints, changed: Bools, new: Any) -> Any:
+def written_into(column: pd.Series, rows: Ints, changed: Bools, new: Any, feature: Feature) -> Any:
     """Rows of the user's column with `changed` cells taken from `new`, in its dtype if that holds them."""
     if _same_dtype(column.dtype, new.dtype) and column.dtype != np.dtype(object):
         if changed.all() and column.dtype == new.dtype:
@@ -278,7 +307,7 @@ def written_into(column: pd.Series, rows: Ints, changed: Bools, new: Any) -> Any
             dtype = np.dtype(object)
         else:
             fresh = pd.Series(numbers)
-            dtype = dtype if holds(dtype, numbers).all() else _wider_numbers(dtype, numbers)
+            dtype = dtype if holds(dtype, numbers, feature).all() else _wider_numbers(dtype, numbers)
     elif _has_decimals(source):
         cells = [_decimal(cell) if isinstance(cell, int | float) else cell for cell in fresh.tolist()]
         fresh = pd.Series(cells, dtype=object)
@@ -300,7 +329,12 @@ def _with_categories(dtype: Any, fresh: pd.Series) -> Any:
 
 
 def _wider_numbers(dtype: Any, numbers: Floats) -> Any:
-    name = "int64" if holds(np.dtype("int64"), numbers).all() else "float64"
+    whole = numpy_dtype(dtype).kind != "f" and holds(np.dtype("int64"), numbers).all()
+    return _like(dtype, "int64" if whole else "float64")
+
+
+def _like(dtype: Any, name: str) -> Any:
+    """The dtype of that name in the same family: NumPy, nullable or Arrow."""
     if isinstance(dtype, pd.ArrowDtype):
         return pd.ArrowDtype(pa.type_for_alias(name))
     return pd.api.types.pandas_dtype(name if isinstance(dtype, np.dtype) else name.capitalize())

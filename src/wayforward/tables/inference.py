@@ -14,6 +14,7 @@ import pyarrow as pa
 from wayforward.arrays import Floats
 from wayforward.errors import DataError, RuleError, listing, quoted, suggestion, warn
 from wayforward.tables.cells import LevelFinder, level_text, numpy_dtype, plain, read_levels, read_numbers
+from wayforward.tables.noise import as_meant
 from wayforward.tables.packing import packing_of, unpacked
 from wayforward.tables.schema import Column, Container, Feature, Kind, Level, Schema
 from wayforward.tables.sizes import MOST_LEVELS, MOST_LISTED_LEVELS, check_width
@@ -209,7 +210,7 @@ def _is_identifier(present: pd.Series, name: str) -> bool:
 
 
 def _spread(values: Floats) -> dict[str, float]:
-    low, high = float(values.min()), float(values.max())
+    low, high = as_meant(values.min()), as_meant(values.max())
     return {
         "low": low,
         "high": high,
@@ -235,6 +236,7 @@ def _number(blank: Feature, present: pd.Series, increment: float | None) -> Feat
         raise RuleError(
             f"{quoted(blank.name)} holds whole numbers, so its increment cannot be {increment:g}."
         )
+    increment = as_meant(increment)
     whole = decimals == 0 and increment == round(increment)
     return blank.model_copy(update={**spread, "increment": increment, "whole": whole})
 

@@ -27,6 +27,7 @@ class Table:
         columns = [column for _, column in frame.items()]
         self._dtypes = [column.dtype for column in columns]
         self._unpacked = [unpacked(columns[position]) for position in self._sources]
+        self._features = {index: feature for feature in schema.features for index in feature.columns}
         self._cells: dict[int, Cells] = {}
         self.values: Floats = np.empty((len(frame), len(schema.features)))
         for position, feature in enumerate(schema.features):
@@ -51,7 +52,8 @@ class Table:
         if column.packing is not None and column.packing.form == "decimal":
             return 10.0**-column.packing.scale
         half = column.dtype == "float16" or self.source(index).dtype == np.float16
-        return float(np.finfo(np.float16).eps) * max(-feature.low, feature.high) if half else 0.0
+        within = float(np.finfo(np.float16).eps) * max(-feature.low, feature.high)
+        return max(within, feature.increment / 2) if half else 0.0
 
     def _encode(self, feature: Feature) -> Floats:
         if feature.one_hot:
@@ -74,7 +76,7 @@ class Table:
         numbers, unreadable = read_numbers(source)
         special = read_levels(source, feature.special) >= 0 if feature.special else np.zeros_like(unreadable)
         self._blame(index, unreadable & ~special)
-        self._cells[index] = NumberCells(source, column, numbers, whole=feature.whole)
+        self._cells[index] = NumberCells(source, column, numbers, feature)
         return np.where(special | ~np.isfinite(numbers), np.nan, numbers)
 
     def _blame(self, index: int, no_number: Bools) -> None:
@@ -125,7 +127,7 @@ class Table:
             return frame
         for index, (cells, changed) in self._decoded(rows, values, changed_only=True).items():
             position = self._sources[index]
-            written = written_into(self.source(index), rows, changed, cells)
+            written = written_into(self.source(index), rows, changed, cells, self._features[index])
             frame.isetitem(
                 position, as_it_is(packed(written, packing_of(self._dtypes[position])), frame.index)
             )

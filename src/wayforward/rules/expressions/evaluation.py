@@ -2,16 +2,19 @@
 
 NaN means unknown: a missing cell, a division by zero, the log of zero or less, or an overflow.
 It spreads through arithmetic and comparisons. `and` and `or` are unknown unless the known parts decide.
+
+Each number carries a bound on its float noise, and two that are within their bounds of each other are equal.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wayforward.arrays import Bools, Floats
+from wayforward.tables.noise import noise, rounding
 
 COMPARISONS: dict[str, Callable[..., Any]] = {
     "<": np.less,
@@ -22,21 +25,83 @@ COMPARISONS: dict[str, Callable[..., Any]] = {
     "!=": np.not_equal,
     "is": np.equal,  # Between levels with no order, where nothing is nearly equal.
 }
-_ARITHMETIC: dict[str, Callable[..., Any]] = {
-    "+": np.add,
-    "-": np.subtract,
-    "*": np.multiply,
-    "/": np.divide,
-    "**": lambda base, exponent: base**exponent + 0 * base,  # Or NaN ** 0 would be known.
-    "negative": np.negative,
-    "positive": np.positive,
-    "abs": np.abs,
-    "log": np.log,
-    "min": lambda *parts: reduce(np.minimum, parts),
-    "max": lambda *parts: reduce(np.maximum, parts),
-    "not": lambda part: 1 - part,
-}
 _BARELY = 1e-300
+
+
+class Number(NamedTuple):
+    value: Floats
+    error: Floats | float = 0.0
+    """How far it may be from the result of exact arithmetic on decimals."""
+
+
+def _rounded(value: Floats, error: Floats | float) -> Number:
+    return Number(value, error + rounding(value))
+
+
+def _sum(first: Number, second: Number) -> Number:
+    """Where the two cancel, nothing is left: noise is no sign to compare, and no divisor."""
+    value, error = _rounded(first.value + second.value, first.error + second.error)
+    return Number(np.where(np.abs(value) < error, 0.0, value), error)
+
+
+def difference(first: Number, second: Number) -> Number:
+    return _sum(first, Number(-second.value, second.error))
+
+
+def _product(first: Number, second: Number) -> Number:
+    error = np.abs(first.value) * second.error + np.abs(second.value) * first.error
+    return _rounded(first.value * second.value, error)
+
+
+def _quotient(first: Number, second: Number) -> Number:
+    value = first.value / second.value
+    return _rounded(value, (first.error + np.abs(value) * second.error) / np.abs(second.value))
+
+
+def _power(base: Number, exponent: Number) -> Number:
+    value = base.value**exponent.value + 0 * base.value  # Or NaN ** 0 would be known.
+    share = np.where(base.value == 0, 0.0, base.error / base.value)
+    return _rounded(value, np.abs(value * exponent.value * share))
+
+
+def _extreme(pick: Callable[..., Any], parts: tuple[Number, ...]) -> Number:
+    value = reduce(pick, (part.value for part in parts))
+    return Number(value, reduce(np.maximum, (np.where(part.value == value, part.error, 0) for part in parts)))
+
+
+_ARITHMETIC: dict[str, Callable[..., Number]] = {
+    "+": _sum,
+    "-": difference,
+    "*": _product,
+    "/": _quotient,
+    "**": _power,
+    "negative": lambda part: Number(-part.value, part.error),
+    "positive": lambda part: part,
+    "abs": lambda part: Number(np.abs(part.value), part.error),
+    "log": lambda part: _rounded(np.log(part.value), part.error / part.value),
+    "min": lambda *parts: _extreme(np.minimum, parts),
+    "max": lambda *parts: _extreme(np.maximum, parts),
+    "not": lambda part: Number(1 - part.value),
+}
+
+
+def _arithmetic(form: str, parts: list[Number]) -> Number:
+    if " " not in form:
+        return _ARITHMETIC[form](*parts)
+    result = parts[0]  # A run, such as "+ - +".
+    for operator, part in zip(form.split(), parts[1:], strict=True):
+        result = _ARITHMETIC[operator](result, part)
+    return result
+
+
+def _compared(form: str, gap: Floats) -> Floats:
+    return np.where(np.isnan(gap), np.nan, COMPARISONS[form](gap, 0))
+
+
+def _joined(form: str, truths: Floats) -> Floats:
+    decisive = float(form == "or")
+    undecided = np.where(np.isnan(truths).any(axis=0), np.nan, 1 - decisive)
+    return np.where((truths == decisive).any(axis=0), decisive, undecided)
 
 
 @dataclass(frozen=True)
@@ -49,23 +114,29 @@ class Term:
 
     def __call__(self, origin: Floats, values: Floats) -> Floats:
         """One number a row. A condition gives 1, 0 or NaN."""
+        return self.with_error(origin, values).value
+
+    def with_error(self, origin: Floats, values: Floats) -> Number:
         with np.errstate(all="ignore"):
             return self._evaluate(origin, values)
 
-    def _evaluate(self, origin: Floats, values: Floats) -> Floats:
+    def _evaluate(self, origin: Floats, values: Floats) -> Number:
         if self.form == "number":
-            return np.full(len(values), float(self.value))
+            return Number(np.full(len(values), float(self.value)), self._noise)
         if self.form in ("column", "old"):
-            return (values if self.form == "column" else origin)[:, int(self.value)]
+            cells = (values if self.form == "column" else origin)[:, int(self.value)]
+            return Number(cells, noise(cells))
         parts = [part._evaluate(origin, values) for part in self.parts]
         if self.form in COMPARISONS:
-            return np.where(np.isnan(parts).any(axis=0), np.nan, COMPARISONS[self.form](*parts))
+            return Number(_compared(self.form, difference(*parts).value))
         if self.form in ("and", "or"):
-            decisive = float(self.form == "or")
-            undecided = np.where(np.isnan(parts).any(axis=0), np.nan, 1 - decisive)
-            return np.where((np.array(parts) == decisive).any(axis=0), decisive, undecided)
-        result = _ARITHMETIC[self.form](*parts)
-        return np.where(np.isfinite(result), result, np.nan)
+            return Number(_joined(self.form, np.array([part.value for part in parts])))
+        value, error = _arithmetic(self.form, parts)
+        return Number(np.where(np.isfinite(value), value, np.nan), error)
+
+    @cached_property
+    def _noise(self) -> float:
+        return float(rounding(np.array(float(self.value))))
 
     def setback(self, origin: Floats, values: Floats, *, wanted: bool = True) -> Floats:
         """How much further a condition is from being `wanted` than it began. Infinite if that is unknown.
@@ -76,21 +147,24 @@ class Term:
         if self.form == "not":
             return self.parts[0].setback(origin, values, wanted=not wanted)
         truth = self(origin, values)
+        if (truth == wanted).all():
+            return np.zeros(len(values))
         if self.form in ("and", "or"):
             worse = sum(part.setback(origin, values, wanted=wanted) for part in self.parts)
         else:
-            now, before = (self._shortfall(origin, row, wanted=wanted) for row in (values, origin))
-            worse = np.maximum(now - before, 0.0)
+            with np.errstate(all="ignore"):
+                now, before = (self._shortfall(origin, row, wanted=wanted) for row in (values, origin))
+                worse = np.where(before.value > 0, np.maximum(difference(now, before).value, 0.0), now.value)
         unknown = np.where(self.moved(origin, values), np.inf, 0.0)
         return np.where(truth == wanted, 0.0, np.where(np.isnan(truth), unknown, worse))
 
-    def _shortfall(self, origin: Floats, values: Floats, *, wanted: bool) -> Floats:
+    def _shortfall(self, origin: Floats, values: Floats, *, wanted: bool) -> Number:
         """How far a comparison is from being `wanted`: 0 where it is, or is unknown."""
-        distance: Floats | float = 1.0
-        if self.form not in ("is", "!=" if wanted else "=="):
-            with np.errstate(over="ignore"):
-                distance = np.abs(self.parts[0](origin, values) - self.parts[1](origin, values))
-        return np.where(self(origin, values) == (not wanted), np.clip(distance, _BARELY, 1 / _BARELY), 0.0)
+        gap, error = difference(*(part._evaluate(origin, values) for part in self.parts))
+        fails = _compared(self.form, gap) == (not wanted)
+        if self.form in ("is", "!=" if wanted else "=="):
+            return Number(fails.astype(np.float64))
+        return Number(np.where(fails, np.clip(np.abs(gap), _BARELY, 1 / _BARELY), 0.0), error)
 
     def moved(self, origin: Floats, values: Floats) -> Bools:
         """The rows in which a feature that it reads has changed."""

@@ -94,7 +94,7 @@ def try_changes(world: World, origin: Floats, changes: Mapping[int, float]) -> t
     state = world.start(replace(people, first=-unbounded, last=unbounded), np.arange(len(origin)))
     moves = []
     for feature, value in changes.items():
-        taken = differs(state.values[:, feature], np.array([value]))
+        taken = differs(np.array([value]), state.values[:, feature])
         at = np.flatnonzero(taken)
         moves.append(Move(feature, value, taken, *_band(world, state, at, feature, value)))
         world.step(state, at, np.full(len(at), feature), np.full(len(at), value))

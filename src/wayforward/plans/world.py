@@ -330,7 +330,7 @@ class World:
         """Which states keep every rule on the end state."""
         rows, (low, high) = state.rows[at], state.people.acceptable
         bounds = rows_of(low, rows), rows_of(high, rows)
-        return self.limits.kept(*state.origin_and_values(at), bounds, settled=settled)
+        return self.limits.kept(*state.origin_and_values(at), bounds, settled=settled, stepped=True)
 
     def play(self, people: People, rows: Ints, plans: Plans) -> State:
         """Follow each plan as closely as the rules let it, and settle what it owes."""

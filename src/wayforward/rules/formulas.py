@@ -59,17 +59,26 @@ class Formula:
 
     def broken(self, origin: Floats, values: Floats) -> Bools:
         """Rows whose cell is not what the formula gives, or can no longer be worked out."""
-        expected, cell, start = (
-            self.recomputed(origin, values),
-            values[:, self.position],
-            origin[:, self.position],
-        )
+        expected, start = self.recomputed(origin, values), origin[:, self.position]
+        wrong = ~self._is_near(values[:, self.position], expected) & ~np.isnan(start)
+        return np.asarray(wrong | self.stale(origin, values))
+
+    def _is_near(self, cells: Floats, expected: Floats) -> Bools:
         slack = max(_STORAGE_ERROR, self.precision) * (np.abs(expected) + self.feature.sd) + self.resolution
-        wrong = ~(np.abs(cell - expected) <= slack) & ~np.isnan(start)
-        unknown_before, unknown_now = (np.isnan(self.term(origin, row)) for row in (origin, values))
-        lacks_input = np.isnan(origin[:, self.inputs + self.term.reads("old")]).any(axis=1)
-        stale = (unknown_before != unknown_now) | (unknown_now & lacks_input & ~np.isnan(start))
-        return np.asarray(wrong | (stale & self.term.moved(origin, values)))
+        return np.asarray(np.abs(cells - expected) <= slack)
+
+    def stale(self, origin: Floats, values: Floats) -> Bools:
+        """Rows whose cell stayed because it can no longer be worked out."""
+        start = origin[:, self.position]
+        stale = (self._is_near(values[:, self.position], start) | np.isnan(start)) & self.term.moved(
+            origin, values
+        )
+        if len(at := stale.nonzero()[0]):
+            origin, values = origin[at], values[at]
+            unknown_before, unknown_now = (np.isnan(self.term(origin, row)) for row in (origin, values))
+            lacks_input = np.isnan(origin[:, self.inputs + self.term.reads("old")]).any(axis=1)
+            stale[at] = (unknown_before != unknown_now) | (unknown_now & lacks_input & ~np.isnan(start[at]))
+        return stale
 
     def check_against(self, values: Floats, index: Sequence[object]) -> None:
         """Warn if training rows differ from the formula by more than their own rounding."""

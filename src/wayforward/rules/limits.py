@@ -142,10 +142,12 @@ class Limits:
         bounds: tuple[Floats, Floats] | None = None,
         *,
         settled: bool = True,
+        stepped: bool = False,
     ) -> Iterator[tuple[str, Bools]]:
         """Each rule on the end state that some row breaks: what is wrong, and in which rows.
 
-        A state that is not yet `settled` may still owe an action under `implies`.
+        A state that is not yet `settled` may still owe an action under `implies`. One that World has
+        `stepped` to has its derived cells worked out already.
         """
         low, high = bounds or self.acceptable(origin)
         changed = np.asfortranarray((values != origin) & ~(np.isnan(values) & np.isnan(origin)))
@@ -158,7 +160,7 @@ class Limits:
             if broken.any():
                 yield self._complaint(position), broken
         for formula in self.formulas.values():
-            if (broken := formula.broken(origin, values)).any():
+            if (broken := (formula.stale if stepped else formula.broken)(origin, values)).any():
                 yield f"{formula.feature.name} is {formula.text}", broken
         for condition in self.conditions:
             if (broken := condition.excess(origin, values) > 0).any():
@@ -188,9 +190,10 @@ class Limits:
         bounds: tuple[Floats, Floats] | None = None,
         *,
         settled: bool = True,
+        stepped: bool = False,
     ) -> Bools:
         """Which end states keep every rule."""
         sound = np.ones(len(origin), dtype=bool)
-        for _, broken in self.breaches(origin, values, bounds, settled=settled):
+        for _, broken in self.breaches(origin, values, bounds, settled=settled, stepped=stepped):
             sound &= ~broken
         return sound

@@ -16,12 +16,15 @@ _MOST_PLACES = 22  # Beyond it, a power of ten is no float.
 
 def rounding(values: Floats) -> Floats:
     """What one operation may have cost its result."""
-    return np.where(values == np.rint(values), 0.0, EPSILON * np.abs(values))
+    if (whole := values == np.rint(values)).all():
+        return np.zeros(values.shape)
+    return np.where(whole, 0.0, EPSILON * np.abs(values))
 
 
 def noise(values: Floats) -> Floats:
     """How far each cell may be from what was meant: its last two digits, or only its last bit if large."""
-    least = rounding(values)
+    if not (least := rounding(values)).any():
+        return least
     return np.maximum(least, np.minimum(_ROUNDINGS * least, _MOST_NOISE))
 
 
@@ -29,9 +32,9 @@ def noise_of_sum(first: Floats, second: Floats) -> Floats:
     return noise(first) + noise(second) + rounding(first + second)
 
 
-def differs(first: Floats, second: Floats) -> Bools:
-    """By more than noise. False where either is NaN."""
-    return np.asarray(np.abs(first - second) > noise(first) + noise(second))
+def differs(values: Floats, cells: Floats) -> Bools:
+    """Whether each value is further from its cell than that cell's noise. False where either is NaN."""
+    return np.asarray(np.abs(values - cells) > 2 * noise(cells))
 
 
 def denoised(values: Floats, error: Floats | float) -> Floats:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats
+from wayforward.arrays import Bools, Floats, clipped
 from wayforward.tables.noise import noise, rounding
 
 COMPARISONS: dict[str, Callable[..., Any]] = {
@@ -146,31 +146,41 @@ class Term:
         """
         if self.form == "not":
             return self.parts[0].setback(origin, values, wanted=not wanted)
-        truth = self(origin, values)
-        if (truth == wanted).all():
-            return np.zeros(len(values))
-        if self.form in ("and", "or"):
-            worse = sum(part.setback(origin, values, wanted=wanted) for part in self.parts)
-        else:
-            with np.errstate(all="ignore"):
-                now, before = (self._shortfall(origin, row, wanted=wanted) for row in (values, origin))
-                worse = np.where(before.value > 0, np.maximum(difference(now, before).value, 0.0), now.value)
-        unknown = np.where(self.moved(origin, values), np.inf, 0.0)
-        return np.where(truth == wanted, 0.0, np.where(np.isnan(truth), unknown, worse))
+        with np.errstate(all="ignore"):
+            if self.form in ("and", "or"):
+                truth = self(origin, values)
+                worse = sum(part.setback(origin, values, wanted=wanted) for part in self.parts)
+            else:
+                truth, worse = self._worsening(origin, values, wanted=wanted)
+        if (unknown := np.isnan(truth)).any():
+            worse = np.where(unknown, np.where(self.moved(origin, values), np.inf, 0.0), worse)
+        return np.where(truth == wanted, 0.0, worse)
 
-    def _shortfall(self, origin: Floats, values: Floats, *, wanted: bool) -> Number:
-        """How far a comparison is from being `wanted`: 0 where it is, or is unknown."""
+    def _worsening(self, origin: Floats, values: Floats, *, wanted: bool) -> tuple[Floats, Floats]:
+        """A comparison's truth, and how much its shortfall grew."""
+        truth, now = self._shortfall(origin, values, wanted=wanted)
+        if not now.value.any():
+            return truth, now.value
+        _, before = self._shortfall(origin, origin, wanted=wanted)
+        return truth, np.where(before.value > 0, np.maximum(difference(now, before).value, 0.0), now.value)
+
+    def _shortfall(self, origin: Floats, values: Floats, *, wanted: bool) -> tuple[Floats, Number]:
+        """A comparison's truth, and how far it is from being `wanted`: 0 where it is, or is unknown."""
         gap, error = difference(*(part._evaluate(origin, values) for part in self.parts))
-        fails = _compared(self.form, gap) == (not wanted)
+        truth = _compared(self.form, gap)
+        fails = truth == (not wanted)
         if self.form in ("is", "!=" if wanted else "=="):
-            return Number(fails.astype(np.float64))
-        return Number(np.where(fails, np.clip(np.abs(gap), _BARELY, 1 / _BARELY), 0.0), error)
+            return truth, Number(fails.astype(np.float64))
+        return truth, Number(np.where(fails, clipped(np.abs(gap), _BARELY, 1 / _BARELY), 0.0), error)
 
     def moved(self, origin: Floats, values: Floats) -> Bools:
         """The rows in which a feature that it reads has changed."""
-        features = self.reads()
-        before = origin[:, features]
-        return np.asarray(((values[:, features] != before) & ~np.isnan(before)).any(axis=1))
+        before = origin[:, self._inputs]
+        return np.asarray(((values[:, self._inputs] != before) & ~np.isnan(before)).any(axis=1))
+
+    @cached_property
+    def _inputs(self) -> list[int]:
+        return self.reads()
 
     def conjuncts(self) -> Iterator["Term"]:
         """The conditions that must each hold."""

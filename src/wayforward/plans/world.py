@@ -60,8 +60,8 @@ class World:
         self.mechanisms = mechanisms
         self.grid = Grid(self.limits)
         self.effects = Effects(self.schema, mechanisms if effects else {}, limits.formulas)
-        self.actionable: Ints = np.flatnonzero(limits.actionable)
-        """The features that the fitted rules let plans act on."""
+        self.actionable: Ints = np.flatnonzero(limits.levers)
+        """The features that the fitted rules let plans act on. One that has no cost yet is closed."""
         self.most_actions = min(len(self.actionable), self.limits.max_actions or len(self.actionable))
         features = self.schema.features
         self.sd: Floats = np.array([feature.sd for feature in features])

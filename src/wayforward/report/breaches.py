@@ -73,8 +73,10 @@ class Breaches:
         start = self._origin[:, at]
         if not limits.mutable[at]:
             yield text.frozen([at]), move.taken
-        elif not limits.actionable[at]:
+        elif not limits.levers[at]:
             yield text.indirect([at]), move.taken
+        elif not limits.priced[at]:
+            yield text.unpriced([at]), move.taken
         elif limits.schema.features[at].kind is Kind.NUMBER:
             features, values = np.array([at]), np.array([move.value])
             if grid.value(features, grid.floor(features, values))[0] != move.value:

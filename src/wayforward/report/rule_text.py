@@ -64,6 +64,10 @@ class RuleText:
     def indirect(self, positions: Iterable[int]) -> str:
         return f"A plan cannot set {self.names(positions, 'or')} directly."
 
+    def unpriced(self, positions: Iterable[int]) -> str:
+        reason = "with one value in every training row, a change has no cost until the rule costs gives one"
+        return f"A plan cannot set {self.names(positions, 'or')}: {reason}."
+
     def one_way(self, positions: Iterable[int], verb: str) -> str:
         return f"A plan cannot {verb} {self.names(positions, 'or')}."
 
@@ -138,7 +142,8 @@ class RuleText:
     def _roles(self, changing: list[int]) -> Iterator[str]:
         limits = self._limits
         yield from map(self.frozen, _in_batches(np.flatnonzero(~limits.mutable).tolist()))
-        yield from map(self.indirect, _in_batches([at for at in changing if not limits.actionable[at]]))
+        yield from map(self.indirect, _in_batches([at for at in changing if not limits.levers[at]]))
+        yield from map(self.unpriced, _in_batches(np.flatnonzero(limits.levers & ~limits.priced).tolist()))
         for verb, may in (("lower", limits.may_fall), ("raise", limits.may_rise)):
             for closed in _in_batches([at for at in changing if not may[at]]):
                 yield self.one_way(closed, verb)

@@ -56,7 +56,10 @@ class Limits:
     """Arrays have one entry a feature. An ordinal's are in ranks."""
 
     schema: Schema
-    actionable: Bools
+    levers: Bools
+    """The features that the rules let a plan set."""
+    priced: Bools
+    """Those whose change has a cost: a natural one, or one from the rule `costs`."""
     may_rise: Bools
     may_fall: Bools
     low: Floats
@@ -80,6 +83,10 @@ class Limits:
     names: dict[str, str]
     units: dict[str, str]
     """By feature, for those that have them: how sentences name it, and write its amounts."""
+
+    @cached_property
+    def actionable(self) -> Bools:
+        return self.levers & self.priced
 
     @property
     def mutable(self) -> Bools:

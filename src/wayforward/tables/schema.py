@@ -87,6 +87,11 @@ class Feature(BaseModel):
         return self.kind in (Kind.ORDINAL, Kind.CATEGORY)
 
     @property
+    def has_natural_cost(self) -> bool:
+        """False where a change is measured by a spread, and the training rows have none."""
+        return self.kind is Kind.CATEGORY or self.low < self.high
+
+    @property
     def refuses_truths(self) -> bool:
         """Whether training had numbers other than 0 and 1, among which true would pass for 1 unnoticed."""
         if self.kind is Kind.NUMBER:

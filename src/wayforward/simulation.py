@@ -62,7 +62,7 @@ def simulate(world: World, judge: Judge, given: Any, changes: object) -> Simulat
     problems = dict(table.problems)
     ends[list(problems)] = table.values[list(problems)]
     breaches = Breaches(world, table.values)
-    broken, notes = breaches.by_row(moves, ends), breaches.notes(moves, ends)
+    broken, notes = breaches.by_row(moves, ends), breaches.notes(moves, ends, table)
     for row in problems:
         broken[row], notes[row] = [], []
     rows = np.arange(len(table))

@@ -204,3 +204,17 @@ def test_formulas_and_conditions_are_saved_as_text(method, tmp_path):
     loaded = wf.load(tmp_path / "saved.wf", explainer.model)
     assert loaded.rules == wf.Rules(**rules)
     assert actions_of(loaded.explain(row(a=1, b=4, ratio=0.25))) == [("a", 8)]
+
+
+@pytest.mark.parametrize(
+    ("actions", "note"),
+    [
+        ([("a", 10), ("b", 3)], "The value of ratio ends at about 3.3333, above that of every training row."),
+        ([("a", 0)], "The value of ratio ends at 0, below that of every training row."),
+        ([("a", 10), ("b", 4)], None),
+    ],
+)
+def test_advice_names_a_derived_value_that_ends_outside_the_training_range(actions, note):
+    table = pd.DataFrame({"a": [1, 5, 10, 4], "b": [2, 2, 10, 3]}).eval("ratio = a / b")
+    advice = str(follow(row(a=2, b=2, ratio=1.0), actions, table, derived=DERIVED, ranges={"a": (0, 10)})[0])
+    assert [line for line in advice.splitlines() if "training" in line] == ([note] if note else [])

@@ -13,6 +13,7 @@ from wayforward.plans.world import World
 from wayforward.report.notes import notes_on
 from wayforward.report.rule_text import RuleText
 from wayforward.tables.schema import Kind
+from wayforward.tables.table import Table
 
 Breach = tuple[str, Bools]
 
@@ -40,7 +41,7 @@ class Breaches:
             self._note(broken, iter([(self._text.most_actions(), counts > most)]))
         return [list(sentences) for sentences in broken]
 
-    def notes(self, moves: Sequence[Move], ends: Floats) -> list[list[str]]:
+    def notes(self, moves: Sequence[Move], ends: Floats, table: Table) -> list[list[str]]:
         """What could not be done, or worked out, in each row."""
         origin, asked = self._origin, [move.feature for move in moves]
         left = [(at, "is missing or unknown", np.isnan(origin[:, at])) for at in asked]
@@ -53,7 +54,7 @@ class Breaches:
         for at, why, rows in left:
             for row in np.flatnonzero(rows).tolist():
                 notes[row].append(f"The value of {self._text.name(at)} {why}, so it was left as it is.")
-        for row, own in notes_on(self._world, self._as_one_step(ends)).items():
+        for row, own in notes_on(self._world, self._as_one_step(ends), table).items():
             notes[row] += own
         return notes
 

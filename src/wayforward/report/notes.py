@@ -1,19 +1,76 @@
 """What a person should know about their plan, beyond its steps."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from wayforward.errors import quoted
+from wayforward.plans.state import People
 from wayforward.plans.verifier import Replay
 from wayforward.plans.world import World
+from wayforward.report import numbers
+from wayforward.report.rule_text import RuleText
+from wayforward.tables.noise import noise
+from wayforward.tables.table import Table
+
+Note = tuple[int, str]
+"""A row, and a sentence for it."""
 
 
-def notes_on(world: World, verified: Replay) -> dict[int, list[str]]:
+def notes_on(world: World, verified: Replay, table: Table | None = None) -> dict[int, list[str]]:
+    """By row. Given the rows' `table`, their new levels are named too."""
+    notes: dict[int, list[str]] = {}
+    if table is not None and table.new_levels:
+        notes = {
+            row: _new_levels(world, table, row) for row in verified.rows.tolist() if row in table.new_levels
+        }
+    for row, note in (*_unknown_causes(world, verified), *_beyond_training(world, verified)):
+        if note not in (own := notes.setdefault(row, [])):
+            own.append(note)
+    return notes
+
+
+def held_back(world: World, table: Table, people: People, row: int) -> list[str]:
+    """For a row with no plan: what had to stay as it is, though no rule of the user's says so."""
+    unpriced = np.flatnonzero(world.limits.levers & ~world.limits.priced)
+    if len(unpriced):
+        first, last = people.first[row, unpriced], people.last[row, unpriced]
+        elsewhere = world.grid.value(unpriced, first) != people.origin[row, unpriced]
+        unpriced = unpriced[(first < last) | ((first == last) & elsewhere)]
+    closed = [RuleText(world.limits).unpriced(unpriced.tolist())] if len(unpriced) else []
+    return [*_new_levels(world, table, row), *closed]
+
+
+def _new_levels(world: World, table: Table, row: int) -> list[str]:
+    return [
+        f"No training row has {quoted(level)} for {world.limits.names.get(name, name)}, so it stays as it is."
+        for name, level in table.new_levels.get(row, {}).items()
+    ]
+
+
+def _beyond_training(world: World, verified: Replay) -> Iterator[Note]:
+    """Nothing holds a derived value to the training range, so the model may never have met the like."""
+    for at, formula in world.limits.formulas.items():
+        feature, text, ends = formula.feature, RuleText(world.limits), verified.ends[:, at]
+        slack = noise(ends) + formula.precision * np.abs(ends)
+        for side, end, gap in (
+            ("below", feature.low, feature.low - ends),
+            ("above", feature.high, ends - feature.high),
+        ):
+            for plan in np.flatnonzero((gap > slack) & (ends != verified.path[:, 0, at])).tolist():
+                shown = numbers.rounded(float(ends[plan]), feature.increment, unlike=end)
+                value = f"{'about ' * (shown != ends[plan].item())}{text.value(at, shown)}"
+                note = f"The value of {text.name(at)} ends at {value}, {side} that of every training row."
+                yield int(verified.rows[plan]), note
+
+
+def _unknown_causes(world: World, verified: Replay) -> Iterator[Note]:
     """Where a plan could reach a feature whose causes are not all known, say what was left out."""
     if not world.mechanisms:
-        return {}
+        return
     names = [world.limits.names.get(feature.name, feature.name) for feature in world.schema.features]
     origin = verified.path[:, 0]
     changed = (verified.ends != origin) & ~np.isnan(origin)
-    notes: dict[int, list[str]] = {}
     for child, mechanism in world.mechanisms.items():
         parents = list(mechanism.parents)
         unknown = np.isnan(origin[:, parents])
@@ -25,6 +82,4 @@ def notes_on(world: World, verified: Replay) -> dict[int, list[str]]:
                 f"With {missing} missing or unknown, no effects on {names[child]} were worked out, "
                 "and no check was made that its value is usual."
             )
-            if note not in (own := notes.setdefault(int(verified.rows[at]), [])):
-                own.append(note)
-    return notes
+            yield int(verified.rows[at]), note

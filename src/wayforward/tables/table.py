@@ -1,5 +1,6 @@
 """A user's table, encoded once, and decoded again with any cells changed."""
 
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,13 @@ import pandas as pd
 
 from wayforward.arrays import Bools, Floats, Ints, rows_of
 from wayforward.errors import DataError, listing, quoted
-from wayforward.tables.cells import read_levels, read_numbers, truths_among
+from wayforward.tables.cells import LevelFinder, level_text, read_levels, read_numbers, truths_among
 from wayforward.tables.columns import Cells, LevelCells, NumberCells, OpaqueCells, written_into
 from wayforward.tables.frames import as_it_is, frame_of
 from wayforward.tables.packing import packed, packing_of, unpacked
-from wayforward.tables.schema import Feature, Kind, Schema
+from wayforward.tables.schema import Feature, Kind, Level, Schema
 from wayforward.tables.sizes import check_width
+from wayforward.tables.spelling import Spellings
 
 
 class Table:
@@ -23,6 +25,8 @@ class Table:
         self.frame = frame
         self.problems: dict[int, str] = {}
         """Why a row cannot be read, by position."""
+        self.new_levels: dict[int, dict[str, str]] = {}
+        """By row and then by feature, the levels that no training row has."""
         self._sources = _match_columns(schema, frame)
         columns = [column for _, column in frame.items()]
         self._dtypes = [column.dtype for column in columns]
@@ -69,7 +73,25 @@ class Table:
             return np.full(len(source), np.nan)
         codes = read_levels(source, feature.levels)
         self._cells[index] = LevelCells(source, column, feature.levels, codes)
-        return np.where(codes < 0, np.nan, codes)
+        if (unknown := codes < 0).any():
+            self._sort_unknown(index, feature, np.flatnonzero(unknown & source.notna().to_numpy()))
+        return np.where(unknown, np.nan, codes)
+
+    def _sort_unknown(self, index: int, feature: Feature, rows: Ints) -> None:
+        """A slip in typing a known level would be scored as a new one, so its row is refused."""
+        column, cells = self.schema.columns[index], self.source(index).iloc[rows]
+        known = _spellings(*feature.levels, *feature.special, *(column.categories or ()))
+        find_special, matches = LevelFinder(feature.special), cache(known.candidates)
+        for row, cell in zip(rows.tolist(), cells.tolist(), strict=True):
+            if find_special(cell) >= 0 or (isinstance(cell, float) and np.isnan(cell)):  # Arrow's NaN.
+                continue
+            if (near := matches(text := level_text(cell))) and near != [text]:
+                hint = f"Did you mean {' or '.join(map(quoted, near))}?"
+                self.problems.setdefault(
+                    row, f"{quoted(column.name)} is {quoted(cell)}, no known level. {hint}"
+                )
+            else:
+                self.new_levels.setdefault(row, {})[feature.name] = text
 
     def _encode_number(self, index: int, feature: Feature) -> Floats:
         source, column = self.source(index), self.schema.columns[index]
@@ -141,6 +163,11 @@ class Table:
             if feature.kind is not Kind.OPAQUE and np.isnan(self.values[row, position])
             for index in feature.columns
         ]
+
+
+@lru_cache(maxsize=256, typed=True)
+def _spellings(*levels: Level) -> Spellings:
+    return Spellings(map(level_text, levels))
 
 
 def _match_columns(schema: Schema, frame: pd.DataFrame) -> list[int]:

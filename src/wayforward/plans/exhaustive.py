@@ -98,7 +98,7 @@ def _extensions(search: Search, state: State, ceilings: Floats) -> Iterator[Stat
         numbers = np.arange(start, min(start + _BLOCK, ends[-1]))
         opening = np.searchsorted(ends, numbers, side="right")
         at, feature = parents[opening], features[opening]
-        values = world.grid.value(feature, first[opening] + numbers - (ends - counts)[opening])
+        values = world.grid.value(feature, first[opening] + (numbers - (ends - counts)[opening]))
         cost = state.cost[at] + world.price(feature, state.values[at, feature], values)
         keep = world.permits(state, at, feature, values) & (cost < ceilings[state.rows[at]] - TIE)
         children = state.take(at[keep])

@@ -9,8 +9,7 @@ import numpy as np
 from wayforward.arrays import Bools, Floats, Ints, Keys, rows_of
 from wayforward.models.judge import Judge
 from wayforward.models.reading import Scores
-from wayforward.plans.keys import combine, hash_rows
-from wayforward.tables.columns import storable
+from wayforward.plans.keys import RowKeys
 from wayforward.tables.table import Table
 
 
@@ -69,8 +68,7 @@ class Oracle:
         """Rows scored so far, for each row of the table."""
         self.causes: dict[int, str] = {}
         """For each row with a question that got no answer, what the model did the first time."""
-        ends = [storable(table.schema, feature) for feature in table.schema.features]
-        self._least, self._most = np.array(ends, dtype=np.float64).T
+        self._key = RowKeys(table)
         self.forget()
 
     def forget(self) -> None:
@@ -86,9 +84,6 @@ class Oracle:
         finally:
             self._memory = kept
 
-    def _key(self, rows: Ints, values: Floats) -> Keys:
-        return combine(hash_rows(values), rows)
-
     def remember(self, rows: Ints, values: Floats, scores: Scores) -> None:
         """Take note of answers that were got some other way."""
         keys = self._key(rows, values)
@@ -99,21 +94,13 @@ class Oracle:
         """The answers that are known already, and NaN for the rest."""
         return self._memory.look_up(self._key(rows, values))[0]
 
-    def _overflows(self, values: Floats) -> Bools:
-        return np.asarray((values < self._least) | (values > self._most))
-
     def score(self, rows: Ints, values: Floats) -> Scores:
-        """The model's answer for each of the table's `rows`, were it to have the encoded `values`.
-
-        Part of the way through a plan, a formula may leave its integer dtype. Such a row gets no answer.
-        """
+        """The model's answer for each of the table's `rows`, were it to have the encoded `values`."""
         if not len(rows):
             return Scores.unanswered(0)
         keys, first, inverse = _distinct(self._key(rows, values))
         scores, known = self._memory.look_up(keys)
         asked = ~known
-        if (over := self._overflows(values)).any():
-            asked &= ~(over[first] & ~self._overflows(self.table.values[rows[first]])).any(axis=1)
         if asked.any():
             new = first[asked]
             fresh, failures = self.judge.score(

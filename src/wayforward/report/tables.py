@@ -13,7 +13,8 @@ from wayforward.arrays import Bools, Floats, Ints
 from wayforward.methods.pipeline import Checked, Outcome
 from wayforward.plans.verifier import Replay
 from wayforward.plans.world import World
-from wayforward.report.notes import notes_on
+from wayforward.report import numbers
+from wayforward.report.notes import held_back, notes_on
 from wayforward.report.rule_text import RuleText
 from wayforward.report.text import Wording
 from wayforward.tables.cells import level_text
@@ -98,9 +99,9 @@ def tabulate(outcome: Outcome, wording: Wording, offset: int) -> Tables:
     )
     notes = {
         row + offset: notes
-        for checked in (outcome.found, outcome.closest)
+        for checked, table in ((outcome.found, search.oracle.table), (outcome.closest, None))
         if len(checked.replay.rows)
-        for row, notes in notes_on(search.world, checked.replay).items()
+        for row, notes in notes_on(search.world, checked.replay, table).items()
     }
     return Tables(
         _summary(outcome, wording),
@@ -187,6 +188,10 @@ def _summary(outcome: Outcome, wording: Wording) -> pd.DataFrame:
         status[row], reason[row] = "invalid_input", problem
     for row in np.flatnonzero(reason == "").tolist():
         reason[row] = _why_not(outcome, row, status[row], wording)
+    for row in np.flatnonzero((status == "impossible") | (status == "not_found")).tolist():
+        reason[row] = " ".join(
+            [reason[row], *held_back(search.world, search.oracle.table, search.people, row)]
+        )
     cost, after = np.where(before.accepted, 0.0, np.nan), np.where(before.accepted, before.score, np.nan)
     n_actions = np.zeros(n_rows, dtype=np.int64)
     cost[verified.rows], n_actions[verified.rows] = (
@@ -209,7 +214,8 @@ def _summary(outcome: Outcome, wording: Wording) -> pd.DataFrame:
 def _why_not(outcome: Outcome, row: int, status: str, wording: Wording) -> str:
     search = outcome.search
     best = f"{wording.score_name} {wording.reached(search.closest.score[row])}"
-    plan = "plan" if wording.aim is None else f"plan that reaches {wording.score_name} {wording.aim:,.12g}"
+    aim = None if wording.aim is None else numbers.stated(wording.aim, grouped=True)
+    plan = "plan" if aim is None else f"plan that reaches {wording.score_name} {aim}"
     if status == "impossible":
         return f"No {plan} exists: every legal sequence of actions was tried, and the best reaches {best}."
     if search.unscored[row] and row in search.oracle.causes:

@@ -64,6 +64,24 @@ def test_one_unscored_candidate_spoils_a_proof_and_is_named(fault, cause):
     assert summary["reason"][0].endswith(cause)
 
 
+def test_wherever_an_outage_begins_the_row_gets_a_true_plan_or_the_cause():
+    calls, limit = [], [np.inf]
+
+    def model(frame):
+        calls.append(len(frame))
+        if len(calls) > limit[0]:
+            raise ConnectionError("cut off")
+        return total(frame)
+
+    explainer, start = fit(model, 15, method=Untrained(), max_actions=1), row(a=8, b=5, c=0)
+    calls.clear()
+    assert explainer.explain(start).found.all()
+    for limit[0] in range(1, len(calls)):
+        calls.clear()
+        advice = explainer.explain(start).summary.iloc[0]
+        assert (advice["status"], advice["reason"][-24:]) == ("not_found", "ConnectionError: cut off")
+
+
 def test_a_failure_on_a_row_that_the_rules_refuse_spoils_nothing():
     explainer = fit(lambda frame: total(frame).mask(frame["a"] + frame["b"] > 20), 30, require=["a + b < 15"])
     assert statuses(explainer.explain(row(a=0, b=0, c=0))) == ["impossible"]

@@ -137,6 +137,7 @@ def _find(
     solved = search.solved(rows)
     replayed = replay(world, oracle.table, rows, search.best_or_closest(rows))
     verdict = verify(world, oracle, replayed)
+    search.unscored[rows[np.isnan(verdict.score)]] = True
     passed = verdict.passed & solved if can_retry else verdict.passed
     # Scored now: a retry empties the oracle's memory, and these rows' queries must not depend on that.
     step_scores = _step_scores(oracle, replayed, verdict.score, wanted=passed & (not method.joint))

@@ -108,9 +108,6 @@ class Judge:
         labels, isolation = self._isolating(lambda rows: self._label(frames(rows)), frames, n_rows, exactly)
         return labels, self._failures(isolation)
 
-    def decide(self, frames: Frames, n_rows: int) -> Bools:
-        return self.label(frames, n_rows, exactly=True)[0].accepted
-
     def _failures(self, isolation: Isolation) -> dict[int, str]:
         if isolation.settled.all():
             return isolation.failures
@@ -245,25 +242,19 @@ class Judge:
         if ask and self.has_own_decision and self.adapter.answers_both:
             output, labels = call(self.adapter.scores_and_labels, frames(rows))
             scores = self.reader.read(output, len(rows))
-            return _decided(scores, np.arange(len(rows)), self.reader.read_labels(labels, len(rows)))
+            scores.decide(np.arange(len(rows)), self.reader.read_labels(labels, len(rows)))
+            return scores
         scores = self.reader.read(call(self.adapter.scores, frames(rows)), len(rows))
         if not self.has_own_decision or not (ask or self.unsure):
             return scores
         low, high = (-FAR, FAR) if ask or not self.unsure else self.unsure
         scores.accepted[:] = scores.margin > high
-        unsure = np.flatnonzero((scores.margin >= low) & (scores.margin <= high))
-        return _decided(scores, unsure, self._label(frames(rows[unsure]))) if len(unsure) else scores
+        if len(unsure := np.flatnonzero((scores.margin >= low) & (scores.margin <= high))):
+            scores.decide(unsure, self._label(frames(rows[unsure])))
+        return scores
 
     def _label(self, frame: pd.DataFrame) -> Scores:
         return self.reader.read_labels(call(self.adapter.labels, frame), len(frame))
-
-
-def _decided(scores: Scores, at: Ints, labels: Scores) -> Scores:
-    """The scores with the verdicts of `predict`. A row needs both to have an answer."""
-    scores.accepted[at] = labels.accepted & ~np.isnan(scores.margin[at])
-    if (silent := np.isnan(labels.score)).any():
-        scores.put(at[silent], Scores.unanswered(1))
-    return scores
 
 
 def _alike(first: Any, second: Any) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wayforward.arrays import Bools, Floats
+from wayforward.arrays import Bools, Floats, Ints
 from wayforward.errors import ModelError, listing, quoted, suggestion
 from wayforward.models.adapters import Adapter, Output
 from wayforward.models.target import Cutoff
@@ -48,6 +48,12 @@ class Scores:
         if scores.infinities:
             positions = np.arange(len(self.score))[rows].tolist()
             self.infinities.update({positions[at]: value for at, value in scores.infinities.items()})
+
+    def decide(self, rows: Ints, labels: "Scores") -> None:
+        """Take the verdicts of the model's `predict`. A row needs a label as well as a score."""
+        self.accepted[rows] = labels.accepted & ~np.isnan(self.margin[rows])
+        if (silent := np.isnan(labels.score)).any():
+            self.put(rows[silent], Scores.unanswered(1))
 
     def cause(self, row: int, failures: Mapping[int, str]) -> str:
         """Why the row has no answer, as the end of a sentence that begins with "the model"."""

@@ -114,10 +114,10 @@ class Oracle:
             scores.put(asked, fresh)
         return scores.take(inverse)
 
-    def label(self, rows: Ints, values: Floats, *, exactly: bool = False) -> Scores:
+    def label(self, rows: Ints, values: Floats) -> Scores:
         """The verdict of the model's own `predict` on rows that have been scored. It is no query."""
         labels, failures = self.judge.label(
-            lambda at: self.table.for_model(rows[at], rows_of(values, at)), len(rows), exactly=exactly
+            lambda at: self.table.for_model(rows[at], rows_of(values, at)), len(rows), exactly=False
         )
         self.note_silence(rows, labels, failures)
         return labels

@@ -126,8 +126,13 @@ def verify(world: World, oracle: Oracle, replayed: Replay) -> Verdict:
     if judge.has_own_decision:
         scores = oracle.recall(replayed.rows, final.values)
     known, unknown = np.flatnonzero(~np.isnan(scores.score)), np.flatnonzero(np.isnan(scores.score))
-    scores.accepted[known] = judge.decide(frames(known), len(known))
+    if len(known):
+        labels, failures = judge.label(frames(known), len(known), exactly=True)
+        oracle.note_silence(replayed.rows[known], labels, failures)
+        scores.decide(known, labels)
     if len(unknown):
-        scores.put(unknown, judge.score(frames(unknown), len(unknown), ask=True)[0])
+        fresh, failures = judge.score(frames(unknown), len(unknown), ask=True)
+        oracle.note_silence(replayed.rows[unknown], fresh, failures)
+        scores.put(unknown, fresh)
         oracle.queries[replayed.rows[unknown]] += 1
     return Verdict(keeps_rules, scores.accepted, scores.score, final.frame)

@@ -39,12 +39,23 @@ def test_any_encoding_line_end_and_case(load, encoding):
         ("band = 2,5", "comma in a number"),
         ("band = 2\nBand = 3", "'band' twice"),
         pytest.param("a = " + "[" * 5000, "too deep", id="deep"),
+        pytest.param("band = 2\n" + "k." * 20_000 + "k = 1", "8 dotted parts on line 2", id="long key"),
+        pytest.param("[" + "'k' . \"#\" ." * 9_000 + "k]", "8 dotted parts on line 1", id="long header"),
+        pytest.param("a = ['''\n''', {" + "k." * 20_000 + "k = 1}]", "parts on line 2", id="long inline key"),
+        pytest.param('a = "' + '\\"' * 100_000, "not valid TOML", id="open string"),
         pytest.param("#" * (MOST_RULES_BYTES + 1), "too large for a rules file", id="large"),
     ],
 )
 def test_a_mistake_is_named(load, text, message):
     with pytest.raises(wf.RuleError, match=message):
         load(text)
+
+
+@pytest.mark.parametrize("quote", ['"', "'", '"""', "'''"])
+def test_dots_in_names_and_comments_are_no_key(load, quote):
+    name = ".".join("abcdefghijklmnop")
+    rules = load(f'immutable = [{quote}{name}{quote}]  # {name}\ncosts."{name}" = 1.5')
+    assert rules == Rules(immutable=[name], costs={name: 1.5})
 
 
 def test_columns_take_the_tables_spelling():

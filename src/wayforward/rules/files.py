@@ -18,6 +18,13 @@ _TYPOGRAPHY = {
     "[–—−]": "a long dash; type a plain minus (-) in its place",
     r"=\s*[-+]?[0-9]+,[0-9]": "a comma in a number; write it as 1234.5",
 }
+# Possessive, and content with a string that is never closed, so that no text is scanned twice.
+_STRING_OR_COMMENT = re.compile(
+    r'''"""(?:[^"\\]|\\[\s\S]|"(?!""))*+"{0,5}|"(?:[^"\\\n]|\\.)*+"?|'''
+    r"""'''(?:[^']|'(?!''))*+'{0,5}|'[^'\n]*+'?|#.*"""
+)
+_MOST_KEY_PARTS = 8
+_LONG_KEY = re.compile(r"\.[ \t]*+[\w-]++[ \t]*+" * _MOST_KEY_PARTS)
 _NAME_LISTS = ("immutable", "indirect", "actionable", "increase_only", "decrease_only", "categorical")
 
 
@@ -25,6 +32,7 @@ def read_keys(path: Path, known: Iterable[str]) -> dict[str, Any]:
     """The file's rules, with the `known` keys in any letter case."""
     check_size(path, MOST_RULES_BYTES, "a rules file", error=RuleError)
     text = _text(path)
+    _refuse_long_keys(text, path)
     try:
         keys = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -44,6 +52,17 @@ def _text(path: Path) -> str:
         raise RuleError(f"The rules file {path} is not valid TOML: it is not text. {_SAVE_AS_UTF8}") from None
     except DataError as error:
         raise RuleError(str(error)) from None
+
+
+def _refuse_long_keys(text: str, path: Path) -> None:
+    """The parser's time and memory grow with the square of a key's parts."""
+    masked = _STRING_OR_COMMENT.sub(lambda match: "q" + "\n" * match[0].count("\n"), text)
+    if key := _LONG_KEY.search(masked):
+        line = masked.count("\n", 0, key.start()) + 1
+        raise RuleError(
+            f"The rules file {path} has a key of more than {_MOST_KEY_PARTS} dotted parts on line {line}. "
+            "Put quotes around a column's name that has dots in it."
+        )
 
 
 def _cause(text: str, error: tomllib.TOMLDecodeError) -> str:

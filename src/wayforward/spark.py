@@ -1,7 +1,7 @@
 """Plans for a Spark DataFrame. See docs/spark.md."""
 
 import pickle
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -27,7 +27,7 @@ except ModuleNotFoundError as error:
 
 __all__ = ["explain"]
 
-Restore = Callable[[pd.Series], pd.Series]
+Restore = Callable[[pa.Array], pd.Series]
 
 _ID = "id"
 _WITH_OFFSET = "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX"
@@ -59,14 +59,19 @@ def explain(
     }
     _check(explainer, dataframe, id_column, asked)
     inputs = _inputs(explainer._fitted.world.schema, dataframe)
-    id_type = dataframe.schema[id_column].dataType
-    ids = _named(id_column).cast("string") if id_type == types.LongType() else _named(id_column)
+    ids = _named(id_column)
     # Numbered, since Spark stumbles on a name with a dot, and the id may be a feature too.
     narrow = dataframe.select(ids.alias(_ID), *(sent.alias(f"c{at}") for at, (sent, _) in enumerate(inputs)))
     shared = dataframe.sparkSession.sparkContext.broadcast(_Parcel(explainer))
     work = partial(_explain_batches, shared, [restore for _, restore in inputs], asked)
-    plans = narrow.mapInPandas(work, types.StructType([narrow.schema[_ID], *from_arrow_schema(RECORD)]))
-    return plans.select(plans[_ID].cast(id_type).alias(id_name_in_records(id_column)), *RECORD.names)
+    try:
+        plans = narrow.mapInArrow(work, types.StructType([narrow.schema[_ID], *from_arrow_schema(RECORD)]))
+    except NotImplementedError as error:
+        raise DataError(
+            f"Spark cannot send the id column {quoted(id_column)} to Python as "
+            f"{narrow.schema[_ID].dataType.simpleString()}. Cast it to a string."
+        ) from error
+    return plans.withColumnRenamed(_ID, id_name_in_records(id_column))
 
 
 def _check(explainer: Explainer, dataframe: DataFrame, id_column: str, asked: Mapping[str, Any]) -> None:
@@ -80,25 +85,27 @@ def _check(explainer: Explainer, dataframe: DataFrame, id_column: str, asked: Ma
     explainer.explain(pd.DataFrame(columns=names), **asked)
 
 
-def _inputs(schema: Schema, dataframe: DataFrame) -> list[tuple[Column, Restore | None]]:
+def _inputs(schema: Schema, dataframe: DataFrame) -> list[tuple[Column, Restore]]:
     """How each fitted column is sent, and how it is then restored.
 
     The fitted schema restores most dtypes by itself. But one null turns a batch's long integers into floats,
-    which drop digits, and pandas gets times without their zone. Such columns are sent as text.
+    which drop digits, and only Spark knows its session's time zone.
     """
     kinds = {index: feature.kind for feature in schema.features for index in feature.columns}
-    inputs: list[tuple[Column, Restore | None]] = []
+    inputs: list[tuple[Column, Restore]] = []
     for index, column in enumerate(schema.columns):
         cells, given = _named(str(column.name)), dataframe.schema[str(column.name)].dataType
         dtype = training_dtype(column)
         if given == types.LongType() and kinds[index] is not Kind.NUMBER:
-            inputs.append((cells.cast("string"), _integers))
+            inputs.append((cells, _integers))
         elif isinstance(given, _MOMENTS) and kinds[index] is Kind.OPAQUE and dtype.kind == "M":
             zoned = given == types.TimestampType() and zone_of(dtype) is not None
             text = functions.date_format(cells, _WITH_OFFSET) if zoned else cells.cast("string")
-            inputs.append((text, partial(mapped, read=moment_reader(dtype))))
+            inputs.append((text, partial(_moments, moment_reader(dtype))))
+        elif given == types.TimestampType():
+            inputs.append((cells.cast(types.TimestampNTZType()), _cells))
         else:
-            inputs.append((cells, None))
+            inputs.append((cells, _cells))
     return inputs
 
 
@@ -106,8 +113,16 @@ def _named(name: str) -> Column:
     return functions.col("`" + name.replace("`", "``") + "`")
 
 
-def _integers(text: pd.Series) -> pd.Series:
-    return pd.Series([None if pd.isna(cell) else int(cell) for cell in text], text.index, dtype="Int64")
+def _cells(cells: pa.Array) -> pd.Series:
+    return cells.to_pandas(maps_as_pydicts="strict")
+
+
+def _integers(cells: pa.Array) -> pd.Series:
+    return cells.to_pandas(types_mapper=lambda _: pd.Int64Dtype())
+
+
+def _moments(read: Callable[[Any], Any], text: pa.Array) -> pd.Series:
+    return mapped(text.to_pandas(), read=read)
 
 
 class _Parcel:
@@ -128,17 +143,18 @@ class _Parcel:
 
 def _explain_batches(
     shared: Any,
-    restores: Sequence[Restore | None],
+    restores: Sequence[Restore],
     asked: Mapping[str, Any],
-    batches: Iterator[pd.DataFrame],
-) -> Iterator[pd.DataFrame]:
+    batches: Iterable[pa.RecordBatch],
+) -> Iterator[pa.RecordBatch]:
+    """The ids stay in the buffers that Spark sent, since every conversion loses some type's values."""
     explainer: Explainer = shared.value  # Each worker process unpickles it once, and keeps it.
     for batch in batches:
-        ids = batch.pop(_ID).reset_index(drop=True)
-        columns = zip(explainer.feature_names_in_, batch.items(), restores, strict=True)
-        rows = pd.DataFrame(
-            {name: restore(cells) if restore else cells for name, (_, cells), restore in columns}
-        )
+        columns = zip(explainer.feature_names_in_, batch.drop_columns(_ID).columns, restores, strict=True)
+        rows = pd.DataFrame({name: restore(cells) for name, cells, restore in columns})
         result = explainer.explain(rows, **asked)
-        table = records(result._tables, result._wording, id_name=_ID, ids=pa.nulls(len(rows)))
-        yield table.to_pandas().assign(**{_ID: ids})
+        plans = records(result._tables, result._wording, id_name=_ID, ids=pa.nulls(len(rows)))
+        table = pa.Table.from_batches([batch.select([_ID])])
+        for name in RECORD.names:
+            table = table.append_column(name, plans[name])
+        yield from table.to_batches()

@@ -10,10 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from pyspark import TaskContext
-from pyspark.sql import SparkSession
+from pyspark.sql import SparkSession, functions
 
 import wayforward as wf
 from tests.support import bank
+from tests.support.building import fit, uniform_table
 from tests.support.methods import METHODS
 from wayforward.spark import explain
 
@@ -152,6 +153,51 @@ def test_the_schema_is_declared_whatever_the_rows(spark, explainer, rows):
     assert explain(explainer, frame.limit(0), id_column="years.here").collect() == []
 
 
+IDS = {
+    "the hour that comes twice": "timestamp_micros(1699162200000001 + n * 1800000000)",
+    "far dates": "make_date(1 + 3333 * n, 12, 31)",
+    "far times": "make_timestamp_ntz(1 + 3333 * n, 12, 31, 23, 59, 59.999999)",
+    "nested longs": "array(named_struct('k', nullif(9223372036854775807 - n, 9223372036854775807)))",
+    "nested times": "map(n, timestamp_seconds(1699162200 + n * 1800))",
+    "decimals": "cast(n as decimal(38, 18)) + 10000000000000000000.000000000000000001",
+    "NaN and null": "array(double('NaN'), null, double('-0.0'), 0d)[n]",
+    "bytes": "unhex(concat('ff000', n))",
+    "text that is not UTF-8": "cast(unhex(concat('ff3', n)) as string)",
+    "collated text": "collate(repeat('a', n), 'UTF8_LCASE')",
+    "long intervals": "make_dt_interval(200000 * n, 0, 0, 0.000001)",
+    "variants": "parse_json(concat('[900719925474099', n, ']'))",
+    "nulls": "null",
+}
+
+
+@pytest.mark.parametrize("kind", IDS)
+def test_an_id_comes_back_exactly(spark, explainer, rows, kind):
+    frame = (
+        spread(spark, rows.head(4).assign(n=range(4)))
+        .coalesce(1)
+        .withColumn("key", functions.expr(IDS[kind]))
+    )
+    plans = explain(explainer, frame, id_column="key", effort="fast")
+
+    def exactly(table):
+        """Written out by Spark, with each time's offset, since Python's values would hide a change."""
+        texts = table.selectExpr("hex(cast(key as string))", "to_json(struct(key))")
+        return sorted(map(repr, texts.collect()))
+
+    assert plans.schema["key"].dataType == frame.schema["key"].dataType
+    assert exactly(plans) == exactly(frame)
+
+
+def test_times_fitted_as_objects_arrive_in_the_sessions_zone(spark):
+    def model(frame):
+        return frame["a"] + frame["at"].map(lambda moment: moment.hour)
+
+    moments = pd.Series(list(pd.date_range("2024-01-01", periods=66, freq="h")), dtype=object)
+    fitted = fit(model, 30, uniform_table("a").assign(at=moments), method=METHODS[0], immutable=["at"])
+    frame = spark.sql("select 1 as a, timestamp'2024-06-01 16:00:00Z' as at")
+    assert explain(fitted, frame, id_column="a").first().score_before == 1 + 12
+
+
 def test_mistakes_are_found_before_any_job_runs(spark, explainer, rows, tmp_path):
     frame, lock = spread(spark, rows), threading.Lock()
     unpicklable = with_model(explainer, lambda frame: lock and bank.score(frame), tmp_path)
@@ -160,6 +206,12 @@ def test_mistakes_are_found_before_any_job_runs(spark, explainer, rows, tmp_path
         (explainer, frame.drop("job"), {}, "lack columns.*'job'"),
         (explainer, frame, {"effort": "quick"}, "no effort 'quick'"),
         (explainer, frame, {"rules": wf.Rules(actionable=["branch"])}, "looser"),
+        (
+            explainer,
+            frame.withColumn("case id", functions.make_ym_interval()),
+            {},
+            "as interval year to month",
+        ),
         (explainer, rows, {}, "Expected a Spark DataFrame"),
         (unpicklable, frame, {}, "cannot be sent"),
     ]:

@@ -12,7 +12,7 @@ from wayforward.baselines.gradients import Margins, with_real_levels
 from wayforward.baselines.vectors import Starts
 from wayforward.methods.protocol import Task
 from wayforward.methods.relations.embedding import Embedding
-from wayforward.networks.training import one_thread, tensor
+from wayforward.networks.training import tensor, training_modes
 
 if TYPE_CHECKING:
     from wayforward.baselines.plain_cf import Pull
@@ -28,6 +28,7 @@ _STEPS_A_LOOKUP = 10
 
 
 class Descender:
+    @training_modes()
     def __init__(
         self, task: Task, embedding: Embedding, steps: int, rate: float, pull: "Pull | None"
     ) -> None:
@@ -41,7 +42,7 @@ class Descender:
         """Distil a model that has no gradients, and correct the copy where descents end."""
         if self._margins.is_exact or not len(task.world.actionable):
             return
-        with one_thread():
+        with training_modes():
             self._margins.learn(3 * self._steps)
             for done in range(_CORRECTIONS):
                 rows = self._generator.choice(np.flatnonzero(~task.scores.accepted), _BLOCK)
@@ -52,7 +53,7 @@ class Descender:
     def ends(self, starts: Starts, first: Floats, margin: float) -> Floats:
         """The encoded counterfactuals, descending from the vectors `first`."""
         found = np.empty_like(first)
-        with one_thread():
+        with training_modes():
             for at in np.split(np.arange(len(starts)), range(_BLOCK, len(starts), _BLOCK)):
                 filled = np.resize(at, _BLOCK)
                 change = self._descend(starts.take(filled), tensor(first[filled]), margin)

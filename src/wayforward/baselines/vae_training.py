@@ -16,7 +16,7 @@ from wayforward.baselines.vae_layers import Stack
 from wayforward.baselines.vae_network import Network
 from wayforward.baselines.vectors import Starts
 from wayforward.methods.protocol import Progress, Task
-from wayforward.networks.training import Descent, one_thread, tensor
+from wayforward.networks.training import Descent, tensor, training_modes
 
 if TYPE_CHECKING:
     from wayforward.baselines.vae import CFVAE, EBVAE
@@ -37,6 +37,7 @@ class Examples:
 
 
 class Trainer:
+    @training_modes()
     def __init__(self, settings: "CFVAE", task: Task) -> None:
         self._settings, self._generator = settings, np.random.default_rng([task.seed, 3])
         self._idle = not len(task.world.actionable)
@@ -57,19 +58,21 @@ class Trainer:
             Stack(sizes, settings.dropout, self._generator) for sizes in (encoder, encoder, decoder)
         ]
 
+    @training_modes()
     def network(self) -> Network:
         mean, variance, decoder = (stack.folded() for stack in self._stacks)
         return Network(mean, variance, decoder, self._floor, self._span)
 
+    @training_modes()
     def train(self, progress: Progress) -> None:
         def loss() -> Tensor:
             return self._loss(self._generator.choice(self._rejected, self._settings.batch_size))[0]
 
         if not self._idle:
-            with one_thread():
-                self._margins.learn(self._settings.updates)
-                self._descend(loss, self._settings.updates, progress)
+            self._margins.learn(self._settings.updates)
+            self._descend(loss, self._settings.updates, progress)
 
+    @training_modes()
     def label(self, rule: Feasibility, share: float, count: int) -> Examples:
         """Draw `count` counterfactuals for each of a share of the rejected rows, and let the rule judge."""
         n_rows = max(_FEWEST_LABELLED, round(share * len(self._rejected)))
@@ -80,6 +83,7 @@ class Trainer:
         vectors = self._embedding.embed(ends).reshape(len(rows), count, -1)
         return Examples(rows, tensor(vectors), tensor(feasible))
 
+    @training_modes()
     def tune(self, examples: Examples, settings: "EBVAE", progress: Progress) -> None:
         def loss() -> Tensor:
             at = self._generator.integers(len(examples.rows), size=self._settings.batch_size // 2)
@@ -92,8 +96,7 @@ class Trainer:
             return base + settings.example_weight * (towards + settings.repulsion * away)
 
         if not self._idle:
-            with one_thread():
-                self._descend(loss, settings.tuning_updates, progress)
+            self._descend(loss, settings.tuning_updates, progress)
 
     def _descend(self, loss: Callable[[], Tensor], updates: int, progress: Progress) -> None:
         settings = self._settings

@@ -1,27 +1,63 @@
 """What every training loop shares."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from wayforward.networks.callers import setting_aside
 from wayforward.networks.layers import Layers
 
 
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Train on one thread, with gradients on, and put the caller's settings back afterwards.
+@dataclass(frozen=True)
+class _Modes:
+    """PyTorch's settings for a thread, which by default are those that training needs."""
 
-    The networks are too small to gain from more, idle threads would spin against the model's own, and one
-    thread sums in the same order on any machine.
+    inference: bool = False
+    gradients: bool = True
+    autocast: torch.dtype | None = None
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+
+    @classmethod
+    def now(cls) -> Self:
+        autocast = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else None
+        return cls(
+            torch.is_inference_mode_enabled(), torch.is_grad_enabled(), autocast, torch.empty(0).device
+        )
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        with (
+            torch.inference_mode(self.inference),
+            torch.set_grad_enabled(self.gradients),
+            torch.autocast("cpu", self.autocast, enabled=self.autocast is not None),
+            # Naming a device slows every operation, so it is done only where it changes something.
+            nullcontext() if torch.empty(0).device == self.device else self.device,
+        ):
+            yield
+
+
+@contextmanager
+def training_modes() -> Iterator[None]:
+    """Work on one CPU thread, with gradients on and autocast off, then put the caller's settings back.
+
+    Every tensor of ours is made in here, and states its dtype, since the default belongs to the process.
+    The networks are too small to gain from more threads, idle ones would spin against the model's own, and
+    one thread sums in the same order on any machine.
     """
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with threadpool_limits(limits=1, user_api="blas"), torch.enable_grad():
+        with (
+            threadpool_limits(limits=1, user_api="blas"),
+            setting_aside(_Modes.now().applied),
+            _Modes().applied(),
+        ):
             yield
     finally:
         torch.set_num_threads(threads)

@@ -12,7 +12,7 @@ from wayforward.baselines.fastar.network import tanh_forward
 from wayforward.baselines.fastar.settings import Settings
 from wayforward.methods.protocol import Task
 from wayforward.networks.layers import Layers
-from wayforward.networks.training import new_layers, one_thread, tensor, to_arrays
+from wayforward.networks.training import new_layers, tensor, to_arrays, training_modes
 
 
 class Batch(NamedTuple):
@@ -39,7 +39,7 @@ def train(task: Task, settings: Settings) -> tuple[Layers, list[Record]]:
     sizes = [environments.observe().shape[1], settings.width, settings.width]
     n_updates = math.ceil(settings.training_steps / (settings.environments * settings.rollout))
     records: list[Record] = []
-    with one_thread():
+    with training_modes():
         actor = new_layers([*sizes, environments.walks.n_moves], generator, last_gain=0.01)
         critic = new_layers([*sizes, 1], generator, last_gain=0.1)
         optimiser = torch.optim.Adam(
@@ -51,7 +51,7 @@ def train(task: Task, settings: Settings) -> tuple[Layers, list[Record]]:
             _improve(batch, actor, critic, optimiser, settings, generator)
             records.append(record._replace(steps=(update + 1) * record.steps))
             task.progress((update + 1) / n_updates)
-    return to_arrays(actor), records
+        return to_arrays(actor), records
 
 
 @torch.no_grad()

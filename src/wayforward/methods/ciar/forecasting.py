@@ -10,7 +10,7 @@ from wayforward.arrays import Bools, Floats, Ints
 from wayforward.methods.protocol import Task
 from wayforward.networks.dense import Dense
 from wayforward.networks.layers import Layers, forward
-from wayforward.networks.training import Descent, new_layers, one_thread, tensor, to_arrays
+from wayforward.networks.training import Descent, new_layers, tensor, to_arrays, training_modes
 from wayforward.plans.forecast import Forecast
 from wayforward.plans.improvement import Proposer
 from wayforward.plans.knots import Knots
@@ -71,8 +71,8 @@ def learn_forecast(
     queries = int(search.oracle.queries.sum())
     if np.isnan(change).all():
         return None, queries
-    lessons = _Lessons(tensor(inputs), torch.from_numpy(probed), tensor(start), tensor(change))
-    with one_thread():
+    with training_modes():
+        lessons = _Lessons(tensor(inputs), torch.from_numpy(probed), tensor(start), tensor(change))
         network, error = _fit(lessons, knots.columns, world.is_category[knots.features], hidden, generator)
     return Forecast(knots, network, error), queries
 

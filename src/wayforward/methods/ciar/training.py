@@ -13,7 +13,7 @@ from wayforward.methods.ciar.objective import Terms, terms
 from wayforward.methods.ciar.policy import Policy, Weights
 from wayforward.methods.ciar.variety import with_random_limits
 from wayforward.methods.protocol import Task
-from wayforward.networks.training import one_thread, tensor
+from wayforward.networks.training import tensor, training_modes
 from wayforward.plans.oracle import Oracle
 from wayforward.plans.state import People
 from wayforward.plans.world import World
@@ -43,7 +43,7 @@ def train(policy: Policy, world: World, task: Task) -> list[dict[str, float]]:
     """Leave the best weights in `policy`, and return the learning curve."""
     generator = np.random.default_rng(task.seed)
     policy.weights = policy.initial_weights(generator)
-    with one_thread():
+    with training_modes():
         trainer = _Trainer(policy, world, task, generator)
         curve = trainer.train() if len(trainer.starts) else []
     policy.weights = {name: weight.astype(np.float64) for name, weight in policy.weights.items()}

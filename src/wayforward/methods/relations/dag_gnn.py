@@ -10,7 +10,7 @@ from torch import Tensor
 
 from wayforward.arrays import Floats, Ints
 from wayforward.networks.layers import Layers, forward
-from wayforward.networks.training import new_layers, one_thread, to_arrays
+from wayforward.networks.training import new_layers, to_arrays, training_modes
 
 _ACYCLIC = 1e-8
 _LARGEST_PENALTY = 1e12
@@ -42,6 +42,7 @@ def make_acyclic(descend: Callable[[Callable[[Tensor], Tensor], float], float]) 
             multiplier, previous = multiplier + weight * value, value
 
 
+@training_modes()
 def fit_autoencoder(
     inputs: Floats, owners: Ints, generator: np.random.Generator, *, steps_a_round: int
 ) -> dict[str, Any]:
@@ -73,8 +74,7 @@ def fit_autoencoder(
                 optimiser.step()
         return cyclicity(adjacency().detach().square()).item()
 
-    with one_thread():
-        make_acyclic(descend)
+    make_acyclic(descend)
     learned = {"encoder": to_arrays(encoder), "decoder": to_arrays(decoder)}
     return {"adjacency": adjacency().detach().numpy(), "offset": offset.detach().numpy(), **learned}
 

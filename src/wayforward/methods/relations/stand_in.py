@@ -9,6 +9,7 @@ from torch import Tensor
 from wayforward.arrays import Floats, Ints
 from wayforward.methods.protocol import Task
 from wayforward.methods.relations.embedding import Embedding
+from wayforward.networks.callers import callers_modes
 from wayforward.networks.layers import forward
 from wayforward.networks.training import Descent, new_layers, tensor
 from wayforward.tables.schema import Kind
@@ -80,4 +81,10 @@ def _own_margin(task: Task, embedding: Embedding) -> Callable[[Tensor], Tensor] 
     if margin is None:
         return None
     mean, sd = tensor(embedding.mean), tensor(embedding.sd)
-    return lambda vectors: margin(vectors * sd + mean)
+
+    def own(vectors: Tensor) -> Tensor:
+        rows, gradients = vectors * sd + mean, torch.is_grad_enabled()
+        with callers_modes(), torch.inference_mode(False), torch.set_grad_enabled(gradients):
+            return margin(rows)
+
+    return own

@@ -15,7 +15,7 @@ from wayforward.arrays import Bools, Floats, Ints
 from wayforward.methods.relations.autoencoders import NUMPY, channels
 from wayforward.methods.relations.dag_gnn import cyclicity, make_acyclic
 from wayforward.methods.relations.embedding import Embedding
-from wayforward.networks.training import one_thread
+from wayforward.networks.training import training_modes
 
 _KNOT_QUANTILES = np.array([0.04, 0.15, 0.3, 0.5, 0.7, 0.85, 0.96])
 _ROWS_A_KNOT = 40
@@ -49,7 +49,7 @@ def fit_relations(
     means = units.mean(axis=0)
     units -= means
     covariance = units.T @ units / len(units)
-    with one_thread():
+    with training_modes():
         order = _order(_constrained_graph(covariance, sources, is_bend, tiers, steps_a_round), tiers)
     weights, spread = np.zeros((len(sources), embedding.size)), np.ones(embedding.size)
     for place, index in enumerate(order):

@@ -16,7 +16,7 @@ from wayforward.methods.relations.modulation import modulation_inputs, offers
 from wayforward.methods.relations.settings import Settings
 from wayforward.methods.relations.stand_in import StandIn
 from wayforward.networks.layers import Layers, forward
-from wayforward.networks.training import Descent, new_layers, one_thread, tensor, to_arrays
+from wayforward.networks.training import Descent, new_layers, tensor, to_arrays, training_modes
 from wayforward.plans.oracle import Oracle
 
 Landing = Callable[[Ints, Floats], Floats]
@@ -45,7 +45,7 @@ TORCH = Backend(array=tensor, join=lambda parts: torch.cat(parts, dim=1), larges
 
 def train(settings: Settings, autoencoder: Autoencoder, task: Task, free: Floats, land: Landing) -> Layers:
     """The modulation network's layers. The autoencoder stays as stage 1 left it."""
-    with one_thread():
+    with training_modes():
         return _Trainer(settings, autoencoder, task, free, land).train()
 
 

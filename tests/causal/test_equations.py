@@ -2,7 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import wayforward as wf
 from tests.causal.tables import Levels, column, fit_child, ordinal, table
+from tests.support.building import fit, uniform_table
+from tests.support.methods import METHODS
 from wayforward.causal.model import CausalModel
 from wayforward.causal.structure import fit_mechanisms, resolve_edges
 from wayforward.errors import GraphError
@@ -80,12 +83,67 @@ def test_a_function_gives_level_probabilities(function):
 
 
 @pytest.mark.parametrize(
+    "function",
+    [
+        lambda p: 3 * p["x"].sort_values(),
+        lambda p: 3 * p.iloc[::-1],
+        lambda p: pd.concat([3 * part["x"] for _, part in p.groupby(p["x"] > 0)]),
+    ],
+)
+def test_means_are_read_by_their_index(function):
+    assert fit_child(X, function, x=X).mean(column([2, -1, 1])).tolist() == [6, -3, 3]
+
+
+def test_probabilities_are_read_by_their_index():
+    known = fit_child(
+        LABEL, lambda p: pd.DataFrame({"yes": p["x"].abs(), "no": 1 - p["x"].abs()}).sort_values("yes"), x=X
+    )
+    assert known.probabilities(column([1, 0.25])).tolist() == [[0, 1], [0.75, 0.25]]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda p: p["x"] - p["x"].mean(),
+        lambda p: 1.7e9 + 1e6 * p["x"] / len(p),
+        lambda p: p["x"].clip(upper=p["x"].quantile(0.99)),
+        lambda p: p["x"].cummax(),
+        lambda p: np.sort(p["x"]),
+        lambda p: p["x"].sort_values(ignore_index=True),
+        lambda p: p["x"] + np.random.default_rng().normal(size=len(p)),
+    ],
+)
+def test_a_function_whose_answer_depends_on_the_batch_is_refused(function):
+    with pytest.raises(GraphError, match=r"function for 'y' gave .* and then .* for {'x': .*other rows"):
+        fit_child(X, function, x=X)
+
+
+def test_float32_rounding_is_no_batch_effect():
+    known = fit_child(X, lambda p: p["x"].astype("float32") * (1 + 2e-7 * (len(p) % 2)), x=X)
+    assert known.mean(column([0.5]))[0] == pytest.approx(0.5)
+
+
+def test_a_function_given_to_load_is_checked_too(tmp_path):
+    def graph(function):
+        return CausalModel([("a", "b")], equations={"b": function})
+
+    def model(frame):
+        return frame["b"]
+
+    fit(model, 8, graph=graph(lambda p: p["a"]), method=METHODS[0]).save(tmp_path / "x.wf")
+    with pytest.raises(GraphError, match="must not depend on the other rows"):
+        wf.load(tmp_path / "x.wf", model, graph=graph(lambda p: p["a"].rank())).explain(uniform_table())
+
+
+@pytest.mark.parametrize(
     ("child", "function", "message"),
     [
         (X, lambda p: 1.0, r"returned shape \(\) for 60 rows"),
         (X, lambda p: np.ones((len(p), 2)), r"returned shape \(60, 2\)"),
         (X, lambda p: p["x"].where(p["x"] > -1), "returned NaN or infinity for {'x': -1.0}"),
         (X, lambda p: ["many"] * len(p), "must return numbers"),
+        (X, lambda p: p["x"].set_axis(p.index + 1), "returned a Series whose index is not that of the rows"),
+        (X, lambda p: p["x"].set_axis(p.index // 2), "returned a Series whose index is not that of the rows"),
         (X, lambda p: p["z"], "failed on the columns 'x': KeyError: 'z'"),
         (LABEL, lambda p: p["x"], r"returned shape \(60,\) for 60 rows, instead of \(60, 2\)"),
         (LABEL, lambda p: np.ones((len(p), 2)), "must return probabilities"),

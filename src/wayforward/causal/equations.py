@@ -1,20 +1,24 @@
 """Known equations: as the user writes them, and as curves over encoded parents."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from wayforward.arrays import Floats
+from wayforward.arrays import Floats, Ints
 from wayforward.errors import GraphError, listing, quoted, suggestion
+from wayforward.networks.callers import callers_modes
 from wayforward.tables.schema import Feature, Kind, Schema
 
 _LINEAR_KEYS = ("intercept", "coefficients", "sd")
 _SUM_TOLERANCE = 1e-3
+_ASKED_ALONE = 8
+# Room for float32 products, which round differently in batches of different sizes.
+_NOISE_OF_SIZE, _NOISE_OF_SPREAD = 2e-6, 1e-4
 
 Function = Callable[[pd.DataFrame], Any]
 
@@ -125,7 +129,7 @@ def _multiplicands(child: str, cause: str, parent: Feature) -> Floats:
     )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class FunctionCurve:
     """The user's own function, called with their names and levels, and checked on every call."""
 
@@ -133,26 +137,52 @@ class FunctionCurve:
     schema: Schema
     child: int
     parents: tuple[int, ...]
+    _answers_row_by_row: bool = field(default=False, init=False)
 
     def __call__(self, parents: Floats) -> Floats:
+        values = self._ask(parents)
+        if not self._answers_row_by_row and (parents != parents[:1]).any():
+            self._refuse_batch_effects(parents, values)
+            self._answers_row_by_row = True
+        return values
+
+    def state(self) -> dict[str, Any]:
+        return {"type": "function"}
+
+    def _refuse_batch_effects(self, parents: Floats, values: Floats) -> None:
+        noise = _NOISE_OF_SIZE * np.abs(values) + _NOISE_OF_SPREAD * values.std()
+        for rows in _other_batches(parents):
+            again = self._ask(parents[rows])
+            if len(differing := np.argwhere(np.abs(again - values[rows]) > noise[rows])):
+                at = differing[0, 0]
+                raise self._error(
+                    f"gave {quoted(values[rows[at]].tolist())} and then {quoted(again[at].tolist())} for "
+                    f"{self._example(parents[rows[at]])}. A row's answer must not depend on the other rows, "
+                    "on their order or on chance."
+                )
+
+    def _ask(self, parents: Floats) -> Floats:
         feature = self.schema.features[self.child]
         shape = (len(parents), len(feature.levels)) if feature.has_levels else (len(parents),)
         if len(parents) == 0:
             return np.zeros(shape)
         frame = self._frame(parents)
         try:
-            answer = self.function(frame)
+            with callers_modes():
+                answer = self.function(frame)
         except Exception as error:
             raise self._error(
                 f"failed on the columns {listing(frame.columns)}: {type(error).__name__}: {error}"
             ) from error
+        if isinstance(answer, pd.Series | pd.DataFrame) and len(answer) == len(parents):
+            answer = self._in_row_order(answer)
         if feature.has_levels and isinstance(answer, pd.DataFrame):
             answer = self._in_level_order(answer)
         values = self._numbers(answer, shape, parents)
         return self._probabilities(values) if feature.has_levels else values
 
-    def state(self) -> dict[str, Any]:
-        return {"type": "function"}
+    def _example(self, row: Floats) -> str:
+        return quoted(self._frame(row[None]).to_dict("records")[0])
 
     def _frame(self, parents: Floats) -> pd.DataFrame:
         columns: dict[int | str, Any] = {}
@@ -166,6 +196,17 @@ class FunctionCurve:
             else:
                 columns[names[0]] = values
         return pd.DataFrame(columns, copy=True)
+
+    def _in_row_order(self, answer: pd.Series | pd.DataFrame) -> pd.Series | pd.DataFrame:
+        asked = pd.RangeIndex(len(answer))
+        if answer.index.equals(asked):
+            return answer
+        if answer.index.nlevels > 1 or not asked.isin(answer.index).all():
+            raise self._error(
+                f"returned a {type(answer).__name__} whose index is not that of the rows it was given. "
+                "Keep their index, or return `.to_numpy()` in their order."
+            )
+        return answer.reindex(asked)
 
     def _in_level_order(self, answer: pd.DataFrame) -> pd.DataFrame:
         levels = self.schema.features[self.child].levels
@@ -189,8 +230,7 @@ class FunctionCurve:
             raise self._error(f"returned shape {values.shape} for {shape[0]} rows, instead of {shape}.")
         if not np.isfinite(values).all():
             row = np.argwhere(~np.isfinite(values))[0, 0]
-            example = self._frame(parents[[row]]).to_dict("records")[0]
-            raise self._error(f"returned NaN or infinity for {quoted(example)}.")
+            raise self._error(f"returned NaN or infinity for {self._example(parents[row])}.")
         return values.reshape(shape)
 
     def _probabilities(self, values: Floats) -> Floats:
@@ -203,3 +243,14 @@ class FunctionCurve:
 
     def _error(self, problem: str) -> GraphError:
         return GraphError(f"The function for {quoted(self.schema.features[self.child].name)} {problem}")
+
+
+def _other_batches(parents: Floats) -> Iterator[Ints]:
+    """The rows reversed, shuffled and halved, then some alone, with each parent's extremes among them."""
+    shuffled = np.random.default_rng(0).permutation(len(parents))
+    yield np.arange(len(parents))[::-1]
+    yield shuffled
+    yield from np.array_split(np.lexsort(parents.T), 2)
+    yield from np.unique([*shuffled[:_ASKED_ALONE], *parents.argmin(axis=0), *parents.argmax(axis=0)])[
+        :, None
+    ]

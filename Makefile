@@ -3,9 +3,18 @@ VENV ?= .venv
 WORKERS ?= 1
 SEEDS ?= 1
 BIN := $(VENV)/bin
+FLOORS := $(VENV)-floors
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# The tests that lean on a library. Those of the search and of training are slow, and use little but NumPy.
+FLOOR_TESTS := $(addprefix tests/, cli discovery evaluation models report rules service tables \
+	baselines/test_ordce.py causal/test_equations.py causal/test_fitting.py datasets/test_files.py \
+	methods/test_contract.py plans/test_recheck.py plans/test_verifier.py spark/test_spark.py \
+	test_explainer.py test_saved_formats.py test_simulation.py test_storage.py)
+# The first needs a browser. The second sends a date in 1066, which pandas 2 cannot read.
+NOT_AT_FLOORS := --ignore=tests/report/test_page.py \
+	--deselect 'tests/service/test_service.py::test_odd_cells_change_nothing_for_other_requests[unreadable]'
 
-.PHONY: demo test test-spark lint bench reproduce clean
+.PHONY: demo test test-spark test-floors java lint bench reproduce clean
 
 demo: $(VENV)/.installed
 	$(BIN)/wayforward demo
@@ -13,10 +22,15 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
-test-spark: $(VENV)/.installed-spark
+java:
 	@command -v java >/dev/null || [ -n "$$JAVA_HOME" ] || \
 		{ echo "Spark needs Java 17 or later. On Debian: apt-get install default-jre-headless" >&2; exit 2; }
+
+test-spark: java $(VENV)/.installed-spark
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest tests/spark/test_spark.py
+
+test-floors: java $(FLOORS)/.installed
+	OMP_NUM_THREADS=1 $(FLOORS)/bin/python -m pytest $(FLOOR_TESTS) $(NOT_AT_FLOORS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -32,7 +46,7 @@ reproduce: $(VENV)/.installed
 		$(if $(ONLY),--only $(ONLY)) $(ARGS)
 
 clean:
-	rm -rf $(VENV) .mypy_cache .pytest_cache .ruff_cache .import_linter_cache
+	rm -rf $(VENV) $(FLOORS) .mypy_cache .pytest_cache .ruff_cache .import_linter_cache
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -47,4 +61,11 @@ $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 
 $(VENV)/.installed-spark: $(VENV)/.installed-dev
 	$(INSTALL) --editable '.[spark]'
+	touch $@
+
+$(FLOORS)/.installed: pyproject.toml constraints.txt .ci/floors.py
+	$(PYTHON) -m venv --clear $(FLOORS)
+	$(FLOORS)/bin/python .ci/floors.py > $(FLOORS)/floors.txt
+	$(FLOORS)/bin/python -m pip install --quiet --no-compile --constraint constraints.txt \
+		--constraint $(FLOORS)/floors.txt --editable '.[test,spark]'
 	touch $@

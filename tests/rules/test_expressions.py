@@ -62,6 +62,28 @@ def test_values(text, expected):
     np.testing.assert_array_equal(compile_number(text, SCHEMA)(OLD, OLD), expected)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "b" + "+b" * 999,
+        "b" + " - 0.1 + b * 3" * 140,
+        "b" + " * 1e200 / 7 / 1e200 * 7" * 80,
+        "2" + "*b/3" * 300,
+        " or ".join(f"b == {n}" for n in range(4, 150)),
+        " and ".join(f"b != {n}" for n in range(4, 140)),
+        "b < " + " < ".join(map(str, range(4, 300))),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_long_flat_chain_is_worked_as_python_works_it(text):
+    expected = [float(eval(text, {"b": float(b)})) for b in FRAME["b"]]
+    assert compile_number(text, SCHEMA)(OLD, OLD).tolist() == expected
+
+
+def test_an_unknown_spreads_along_a_chain():
+    np.testing.assert_array_equal(compile_number("1 / b * 0 + a - a", SCHEMA)(OLD, OLD), [0, 0, NAN, NAN])
+
+
 def test_old_is_the_original_row():
     assert compile_number("b - old.b", SCHEMA)(OLD, NEW).tolist() == [1, -1, 7, -7]
     assert compile_condition("code == old.code", SCHEMA)(OLD, NEW).tolist() == [0, 0, 0, 0]
@@ -178,7 +200,7 @@ def test_any_text_gives_numbers_or_a_rule_error(text):
     "text",
     [
         "(" * 900 + "b" + ")" * 900,
-        "b" + " + b" * 490,
+        "b + (" * 100 + "b" + ")" * 100,
         "not " * 490 + "owns",
         "1 < (" * 50 + "b" + ") < 2" * 50,
     ],

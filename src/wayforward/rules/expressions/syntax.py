@@ -15,7 +15,7 @@ LONGEST = 2_000
 DEEPEST = 60
 LARGEST_EXPONENT = 16
 
-_OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
+_OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 _FUNCTIONS = {"abs": (1, 1), "log": (1, 1), "min": (2, math.inf), "max": (2, math.inf)}
 _QUOTED = re.compile(r"""`(?:[^`]|``)+`|"(?:[^"]|"")*"|'(?:[^']|'')*'""")
@@ -25,7 +25,10 @@ _CONTEXT = 40
 
 @dataclass(frozen=True)
 class Node:
-    """An operator, a function or a leaf: "number", "level", "column" or "old" (of the original row)."""
+    """An operator, a function or a leaf: "number", "level", "column" or "old" (of the original row).
+
+    A run of arithmetic is one node, worked from left to right: `a + b - c` has the form "+ -".
+    """
 
     form: str
     place: int
@@ -116,8 +119,11 @@ class _Reader:
                 return _folded(signed)
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return built("not", operand)
-            case ast.BinOp(left=left, op=operator, right=right) if type(operator) in _OPERATORS:
-                return self._bounded(built(_OPERATORS[type(operator)], left, right))
+            case ast.BinOp(left=left, op=ast.Pow(), right=right):
+                return self._bounded(built("**", left, right))
+            case ast.BinOp(op=operator) if type(operator) in _OPERATORS:
+                operators, operands = _run(node)
+                return built(" ".join(operators), *operands)
             case ast.BoolOp(op=operator, values=values):
                 return built("and" if isinstance(operator, ast.And) else "or", *values)
             case ast.Compare():
@@ -135,7 +141,7 @@ class _Reader:
 
     def _bounded(self, node: Node) -> Node:
         exponent = node.parts[1]
-        if node.form == "**" and (exponent.form != "number" or abs(float(exponent.value)) > LARGEST_EXPONENT):
+        if exponent.form != "number" or abs(float(exponent.value)) > LARGEST_EXPONENT:
             problem = f"An exponent is a plain number from -{LARGEST_EXPONENT} to {LARGEST_EXPONENT}"
             raise PlacedError(self._text, exponent.place, problem)
         return node
@@ -172,6 +178,16 @@ class _Reader:
             else:
                 raise self._mistake(right, "Compare with <, <=, >, >=, == or !=, or use 'in' with a list")
         return links[0] if len(links) == 1 else Node("and", self._place(node), tuple(links))
+
+
+def _run(node: ast.expr) -> tuple[list[str], list[ast.expr]]:
+    """Operators and operands in written order. Python nests `a + b + c` one deeper for each."""
+    operators, operands = [], []
+    while isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:
+        operators.append(_OPERATORS[type(node.op)])
+        operands.append(node.right)
+        node = node.left
+    return operators[::-1], [node, *operands[::-1]]
 
 
 def _folded(signed: Node) -> Node:

@@ -105,7 +105,7 @@ def test_a_mixed_table_with_gaps_repeats_row_by_row_and_leaves_global_state_alon
     explainer = fit(model, 25, table, method=quick(training_steps=24_000))
     assert torch.equal(torch.get_rng_state(), before[0])
     np.testing.assert_equal(np.random.get_bit_generator().state["state"], before[1])
-    assert len(model.frames) < 24_000 / 128 + 20
+    assert len(model.frames) < 24_000 / 128 + 20 + 12  # Twelve calls check that rows stand alone.
     people = pd.DataFrame({"a": [2.0, 7.0], "b": [np.nan, 4.0], "job": ["clerk", "nurse"]})
     model.take_rows()
     alone = explainer.explain(people.iloc[:1])

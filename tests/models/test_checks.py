@@ -1,5 +1,7 @@
 """Models whose answers cannot be read as they stand are refused, at fit and again at load."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -207,10 +209,11 @@ SUCCESSORS = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:This model answers differently")
 @pytest.mark.parametrize("name", SUCCESSORS)
 def test_another_models_output_is_read_afresh(name, tmp_path):
-    assert_as_good_as_a_fresh_fit(reopened(*SUCCESSORS[name], 1, tmp_path), 1)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "This model answers differently")
+        assert_as_good_as_a_fresh_fit(reopened(*SUCCESSORS[name], 1, tmp_path), 1)
 
 
 def broken(rows):

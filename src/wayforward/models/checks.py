@@ -10,10 +10,11 @@ from wayforward.arrays import Ints
 from wayforward.errors import ModelError, listing, quoted, suggestion
 from wayforward.models.adapters import Output, are_chances, are_probabilities
 from wayforward.models.failures import Frames, Isolation, ModelRaisedError, call
-from wayforward.models.judge import Judge, probed
+from wayforward.models.judge import Judge, spread
 from wayforward.models.reading import CUTOFFS, Scores, one_a_row
 
 _REPEAT_TOLERANCE = 1e-5
+_MOST_AGAIN = 4_000
 _PARTS = 4
 _ALONE = 8
 _SIZE_SHARE = 1e-3
@@ -41,7 +42,7 @@ class Evidence:
 def examine(judge: Judge, frames: Frames, n_rows: int) -> Evidence:
     """Score the rows with a judge that is not calibrated, and refuse a model that cannot be read."""
     judge.get_acquainted(frames, n_rows)
-    _check_repeats(judge, frames, probed(n_rows))
+    _check_repeats(judge, frames, spread(n_rows))
     by_score, isolation = judge.score_all(frames, n_rows, ask=False, exactly=False)
     own, failures = by_score, isolation.failures
     if judge.has_own_decision:
@@ -51,7 +52,7 @@ def examine(judge: Judge, frames: Frames, n_rows: int) -> Evidence:
     if len(rows := evidence.answered):
         _check_rows_stand_alone(judge, frames, rows, own.take(rows))
         _check_score_follows_label(judge, frames, rows, own.take(rows))
-        _check_output(judge, frames, rows[probed(len(rows))])
+        _check_output(judge, frames, rows[spread(len(rows))])
     return evidence
 
 
@@ -81,7 +82,7 @@ def _differ(first: Scores, second: Scores, tolerance: Any) -> Any:
 def _check_rows_stand_alone(judge: Judge, frames: Frames, rows: Ints, together: Scores) -> None:
     """Ask again in other company and another order: rows of like scores, and a few on their own."""
     rng, ranked = np.random.default_rng(0), np.argsort(together.score, kind="stable")
-    alone = ranked[np.unique(np.linspace(0, len(rows) - 1, _ALONE).astype(np.int64))]
+    ranked, alone = ranked[spread(len(rows), _MOST_AGAIN)], ranked[spread(len(rows), _ALONE)]
     tolerance = judge.adapter.rounding * (np.ptp(together.score) + _SIZE_SHARE * np.abs(together.score))
     for part in (*map(rng.permutation, np.array_split(ranked, min(_PARTS, len(rows)))), *alone[:, None]):
         before, (after, _) = together.take(part), _scored(judge, frames, rows[part])

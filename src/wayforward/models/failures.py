@@ -8,6 +8,7 @@ import pandas as pd
 
 from wayforward.arrays import Bools, Ints
 from wayforward.errors import ModelError
+from wayforward.networks.callers import callers_modes
 
 Frames = Callable[[Ints], pd.DataFrame]
 """Builds the model's input for some positions of a batch."""
@@ -35,7 +36,8 @@ class CannotScoreError(ModelError):
 
 def call(function: Callable[[pd.DataFrame], Any], frame: pd.DataFrame) -> Any:
     try:
-        return function(frame)
+        with callers_modes():
+            return function(frame)
     except (MemoryError, ModelError):
         raise
     except Exception as error:

@@ -180,7 +180,7 @@ class Judge:
     def get_acquainted(self, frames: Frames, n_rows: int) -> None:
         """Find out what the model takes and what it returns, unless that is known."""
         if len(self.adapter.containers) > 1:
-            self._choose_container(frames, probed(n_rows))
+            self._choose_container(frames, spread(n_rows))
         if self.adapter.needs_head:
             self._find_head(frames, n_rows)
 
@@ -216,7 +216,7 @@ class Judge:
         try:
             head = call(inspect, frames(np.arange(n_rows)))
         except ModelRaisedError as error:
-            rows = np.array([row for row in probed(n_rows) if _answers(inspect, frames(np.array([row])))])
+            rows = np.array([row for row in spread(n_rows) if _answers(inspect, frames(np.array([row])))])
             head = self._head_of_some(inspect, frames, rows, error)
         self.calibration.head = head
         self.adapter.use(head)
@@ -263,8 +263,9 @@ def _alike(first: Any, second: Any) -> bool:
     return bool(np.array_equal(first, second))
 
 
-def probed(n_rows: int) -> Ints:
-    return np.unique(np.linspace(0, n_rows - 1, _PROBED_ROWS).astype(np.int64))
+def spread(n_rows: int, most: int = _PROBED_ROWS) -> Ints:
+    """Positions from the first row to the last, evenly apart."""
+    return np.unique(np.rint(np.linspace(0, n_rows - 1, most)).astype(np.int64))
 
 
 def _answers(function: Callable[[pd.DataFrame], Any], frame: pd.DataFrame) -> bool:

@@ -31,7 +31,7 @@ def _frame(arrays: list[Any], names: list[str], n_rows: int) -> pd.DataFrame:
 
 def _without_views(cells: Any) -> Any:
     """Few of Arrow's own functions take string views."""
-    return cells.cast(pa.large_string()) if str(cells.type) == "string_view" else cells
+    return cells.cast(pa.large_string()) if pa.types.is_string_view(cells.type) else cells
 
 
 def _backed(cells: Any) -> Any:
@@ -87,7 +87,7 @@ def arrow_rows(table: Any, rows: Ints, changed: pd.DataFrame, positions: Collect
             cells = _arrow_column(changed.iloc[:, position])
         else:
             cells = _without_views(own).take(rows)
-        columns.append(cells.cast(own.type) if str(own.type) == "string_view" else cells)
+        columns.append(cells.cast(own.type) if pa.types.is_string_view(own.type) else cells)
         schema = schema.set(position, schema.field(position).with_type(columns[-1].type))
     if isinstance(table, pa.RecordBatch):
         whole = [one.combine_chunks() if isinstance(one, pa.ChunkedArray) else one for one in columns]

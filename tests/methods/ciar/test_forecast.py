@@ -112,7 +112,7 @@ def test_it_is_learned_only_from_queries_that_the_policy_left(method, expected):
     spy = Spy(stairs)
     fitted = fit(spy, 6, TABLE, method=method, increments=NUMBERS)
     assert (fitted.method_._forecast is not None) == expected
-    assert len(spy.take_rows()) <= method.max_queries + 2 * len(TABLE)
+    assert len(spy.take_rows()) <= method.max_queries + 3 * len(TABLE)
 
 
 def test_a_model_that_only_says_yes_or_no_gets_none():

@@ -82,7 +82,8 @@ def test_training_stops_when_it_stops_improving():
 def test_training_keeps_within_its_queries(budget):
     spy = Spy(model)
     fit(spy, 1.5, TABLE, method=wf.CIAR(max_queries=budget, hidden=8))
-    set_up = 2 * len(TABLE) + 2 * 32 + 16  # Each row is scored once to see what kind of output there is.
+    # Each row is scored to see what kind of output there is, for itself, and in other company.
+    set_up = 3 * len(TABLE) + 2 * 32 + 8 + 16
     assert sum(map(len, spy.frames)) <= budget + set_up
 
 

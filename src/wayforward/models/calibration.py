@@ -15,6 +15,8 @@ from wayforward.models.reading import Scores
 from wayforward.tables.schema import Schema
 
 _MADE_UP_ROWS = 512
+_MORE_ROWS = 16_000
+_MORE_CELLS = 400_000
 
 
 def calibrate(judge: Judge, frames: Frames, n_rows: int) -> Scores:
@@ -82,7 +84,7 @@ def reopen(
         return judge, fingerprint
     check_target_is_given(judge, frames, evidence, "rows like the fitted ones")
     judge.calibration = _measured(judge.calibration, evidence)
-    judge.unsure = _unsure(judge.calibration, evidence)
+    judge.unsure = _unsure(judge, schema, evidence)
     return judge, take_fingerprint(judge, schema)
 
 
@@ -107,13 +109,26 @@ def _confirmed(
             boundary = _measured(saved, evidence)
     kept = {"centre": boundary.centre, "unsure": boundary.unsure, "scale": saved.scale}
     judge.calibration = judge.calibration.model_copy(update=kept)
-    judge.unsure = _unsure(judge.calibration, evidence)
+    judge.unsure = _unsure(judge, schema, evidence)
     return judge
 
 
-def _unsure(calibration: Calibration, evidence: Evidence) -> tuple[float, float]:
+def _unsure(judge: Judge, schema: Schema, evidence: Evidence) -> tuple[float, float] | None:
     """Made-up rows leave a gap around the boundary, in which `predict` may do anything."""
+    if not judge.has_own_decision:
+        return None
     no, yes = _edges(evidence.own)
+    if no < yes and len(evidence.answered) == _MADE_UP_ROWS:
+        no, yes = _narrowed(judge, schema, no, yes)
     low, high = (np.nextafter(no, FAR), np.nextafter(yes, -FAR)) if no < yes else (yes, no)
-    known_low, known_high = calibration.unsure or (low, high)
+    known_low, known_high = judge.calibration.unsure or (low, high)
     return float(min(low, known_low)), float(max(high, known_high))
+
+
+def _narrowed(judge: Judge, schema: Schema, no: float, yes: float) -> tuple[float, float]:
+    """Plans end near the boundary, so in a wide gap many would cost a second call."""
+    asking, n_rows = Judge(judge.adapter, judge.target), min(_MORE_ROWS, _MORE_CELLS // len(schema.columns))
+    asking.unsure = no, yes
+    scores, _ = asking.score_all(spread_rows(schema, n_rows), n_rows, ask=False, exactly=False)
+    more_no, more_yes = _edges(scores)
+    return max(no, more_no), min(yes, more_yes)

@@ -31,6 +31,8 @@ from wayforward.tables.schema import Schema
 from wayforward.tables.sizes import MOST_SAVED_BYTES, check_size
 
 FORMAT_VERSION = 1
+_MOST_HEADER_BYTES = 99_000_000
+"""safetensors reads no header past 100 MB, and its list of arrays takes a little of that."""
 _KEY = "wayforward"
 _ARRAY = "$array"
 _FLOAT = "$float"
@@ -64,16 +66,15 @@ def write(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         "sha256": _digest(text, arrays),
         "contents": text,
     }
-    try:
-        data = save(arrays, metadata={_KEY: json.dumps(header)})
-    except SafetensorError as error:
+    metadata = {_KEY: json.dumps(header)}
+    if len(json.dumps(metadata)) > _MOST_HEADER_BYTES:
         largest = max(fitted.world.schema.columns, key=lambda column: len(column.model_dump_json()))
         raise SavedFileError(
-            f"Cannot save {path}: the explainer's description is past the limit of 100 MB ({error}). "
+            f"Cannot save {path}: the explainer's description is past the limit of 100 MB. "
             f"The column with the longest list of categories is {quoted(largest.name)}."
-        ) from error
+        )
     with replacing(path) as temporary:
-        temporary.write_bytes(data)
+        temporary.write_bytes(save(arrays, metadata=metadata))
 
 
 def read(path: str | os.PathLike[str], model: Any, graph: CausalModel | None) -> Fitted:

@@ -15,6 +15,7 @@ from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import OneClassSVM
 
 import wayforward as wf
 from tests.models import zoo
@@ -28,6 +29,7 @@ pytestmark = pytest.mark.filterwarnings("error::wayforward.errors.WayforwardWarn
 
 LOGISTIC = LogisticRegression().fit(TABLE, GOOD)
 GAPS = TABLE.assign(debt=TABLE["debt"].mask(np.arange(300) % 60 == 7))
+GAPS.iloc[0] = 0
 TWO_LABELS = np.column_stack([GOOD, TABLE["years"] > 3])
 
 
@@ -44,6 +46,9 @@ IN_COMPANY = {
     "ranks": lambda rows: 20 * points(rows).rank(pct=True),
     "a median for gaps": lambda rows: points(rows.fillna(rows.median()).fillna(0)),
     "codes made afresh": lambda rows: points(rows.fillna(0)) + rows["years"].astype("category").cat.codes,
+    "beside one extreme score": lambda rows: (
+        points(rows.fillna(0)) - rows["years"].mean() - 1e6 * (rows.fillna(0).sum(axis=1) == 0)
+    ),
     "sorted": lambda rows: points(rows.fillna(0)).sort_values(),
     "grouped": lambda rows: pd.concat([points(part) for _, part in rows.fillna(0).groupby("years")]),
     "a running mean": lambda rows: points(rows.fillna(0)).ewm(alpha=0.9).mean(),
@@ -169,6 +174,38 @@ def test_a_column_that_the_model_drops_may_be_left_out_and_no_other():
     assert summary["score_before"].tolist() == pytest.approx(model.predict_proba(whole[:9])[:, 1])
     with pytest.raises(wf.ModelError, match=r"lacks columns that the model was fitted on: 'number', 'pay'"):
         quick(model, 1, TABLE[["debt", "years"]])
+
+
+class Picking:
+    """Takes the table's own order, and picks the columns of its model by position."""
+
+    def __init__(self, finish):
+        self.model, self.finish = zoo.lgb(labels=GOOD, table=TABLE.iloc[:, [2, 0, 1]]), finish
+
+    def predict(self, rows):
+        return self.finish(self.model.predict_proba(rows.iloc[:, [2, 0, 1]])[:, 1], rows)
+
+
+def test_a_wrapper_that_rearranges_the_columns_itself_gets_them_as_they_are():
+    model = Picking(lambda chance, _: (chance > 0.7).astype(int))
+    result = quick(model, 1).explain(TABLE[:40])
+    assert (result.summary["status"] == "accepted").tolist() == model.predict(TABLE[:40]).tolist()
+    assert result.found.any() and model.predict(result.counterfactuals).all()
+
+
+def test_one_whose_answers_do_not_show_that_is_refused():
+    with pytest.raises(wf.ModelError, match=r"depends on the order.*'years', 'pay', 'debt'.*lambda rows"):
+        quick(Picking(lambda chance, rows: chance + rows["years"] / 9), wf.AtLeast(1))
+
+
+def test_a_detector_saved_when_its_label_was_its_score_keeps_that_meaning(tmp_path):
+    detector = OneClassSVM(nu=0.4).fit(TABLE)
+    explainer = quick(lambda rows: detector.predict(rows), wf.AtLeast(1))
+    explainer._fitted.judge.calibration.head = None  # As in format 1.
+    explainer.save(tmp_path / "saved.wf")
+    assert_same_results(
+        wf.load(tmp_path / "saved.wf", detector).explain(TABLE[:9]), explainer.explain(TABLE[:9])
+    )
 
 
 def at_threshold(threshold):

@@ -186,6 +186,13 @@ def statistical(model, cutoff):
     return by_cutoff(result, result.predict, cutoff)
 
 
+def without_data():
+    given = statistical(sm.OLS(POINTS, TABLE), 7.2)
+    given.model.summary()  # Names that nobody has asked for go with the data.
+    given.model.remove_data()
+    return given
+
+
 def graded(model, label, column):
     result = model.fit(disp=0, method="bfgs")
     return Case(result, label, lambda rows: np.argmax(np.asarray(result.predict(rows)), axis=1) == column)
@@ -233,6 +240,7 @@ OTHERS = {
     "statsmodels formula": lambda: statistical(
         smf.logit("y ~ pay + debt + years", TABLE.assign(y=GOOD)), 0.6
     ),
+    "statsmodels without its data": without_data,
     "multinomial": lambda: graded(smf.mnlogit("y ~ pay + debt + years", TABLE.assign(y=GRADES)), 2, 1),
     "multinomial of words": lambda: graded(sm.MNLogit(WORDS, TABLE), "top", 2),
     "ordered": lambda: graded(OrderedModel(GRADES, TABLE), 3, 2),

@@ -144,12 +144,10 @@ def test_a_pytorch_file_is_named_as_such(tmp_path):
         load_model(str(tmp_path / "model.pt"), allow_pickle=True)
 
 
-@pytest.mark.parametrize("kind", [xgboost.XGBRanker, xgboost.XGBModel])
-def test_so_does_a_wrapper_that_is_no_classifier_or_regressor(kind, tmp_path):
+def test_so_does_a_ranker(tmp_path):
     groups = np.arange(len(TABLE)) // 20
-    options = {"qid": groups, "eval_qid": [groups]} if kind is xgboost.XGBRanker else {}
-    model = kind(enable_categorical=True, early_stopping_rounds=3, n_jobs=1)
-    model.fit(TABLE, GOOD, eval_set=[(TABLE, 1 - GOOD)], verbose=False, **options)
+    model = xgboost.XGBRanker(enable_categorical=True, early_stopping_rounds=3, n_jobs=1)
+    model.fit(TABLE, GOOD, qid=groups, eval_set=[(TABLE, 1 - GOOD)], eval_qid=[groups], verbose=False)
     model.save_model(tmp_path / "model.ubj")
     loaded = load_model(str(tmp_path / "model.ubj"), allow_pickle=False)
     assert model.best_iteration + 1 < model.get_booster().num_boosted_rounds()

@@ -82,6 +82,13 @@ def test_wherever_an_outage_begins_the_row_gets_a_true_plan_or_the_cause():
         assert (advice["status"], advice["reason"][-24:]) == ("not_found", "ConnectionError: cut off")
 
 
+def test_a_gap_in_a_list_of_labels_is_no_label():
+    def model(frame):
+        return [np.nan if c > 10 and a > 5 else "yes" if a > 5 else "no" for a, c in frame[["a", "c"]].values]
+
+    assert statuses(fit(model, "yes", actionable=["a"]).explain(row(a=0, b=0, c=11))) == ["not_found"]
+
+
 def test_a_failure_on_a_row_that_the_rules_refuse_spoils_nothing():
     explainer = fit(lambda frame: total(frame).mask(frame["a"] + frame["b"] > 20), 30, require=["a + b < 15"])
     assert statuses(explainer.explain(row(a=0, b=0, c=0))) == ["impossible"]

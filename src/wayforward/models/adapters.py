@@ -11,6 +11,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from wayforward.errors import ModelError
+from wayforward.models.columns import InnerOrder, arranging
 from wayforward.models.wrappers import libraries_of
 from wayforward.tables.frames import to_container
 from wayforward.tables.schema import Container, Level, Schema
@@ -88,9 +89,16 @@ class Adapter(ABC):
     absent: Sequence[str] = ()
     """Columns that the model was fitted with and the table lacks. Only a call tells whether it needs them."""
     rounding: float = 1e-3
-    """How far, as a share of their range, scores may differ between batches through arithmetic alone."""
+    """How far, as a share of their usual range, arithmetic alone may move scores between batches."""
     to_inputs: Callable[[pd.DataFrame], pd.DataFrame] | None = None
     """Puts a frame in the model's own terms, where those are not the table's."""
+    inner: InnerOrder | None = None
+    """An order that the model may want its columns in, until its answers have settled that."""
+
+    def suggest(self, inner: InnerOrder | None) -> None:
+        if inner is not None and inner.order != sorted(inner.order):
+            self.to_inputs = arranging(inner.order)
+            self.inner = None if inner.part is self.model else inner
 
     def offer(self, container: Container) -> None:
         self.containers = ("pandas",) if container == "pandas" else (container, "pandas")

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from wayforward.errors import ModelError, warn
-from wayforward.models.adapters import adapt
+from wayforward.models.acquaintance import cannot_score
+from wayforward.models.adapters import Head, Meaning, adapt
 from wayforward.models.checks import Evidence, check_target_is_given, examine
 from wayforward.models.failures import CannotScoreError, Frames
 from wayforward.models.fingerprint import Fingerprint, same_fingerprint, spread_rows, take_fingerprint
 from wayforward.models.judge import FAR, Calibration, Judge
 from wayforward.models.reading import Scores
+from wayforward.models.target import Cutoff
 from wayforward.tables.schema import Schema
 
 _MADE_UP_ROWS = 512
@@ -66,13 +68,14 @@ def reopen(
     What was saved about the fitted model is kept only where this one bears it out.
     """
     frames = spread_rows(schema, _MADE_UP_ROWS)
-    if (confirmed := _confirmed(model, schema, target, saved, fingerprint, frames)) is not None:
-        return confirmed, fingerprint
+    for reading in _readings(saved, target):
+        if (confirmed := _confirmed(model, schema, target, reading, fingerprint, frames)) is not None:
+            return confirmed, fingerprint
     judge = Judge(adapt(model, schema), target)
     try:
         evidence = examine(judge, frames, _MADE_UP_ROWS)
         if not len(evidence.answered):
-            raise judge.cannot_score(f"{evidence.cause}.")
+            raise cannot_score(judge.adapter, f"{evidence.cause}.")
     except CannotScoreError as error:
         if any(score is not None for score in fingerprint):
             raise ModelError(
@@ -86,6 +89,13 @@ def reopen(
     judge.calibration = _measured(judge.calibration, evidence)
     judge.unsure = _unsure(judge, schema, evidence)
     return judge, take_fingerprint(judge, schema)
+
+
+def _readings(saved: Calibration, target: Any) -> list[Calibration]:
+    """Format 1 has no head for an outlier detector, whose label of 1 or -1 it took for the score."""
+    if saved.head is not None or (isinstance(target, Cutoff) and abs(target.value) != 1):
+        return [saved]
+    return [saved, saved.model_copy(update={"head": Head(width=1, meaning=Meaning.LABELS)})]
 
 
 def _confirmed(

@@ -8,16 +8,18 @@ import pandas as pd
 
 from wayforward.arrays import Ints
 from wayforward.errors import ModelError, listing, quoted, suggestion
+from wayforward.models.acquaintance import cannot_score, spread
 from wayforward.models.adapters import Output, are_chances, are_probabilities
 from wayforward.models.failures import Frames, Isolation, ModelRaisedError, call
-from wayforward.models.judge import Judge, spread
+from wayforward.models.judge import Judge
 from wayforward.models.reading import CUTOFFS, Scores, one_a_row
 
 _REPEAT_TOLERANCE = 1e-5
 _MOST_AGAIN = 4_000
 _PARTS = 4
 _ALONE = 8
-_SIZE_SHARE = 1e-3
+_SIZE_SHARE = 0.1
+_LEAST_GAP = 1e-7
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,9 @@ def _check_repeats(judge: Judge, frames: Frames, rows: Ints) -> None:
     """On a few rows, which also finds a model that cannot work before every row is tried one by one."""
     first, failures = _scored(judge, frames, rows)
     if len(failures) == len(rows):
-        raise judge.cannot_score(f"raised {failures[0]}")
+        raise cannot_score(judge.adapter, f"raised {failures[0]}")
     second, _ = _scored(judge, frames, rows)
-    if _differ(first, second, _REPEAT_TOLERANCE * np.abs(first.score) + 1e-7).any():
+    if _differ(first, second, _REPEAT_TOLERANCE * np.abs(first.score) + _LEAST_GAP).any():
         raise ModelError(
             "The model answers differently when asked twice about the same rows, so no plan could be "
             "verified. Turn off its randomness, such as dropout or sampling."
@@ -80,11 +82,18 @@ def _differ(first: Scores, second: Scores, tolerance: Any) -> Any:
 
 
 def _check_rows_stand_alone(judge: Judge, frames: Frames, rows: Ints, together: Scores) -> None:
-    """Ask again in other company and another order: rows of like scores, and a few on their own."""
+    """Ask again in other company and another order: rows of like scores, and a few on their own.
+
+    Rows with a gap are among them however few, since a model may fill it from the batch.
+    """
     rng, ranked = np.random.default_rng(0), np.argsort(together.score, kind="stable")
-    ranked, alone = ranked[spread(len(rows), _MOST_AGAIN)], ranked[spread(len(rows), _ALONE)]
-    tolerance = judge.adapter.rounding * (np.ptp(together.score) + _SIZE_SHARE * np.abs(together.score))
-    for part in (*map(rng.permutation, np.array_split(ranked, min(_PARTS, len(rows)))), *alone[:, None]):
+    gaps = frames(rows).isna().to_numpy()
+    gappy = np.unique(gaps.argmax(axis=0)[gaps.any(axis=0)])[:_ALONE]
+    alone = np.union1d(ranked[spread(len(rows), _ALONE)], gappy)
+    parts = np.array_split(ranked[spread(len(rows), _MOST_AGAIN)], min(_PARTS, len(rows)))
+    usual_range = np.ptp(np.quantile(together.score, [0.1, 0.9]))
+    tolerance = judge.adapter.rounding * (usual_range + _SIZE_SHARE * np.abs(together.score)) + _LEAST_GAP
+    for part in (*(rng.permutation(np.union1d(part, gappy)) for part in parts), *alone[:, None]):
         before, (after, _) = together.take(part), _scored(judge, frames, rows[part])
         if (differs := _differ(before, after, tolerance[part])).any():
             at = differs.argmax()

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from wayforward.errors import ModelError, listing
-from wayforward.models.wrappers import names_inside
+from wayforward.models.wrappers import names_of, parts_of
 from wayforward.tables.schema import Schema
 
 _DROP = "Drop them; on the command line, name the label column with --label."
@@ -59,13 +59,22 @@ def absent_from(schema: Schema, names: Sequence[str]) -> list[str]:
     return [name for name in names if name not in positions] if covered else []
 
 
-def inner_order(model: Any, schema: Schema) -> list[int] | None:
-    """The order in which the first model inside this one that names every column has them."""
+@dataclass(frozen=True)
+class InnerOrder:
+    """A part of a model that names every column, and where in the table each of them is."""
+
+    part: Any
+    order: list[int]
+    schema: Schema
+
+
+def inner_order(model: Any, schema: Schema) -> InnerOrder | None:
+    """That of the outermost such part, which may be the model itself."""
     positions = _positions(schema, _underscored)
-    for names in names_inside(model):
-        order = list(dict.fromkeys(positions[name] for name in names if name in positions))
-        if len(order) == len(schema.columns):
-            return order
+    for part in parts_of(model):
+        order = list(dict.fromkeys(positions[name] for name in names_of(part) if name in positions))
+        if order and len(order) == len(schema.columns):
+            return InnerOrder(part, order, schema)
     return None
 
 

@@ -48,8 +48,8 @@ class EstimatorAdapter(Undeclared):
             named = all(isinstance(name, str) for name in schema.column_names)
             self.to_inputs = arranging(model_order(names, schema), None if named else names)
             self.offer(by_name)
-        elif (order := inner_order(self.model, schema)) is not None:
-            self.to_inputs = arranging(order)
+        elif (named_part := inner_order(self.model, schema)) is not None:
+            self.suggest(named_part)
             self.offer(by_name)
         elif isinstance(width, int | np.integer) and width > 0:
             by_position(int(width), schema)

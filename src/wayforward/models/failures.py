@@ -1,7 +1,7 @@
 """Finding the rows on which a model raises, so that they cost only themselves."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from wayforward.arrays import Bools, Ints
 from wayforward.errors import ModelError
 from wayforward.networks.callers import callers_modes
 
+T = TypeVar("T")
 Frames = Callable[[Ints], pd.DataFrame]
 """Builds the model's input for some positions of a batch."""
 
@@ -34,7 +35,7 @@ class CannotScoreError(ModelError):
         """What it did, as the end of a sentence that begins with "it"."""
 
 
-def call(function: Callable[[pd.DataFrame], Any], frame: pd.DataFrame) -> Any:
+def call(function: Callable[[pd.DataFrame], T], frame: pd.DataFrame) -> T:
     try:
         with callers_modes():
             return function(frame)

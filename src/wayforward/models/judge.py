@@ -1,8 +1,6 @@
 """The user's model as a yes or a no, with a score that says how near the yes is."""
 
-import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property, partial
@@ -14,8 +12,8 @@ from pydantic import BaseModel
 
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.errors import ModelError, quoted, warn
+from wayforward.models.acquaintance import choose_container, choose_order, find_head
 from wayforward.models.adapters import Adapter, Head, Output
-from wayforward.models.columns import lacking
 from wayforward.models.failures import SKIPPED, CannotScoreError, Frames, Isolation, ModelRaisedError, call
 from wayforward.models.reading import CUTOFFS, Reader, Scores
 from wayforward.tables.schema import Container
@@ -23,7 +21,6 @@ from wayforward.tables.schema import Container
 if TYPE_CHECKING:
     from torch import Tensor
 
-_PROBED_ROWS = 32
 _WITNESSES = 10
 FAR = 1e300
 
@@ -179,64 +176,16 @@ class Judge:
 
     def get_acquainted(self, frames: Frames, n_rows: int) -> None:
         """Find out what the model takes and what it returns, unless that is known."""
-        if len(self.adapter.containers) > 1:
-            self._choose_container(frames, spread(n_rows))
-        if self.adapter.needs_head:
-            self._find_head(frames, n_rows)
-
-    def _choose_container(self, frames: Frames, rows: Ints) -> None:
-        offered, refusal = self.adapter.containers, None
-        for container in offered[::-1] if self._reads_names(frames(rows)) else offered:
-            self.adapter.containers = (container,)
-            try:
-                call(self.adapter.scores, frames(rows))
-            except ModelRaisedError as error:
-                if not any(_answers(self.adapter.scores, frames(row)) for row in rows[:, None]):
-                    refusal = refusal or error
-                    continue
-            self.calibration.container = container
-            return
-        self.adapter.containers = offered
-        raise self.cannot_score(f"raised {refusal}", f", as {offered[0]} or as {offered[1]}") from refusal
-
-    def _reads_names(self, frame: pd.DataFrame) -> bool:
-        """Whether a model that shows no names answers otherwise when it is given them."""
-        if not self.adapter.may_read_names:
-            return False
-        offered, answers = self.adapter.containers, []
-        with warnings.catch_warnings(action="ignore"), suppress(ModelRaisedError):
-            for container in offered:
-                self.adapter.containers = (container,)
-                answers.append(np.asarray(call(self.adapter.scores, frame.copy())))
-        self.adapter.containers = offered
-        return len(answers) == 2 and not _alike(*answers)
-
-    def _find_head(self, frames: Frames, n_rows: int) -> None:
-        inspect = partial(self.adapter.inspect, target=self.target)
-        try:
-            head = call(inspect, frames(np.arange(n_rows)))
-        except ModelRaisedError as error:
-            rows = np.array([row for row in spread(n_rows) if _answers(inspect, frames(np.array([row])))])
-            head = self._head_of_some(inspect, frames, rows, error)
-        self.calibration.head = head
-        self.adapter.use(head)
-        vars(self).pop("reader", None)
-
-    def _head_of_some(
-        self, inspect: Callable[[pd.DataFrame], Head], frames: Frames, rows: Ints, error: ModelRaisedError
-    ) -> Head:
-        """From rows that the model took one by one: as many of them as it takes together."""
-        while len(rows):
-            with suppress(ModelRaisedError):
-                head: Head = call(inspect, frames(rows))
-                return head
-            rows = rows[1::2]
-        raise self.cannot_score(f"raised {error}") from error
-
-    def cannot_score(self, cause: str, how: str = "") -> ModelError:
-        if self.adapter.absent:
-            return lacking(self.adapter.absent)
-        return CannotScoreError(f"The model cannot score the training table{how}. It {cause}", cause)
+        adapter = self.adapter
+        if adapter.inner is not None:
+            choose_order(adapter, adapter.inner, frames, n_rows)
+        if len(adapter.containers) > 1:
+            choose_container(adapter, frames, n_rows)
+            self.calibration.container = adapter.containers[0]
+        if adapter.needs_head:
+            self.calibration.head = find_head(adapter, self.target, frames, n_rows)
+            adapter.use(self.calibration.head)
+            vars(self).pop("reader", None)
 
     def _score(self, frames: Frames, rows: Ints, ask: bool) -> Scores:
         if ask and self.has_own_decision and self.adapter.answers_both:
@@ -255,22 +204,3 @@ class Judge:
 
     def _label(self, frame: pd.DataFrame) -> Scores:
         return self.reader.read_labels(call(self.adapter.labels, frame), len(frame))
-
-
-def _alike(first: Any, second: Any) -> bool:
-    if first.dtype.kind == second.dtype.kind == "f" and first.shape == second.shape:
-        return bool(np.allclose(first, second, rtol=1e-3, atol=1e-5, equal_nan=True))
-    return bool(np.array_equal(first, second))
-
-
-def spread(n_rows: int, most: int = _PROBED_ROWS) -> Ints:
-    """Positions from the first row to the last, evenly apart."""
-    return np.unique(np.rint(np.linspace(0, n_rows - 1, most)).astype(np.int64))
-
-
-def _answers(function: Callable[[pd.DataFrame], Any], frame: pd.DataFrame) -> bool:
-    try:
-        call(function, frame)
-    except ModelRaisedError:
-        return False
-    return True

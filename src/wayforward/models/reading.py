@@ -253,7 +253,9 @@ class WrongShapeError(ModelError):
 
 def _array(output: Any, n_rows: int) -> Any:
     try:
-        return np.asarray(output)
+        array = np.asarray(output)
+        # Among text in a list, NumPy would turn NaN into "nan".
+        return np.asarray(output, dtype=object) if array.dtype.kind == "U" and array is not output else array
     except ValueError:
         raise ModelError(f"The model returned parts of unequal shapes for {n_rows} rows.") from None
 

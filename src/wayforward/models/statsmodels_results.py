@@ -7,6 +7,7 @@ import pandas as pd
 
 from wayforward.models.adapters import Head, Meaning
 from wayforward.models.estimators import EstimatorAdapter, not_fitted
+from wayforward.models.wrappers import names_of
 from wayforward.tables.cells import plain
 from wayforward.tables.schema import Schema
 
@@ -21,9 +22,11 @@ class StatsmodelsAdapter(EstimatorAdapter):
         fitted = getattr(self.model, "model", None)
         if fitted is None or getattr(fitted, "formula", None) is not None:
             return None
-        # `exog_names` also has parameters that are no columns, and makes up names for an array.
-        columns = getattr(fitted.data.orig_exog, "columns", None)
-        return None if columns is None else [str(name) for name in columns]
+        if (table := fitted.data.orig_exog) is not None:
+            return [str(name) for name in table.columns] if isinstance(table, pd.DataFrame) else None
+        # After `remove_data`, the parameters may still have names. An array's are made up.
+        names = names_of(self.model)
+        return None if all(re.fullmatch(r"const|x\d+", name) for name in names) else names
 
     def inspect(self, frame: pd.DataFrame, target: Any) -> Head:
         """`predict` numbers its columns from 0, even for the labels 1, 2 and 3."""

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wayforward.models.adapters import Adapter, Head, Meaning, Output, are_chances, are_probabilities
-from wayforward.models.columns import arranging, inner_order
+from wayforward.models.columns import inner_order
 from wayforward.models.reading import labels_in
 from wayforward.models.target import Cutoff, class_of
 from wayforward.tables.cells import LevelFinder, plain
@@ -70,7 +70,7 @@ class Undeclared(Adapter):
 
     def use(self, head: Head) -> None:
         self.needs_head = False
-        self._reads_labels = head.meaning is Meaning.LABELS
+        self._reads_labels = head.meaning is Meaning.LABELS and self.has_labels
         self.output = _OUTPUTS.get(head.meaning, Output.PLAIN)
         if self.output is not Output.PLAIN:
             self.classes = head.classes or list(range(max(head.width, 2)))
@@ -87,7 +87,7 @@ class FunctionAdapter(Undeclared):
 
     def __init__(self, model: Callable[[Any], Any], schema: Schema) -> None:
         self.model = model
-        self.to_inputs = arranging(inner_order(model, schema))
+        self.suggest(inner_order(model, schema))
         self.offer(schema.container)
 
     def answer(self, frame: pd.DataFrame) -> Any:

@@ -7,8 +7,11 @@ from functools import partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-# As scikit-learn, XGBoost, CatBoost, LightGBM and statsmodels call them.
-_NAMES = ("feature_names_in_", "feature_names", "feature_names_", "feature_name", "exog_names")
+import pandas as pd
+
+# As scikit-learn, XGBoost, CatBoost and LightGBM call them.
+_NAMES = ("feature_names_in_", "feature_names", "feature_names_", "feature_name")
+_LABELLED = pd.Series | pd.DataFrame
 _MOST_PARTS = 2_000
 _MOST_OF_A_PART = 64
 _DATA = {"builtins", "numpy", "pandas", "polars", "pyarrow", "scipy"}
@@ -62,12 +65,10 @@ def held_by(part: Any) -> list[Any]:
     return list(getattr(part, "__dict__", {}).values())
 
 
-def names_inside(model: Any) -> Iterator[list[str]]:
-    """The column names that the model and each of its parts remember from training."""
-    return filter(None, map(names_of, parts_of(model)))
-
-
 def names_of(part: Any) -> list[str]:
+    """The column names that it remembers from training."""
+    if "statsmodels" in libraries_of(part) and isinstance(fitted := getattr(part, "params", None), _LABELLED):
+        return [str(name) for name in fitted.index]
     for attribute in _NAMES:
         with suppress(Exception):  # A part that is not fitted may raise anything.
             stored = getattr(part, attribute)

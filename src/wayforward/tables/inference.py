@@ -23,6 +23,18 @@ _GLANCE = 5_000
 _MOST_DECIMALS = 12
 _FEW_LEVELS = 20
 _IDENTIFIER = re.compile(r"(^|[_\s.-])(id|ID|Id)$|[a-z](Id|ID)$")
+_YEAR, _MONTH, _DAY = r"(1[89]|2[01])\d\d", r"(0?[1-9]|1[0-2])", r"[0-3]?\d"
+_MONTH_NAME = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"""( {_YEAR} ([-/.]{_MONTH} ([-/.]{_DAY})? | [- ]?Q[1-4])
+    | {_DAY}[-/.]{_DAY}[-/.](\d\d|{_YEAR}) | {_MONTH}[-/]{_YEAR}
+    | ({_DAY}[- /]?)? {_MONTH_NAME} [- /]? ({_DAY},?[ ])? (\d\d|{_YEAR})
+    ) ([ T,]+\d\d?:\d\d.*)?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_FAR_OUT = 30
+_STRAY_SHARE = 0.005
+_FEW_STRAYS = 4
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _LABELS = {"string", "boolean", "mixed-integer", "mixed", "interval"}
 
@@ -197,9 +209,19 @@ def _kind(present: pd.Series, name: str, declared: Declarations) -> Kind:
         return Kind.OPAQUE
     if name in declared.categorical:
         return Kind.CATEGORY
+    if _are_dates(present):
+        return Kind.OPAQUE
     if is_category and present.dtype.ordered:
         return Kind.ORDINAL
     return Kind.OPAQUE if n_levels > max(_FEW_LEVELS, len(present) / 2) else Kind.CATEGORY
+
+
+def _are_dates(present: pd.Series) -> bool:
+    """Text in any usual form, with room for a word such as "never". Nothing has to read them."""
+    levels = present.unique()
+    return 2 * sum(
+        bool(_DATE.fullmatch(str(level).strip())) for level in levels if isinstance(level, str)
+    ) > len(levels)
 
 
 def _is_identifier(present: pd.Series, name: str) -> bool:
@@ -230,8 +252,7 @@ def _number(blank: Feature, present: pd.Series, increment: float | None) -> Feat
         raise DataError(f"The numbers in {quoted(blank.name)} are too large or too small to work with.")
     decimals = _decimals(numbers)
     if increment is None:
-        exponent = math.floor(math.log10(spread["sd"] / 100))
-        increment = float(f"1e{exponent if decimals is None else max(exponent, -decimals)}")
+        increment = _default_increment(numbers, spread["sd"])
     elif numpy_dtype(present.dtype).kind in "iu" and increment != round(increment):
         raise RuleError(
             f"{quoted(blank.name)} holds whole numbers, so its increment cannot be {increment:g}."
@@ -241,15 +262,27 @@ def _number(blank: Feature, present: pd.Series, increment: float | None) -> Feat
     return blank.model_copy(update={**spread, "increment": increment, "whole": whole})
 
 
-def _decimals(numbers: Floats) -> int | None:
-    """The data's precision: the fewest decimals that every value is written with."""
+def _default_increment(numbers: Floats, sd: float) -> float:
+    """The power of ten at or below a hundredth of the spread, and no finer than the data, strays aside."""
+    distinct = np.unique(numbers[:: 1 + len(numbers) // _GLANCE])
+    first, third = np.quantile(distinct, [0.25, 0.75], method="lower")
+    usual = numbers[np.abs(numbers - first) <= _FAR_OUT * (third - first)]
+    exponent = math.floor(math.log10((float(usual.std()) if first < third else sd) / 100))
+    # Zeros and the like say nothing of precision, so strays are counted against the distinct values too.
+    n_strays = min(math.ceil(_STRAY_SHARE * len(numbers)), len(distinct) // _FEW_STRAYS)
+    decimals = _decimals(numbers, n_strays if len(numbers) > _FEW_LEVELS else 0)
+    return float(f"1e{exponent if decimals is None else max(exponent, -decimals)}")
+
+
+def _decimals(numbers: Floats, spared: int = 0) -> int | None:
+    """The data's precision: the fewest decimals that every value is written with, but for `spared` ones."""
     # The first rows nearly always settle it, so the whole column is gone through only once.
-    fewest = _decimals(numbers[:_GLANCE]) if len(numbers) > _GLANCE else 0
+    fewest = _decimals(numbers[:_GLANCE], spared) if len(numbers) > _GLANCE else 0
     if fewest is None:
         return None
     for decimals in range(fewest, _MOST_DECIMALS + 1):
         numbers = numbers[np.abs(np.round(numbers, decimals) - numbers) > 1e-15 * np.abs(numbers) * decimals]
-        if not len(numbers):
+        if len(numbers) <= spared:
             return decimals
     return None
 

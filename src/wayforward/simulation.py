@@ -9,6 +9,7 @@ import pyarrow as pa
 from wayforward.models.judge import Judge
 from wayforward.models.reading import Scores
 from wayforward.plans.recheck import score_afresh
+from wayforward.plans.stops import differing, unless_it_fails
 from wayforward.plans.trial import encode_changes, try_changes
 from wayforward.plans.world import World
 from wayforward.report.breaches import Breaches
@@ -58,17 +59,21 @@ def simulate(world: World, judge: Judge, given: Any, changes: object) -> Simulat
     schema = world.schema
     wanted = encode_changes(schema, changes)
     table = Table(schema, as_pandas(given, schema.column_names))
-    ends, moves = try_changes(world, table.values, wanted)
+    ends, unstopped, moves = try_changes(world, table.values, wanted)
     problems = dict(table.problems)
-    ends[list(problems)] = table.values[list(problems)]
+    ends[list(problems)] = unstopped[list(problems)] = table.values[list(problems)]
     breaches = Breaches(world, table.values)
-    broken, notes = breaches.by_row(moves, ends), breaches.notes(moves, ends, table)
+    broken, notes = breaches.by_row(moves, ends), breaches.notes(moves, ends, unstopped, table)
     for row in problems:
         broken[row], notes[row] = [], []
     rows = np.arange(len(table))
     changed = table.for_user(rows, ends)
     readable = np.delete(rows, list(problems))
     before, after = (_scores(judge, schema, frame, readable, problems) for frame in (table.frame, changed))
+    stopped = np.intersect1d(differing(ends, unstopped), np.flatnonzero(after.accepted))
+    if len(stopped):
+        without = _scores(judge, schema, table.for_user(rows, unstopped), stopped, problems)
+        after.put(stopped, unless_it_fails(after.take(stopped), without.take(stopped)))
     summary = {
         "score_before": before.score,
         "score_after": after.score,
@@ -90,8 +95,10 @@ def simulate(world: World, judge: Judge, given: Any, changes: object) -> Simulat
 def _scores(judge: Judge, schema: Schema, frame: pd.DataFrame, rows: Any, problems: dict[int, str]) -> Scores:
     """Adds the rows that the model does not answer to `problems`."""
     answers, failures = score_afresh(judge, Table(schema, frame.take(rows)))
-    for at in np.flatnonzero(np.isnan(answers.score)).tolist():
-        problems.setdefault(int(rows[at]), f"The model {answers.reason(at, failures)}")
+    if silent := np.flatnonzero(np.isnan(answers.score)).tolist():
+        judge.check_is_up()
+    for at, cause in zip(silent, answers.reasons(silent, failures), strict=True):
+        problems.setdefault(int(rows[at]), f"The model {cause}")
     scores = Scores.unanswered(len(frame))
     scores.put(rows, answers)
     return scores

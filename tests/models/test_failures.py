@@ -103,5 +103,20 @@ def test_each_row_has_its_own_cause_when_a_batch_is_halved():
         return frame["a"].astype(float).replace({21: np.inf, 22: np.nan, 23: -np.inf})
 
     summary = fit(model, 5).explain(pd.DataFrame({"a": [20, 21, 22, 23], "b": 0, "c": 0})).summary
-    causes = ["raised ValueError: Too much.", "returned inf.", "returned NaN.", "returned -inf."]
+    causes = ["raised ValueError.", "returned inf.", "returned NaN.", "returned -inf."]
     assert summary["reason"].tolist() == [f"The model {cause}" for cause in causes]
+
+
+def test_what_an_exception_says_goes_to_the_log_and_into_no_result(caplog):
+    def model(frame):
+        if (frame["c"] > 10).any() and (frame["a"] > 3).any():
+            raise PermissionError("token=hunter2")
+        return frame["a"]
+
+    explainer, rows = fit(model, 5, immutable=["c"]), pd.DataFrame({"a": [4, 0], "b": 0, "c": 11})
+    result, trial = explainer.explain(rows), explainer.simulate(rows, {"a": 6})
+    assert result.summary["status"].tolist() == ["invalid_input", "not_found"]
+    for text in (result.to_json(), result.to_html(), str(result[0]), str(result[1]), repr(trial)):
+        assert "PermissionError" in text and "hunter2" not in text
+    logged = {(record.name, record.getMessage()) for record in caplog.records}
+    assert logged == {("wayforward.model", "The model raised PermissionError: token=hunter2")}

@@ -49,7 +49,7 @@ def total(frame):
     return frame["a"] + frame["b"]
 
 
-@pytest.mark.parametrize(("fault", "cause"), [("raises", "raised ValueError: too high"), ("nan", "NaN.")])
+@pytest.mark.parametrize(("fault", "cause"), [("raises", "raised ValueError."), ("nan", "NaN.")])
 def test_one_unscored_candidate_spoils_a_proof_and_is_named(fault, cause):
     def model(frame):
         hidden = (frame["a"] == 10) & (frame["b"] == 10) & (frame["c"] == 3.5)
@@ -79,7 +79,7 @@ def test_wherever_an_outage_begins_the_row_gets_a_true_plan_or_the_cause():
     for limit[0] in range(1, len(calls)):
         calls.clear()
         advice = explainer.explain(start).summary.iloc[0]
-        assert (advice["status"], advice["reason"][-24:]) == ("not_found", "ConnectionError: cut off")
+        assert (advice["status"], advice["reason"][-16:]) == ("not_found", "ConnectionError.")
 
 
 def test_a_gap_in_a_list_of_labels_is_no_label():

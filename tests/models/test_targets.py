@@ -155,6 +155,6 @@ def test_rows_that_the_model_refuses_cost_only_themselves():
     assert statuses(result) == ["found", "invalid_input", "invalid_input", "accepted"]
     assert actions_of(result) == [("a", 8)]
     assert result.summary["reason"].tolist()[1:3] == [
-        "The model raised ValueError: no sevens",
+        "The model raised ValueError.",
         "'a' is nan, and the model returned NaN.",
     ]

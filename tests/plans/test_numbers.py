@@ -162,8 +162,8 @@ def test_a_condition_is_decided_by_the_decimals(condition, status):
     assert statuses(explainer.explain(row(a=0.0, b=0.1))) == [status]
 
 
-def test_a_row_in_breach_is_no_worse_for_noise():
-    explainer = fit(a_of, 0.1, TENTHS, require=["a + b <= 0.1"])
+def test_a_row_that_must_not_worsen_is_no_worse_for_noise():
+    explainer = fit(a_of, 0.1, TENTHS, require=["a + b <= max(0.1, old.a + old.b)"])
     assert end_of(explainer.explain(row(a=0.0, b=0.3))) == {"a": 0.1, "b": 0.2}
 
 

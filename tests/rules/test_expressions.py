@@ -152,10 +152,7 @@ def test_random_expressions_agree_with_python(seed):
         term = compile_number(text, SCHEMA)
         found = term(old, new)
         if is_condition:
-            setback, held = term.setback(old, new), term(old, old) == 1
-            assert not setback[found == 1].any(), text
-            assert setback[held & (found != 1)].all(), text
-            assert not term.setback(old, old).any(), text
+            assert ((term.shortfall(old, new) == 0) == (found == 1)).all(), text
         for at, value in enumerate(found):
             before = type("Old", (), dict(zip("ab", old[at].tolist(), strict=False)))
             names = {"old": before, "log": math.log, **dict(zip("ab", new[at].tolist(), strict=False))}

@@ -109,11 +109,21 @@ def test_a_plan_cannot_make_a_formula_unknown_or_leave_it_stale():
     assert np.isnan(end_of(follow(row(a=1, b=np.nan, ratio=np.nan), [("a", 3)], RATIO, **rules))["ratio"])
 
 
-def test_a_formula_that_the_table_contradicts_is_reported():
-    with pytest.warns(
-        wf.WayforwardWarning, match=r"'ratio', 'b / a', does not match \d+ of 66 training rows"
-    ):
+def test_a_formula_that_most_rows_contradict_is_refused():
+    with pytest.raises(wf.RuleError, match=r"'ratio', 'b / a', does not match 57 of 66 training rows"):
         fit(lambda frame: frame["a"], 5, RATIO, derived={"ratio": "b / a"})
+
+
+def test_zeros_do_not_vouch_for_a_formula():
+    table = BASE.assign(a=BASE["a"].where(BASE["a"] > 8, 0)).eval("ratio = 100 * a / b")
+    with pytest.raises(wf.RuleError, match="does not match 12 of 66"):
+        fit(lambda frame: frame["a"], 5, table, derived=DERIVED)
+
+
+def test_a_few_rows_that_differ_from_a_formula_are_reported():
+    table = RATIO.assign(ratio=RATIO["ratio"] + (RATIO.index < 3))
+    with pytest.warns(wf.WayforwardWarning, match="does not match 3 of 66 training rows"):
+        fit(lambda frame: frame["a"], 5, table, derived=DERIVED)
 
 
 @pytest.mark.parametrize(
@@ -148,16 +158,21 @@ def test_require_can_prove_that_no_plan_exists():
     assert statuses(cheapest(row(a=5, b=5), ["a <= 1.5 * old.a"])) == ["impossible"]
 
 
-def test_a_row_in_breach_may_stay_or_improve_but_not_worsen_in_any_part():
-    assert end_of(cheapest(row(a=5, b=2), ["a <= b"])) == {"a": 8, "b": 5}
-    assert end_of(cheapest(row(a=5, b=2), ["b >= 9"])) == {"a": 8, "b": 2}
+def test_a_row_in_breach_must_meet_the_condition_too():
+    assert end_of(cheapest(row(a=5, b=2), ["a <= b"])) == {"a": 8, "b": 8}
+    assert end_of(cheapest(row(a=5, b=2), ["b >= 9"])) == {"a": 8, "b": 9}
     assert statuses(cheapest(row(a=5, b=2), ["a <= 6 and b >= 9"])) == ["impossible"]
+    assert statuses(cheapest(row(a=9, b=2), ["b >= 9"])) == ["accepted"]
+
+
+def test_an_allowance_for_a_row_in_breach_can_be_written_out():
+    assert end_of(cheapest(row(a=5, b=7), ["b <= max(3, old.b)"])) == {"a": 8, "b": 7}
 
 
 @pytest.mark.parametrize(
     "condition", ["not (a > 6 or b < 9)", "b == 99 or (a <= 6 and b >= 9)", "b != old.b and b > 10 or a <= 2"]
 )
-def test_a_row_in_breach_may_not_worsen_one_comparison_behind_another(condition):
+def test_no_comparison_hides_behind_another(condition):
     assert statuses(cheapest(row(a=5, b=2), [condition])) == ["impossible"]
 
 
@@ -165,9 +180,16 @@ def test_a_row_in_breach_may_leave_one_alternative_by_meeting_another():
     assert end_of(cheapest(row(a=5, b=2), ["a <= 2 or b >= 9"])) == {"a": 8, "b": 9}
 
 
-def test_a_condition_that_cannot_be_checked_freezes_its_columns_unless_it_holds_anyway():
-    assert statuses(cheapest(row(a=5, b=np.nan), ["a <= b"])) == ["impossible"]
-    assert end_of(cheapest(row(a=5, b=np.nan), ["a <= b or a >= 9"]))["a"] == 9
+@pytest.mark.parametrize("condition", ["a <= b", "b <= 20", "b >= old.b + 1", "b <= min(5, old.b)"])
+def test_a_condition_that_cannot_be_checked_is_not_met_and_the_blank_is_named(condition):
+    result = cheapest(row(a=5, b=np.nan), [condition])
+    assert statuses(result) == ["impossible"]
+    assert "no known value for b" in str(result[0]) and condition in str(result[0])
+
+
+@pytest.mark.parametrize(("condition", "end"), [("a <= b or a >= 9", 9), ("b <= max(3, old.b)", 8)])
+def test_unless_it_holds_whatever_the_blank_is(condition, end):
+    assert end_of(cheapest(row(a=5, b=np.nan), [condition]))["a"] == end
 
 
 def test_a_request_can_add_conditions_but_not_formulas():

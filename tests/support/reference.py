@@ -19,6 +19,8 @@ class Walk:
     anchors: dict
     used: tuple = ()
     cost: float = 0.0
+    unstopped: "Walk | None" = None
+    """The same actions, with effects held only by what is beyond doubt."""
 
 
 class Reference:
@@ -39,7 +41,8 @@ class Reference:
         return None if math.isnan(cell) or cell in self.rules["special"][name] else cell
 
     def start(self):
-        return Walk(self.origin, dict.fromkeys(self.variables, self.origin))
+        anchors = dict.fromkeys(self.variables, self.origin)
+        return Walk(self.origin, anchors, unstopped=Walk(self.origin, anchors))
 
     def follow(self, actions):
         walk = self.start()
@@ -106,9 +109,10 @@ class Reference:
             values[child.name] = (
                 self._derived(child, values)
                 if child.formula
-                else self._effect(child, anchors[child.name], values)
+                else self._effect(child, anchors[child.name], values, stops=walk.unstopped is not None)
             )
-        return Walk(values, anchors, (*walk.used, name), walk.cost + weight * distance)
+        unstopped = walk.unstopped and self.act(walk.unstopped, name, value)
+        return Walk(values, anchors, (*walk.used, name), walk.cost + weight * distance, unstopped)
 
     # Effects
 
@@ -121,7 +125,7 @@ class Reference:
         )
         return start if after == before else after + (start - before)
 
-    def _effect(self, child, anchor, now):
+    def _effect(self, child, anchor, now, *, stops):
         own = anchor[child.name]
         unknown = own is None or any(now[parent] is None for parent in child.slopes)
         if unknown or child.name in self.rules["immutable"] or all(now[p] == anchor[p] for p in child.slopes):
@@ -132,7 +136,7 @@ class Reference:
         else:
             value = own + _drive(child, now) - _drive(child, anchor)
             value = round(value) if child.kind == "whole" else value
-        low, high = self._world_bounds(child.name)
+        low, high = self._world_bounds(child.name) if stops else self._certain_bounds(child)
         return min(max(value, low), high)
 
     def _training_range(self, name):
@@ -147,6 +151,13 @@ class Reference:
         ends = [*self._training_range(name), *self._range(name), start]
         low = start if name in self.rules["increase_only"] else min(ends)
         return low, start if name in self.rules["decrease_only"] else max(ends)
+
+    def _certain_bounds(self, child):
+        ends = [*self._training_range(child.name), *self._range(child.name)]
+        start = self.origin[child.name]
+        if child.has_levels or (child.kind == "whole" and (min(ends), max(ends)) == (0, 1)):
+            return min(*ends, start), max(*ends, start)
+        return 0 if min(*ends, start) >= 0 else -math.inf, math.inf
 
     # The end state
 
@@ -179,12 +190,8 @@ class Reference:
 
     def _fault_in_condition(self, values):
         known = [(name, sign, limit) for name, sign, limit in self.alternatives if values[name] is not None]
-        if any(sign * values[name] <= limit for name, sign, limit in known):
-            return None
-        moves = [sign * (values[name] - self.origin[name]) for name, sign, _ in known]
-        if len(known) < len(self.alternatives) and any(moves):
-            return "the condition is unknown"
-        return "the condition got worse" if any(move > SLACK for move in moves) else None
+        holds = not self.alternatives or any(sign * values[name] <= limit for name, sign, limit in known)
+        return None if holds else "the condition is not met"
 
     def meets(self, rule, values):
         cause, effect = self._moved(values, *rule.when), self._moved(values, *rule.then)

@@ -113,9 +113,8 @@ def _first_look(oracle: Oracle) -> tuple[Scores, dict[int, str]]:
     oracle.remember(rows, rows_of(table.values, rows), scores)
     if silent := np.flatnonzero(np.isnan(scores.score)).tolist():
         oracle.judge.check_is_up()
-    for at in silent:
+    for at, cause in zip(silent, scores.reasons(silent, failures), strict=True):
         cells = ", ".join(table.odd_cells(int(rows[at]))[:5])
-        cause = scores.reason(at, failures)
         problems[int(rows[at])] = f"{cells}, and the model {cause}" if cells else f"The model {cause}"
     before = Scores.unanswered(len(table))
     before.put(rows, scores)
@@ -148,12 +147,11 @@ def _find(
 
 def _offer_best_guess(method: Method, search: Search, rows: Ints, effort: str) -> None:
     """A guess that had to be mended has new steps to score, which `fast` may have no queries left for."""
+    if effort == "fast" and not method.is_baseline:
+        search.most_queries = fast_budget(search.world)
     guess = method.propose(search, rows, np.zeros(len(rows), dtype=np.int64))
     state = play_within_rules(search.world, search.people, rows, guess)
-    if effort == "fast" and not method.is_baseline:
-        search.offer_within(state, guess, fast_budget(search.world))
-    else:
-        search.offer(state)
+    search.offer_within(state, guess)
 
 
 def _step_scores(oracle: Oracle, replayed: Replay, last_scores: Floats, *, wanted: Bools) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wayforward.errors import ModelError, quoted
+from wayforward.models.failures import UnusableCellError
 from wayforward.tables.cells import read_levels
 from wayforward.tables.schema import Column, Feature, Kind, Schema
 
@@ -35,7 +36,9 @@ def _numbers(cells: pd.Series) -> Any:
     try:
         return cells.to_numpy(dtype=object, na_value=np.nan).astype(np.float64)
     except (TypeError, ValueError):
-        raise ValueError(f"it takes {quoted(cells.name)} as numbers, but the column is not numbers") from None
+        raise UnusableCellError(
+            f"it takes {quoted(cells.name)} as numbers, but the column is not numbers"
+        ) from None
 
 
 class AsCategory:
@@ -51,7 +54,9 @@ class AsCategory:
         else:
             codes = read_levels(cells, self._listed)
         if self._strict and (unseen := (codes < 0) & cells.notna().to_numpy()).any():
-            raise ValueError(f"{quoted(cells.name)} had no level {quoted(cells[unseen].iloc[0])} in training")
+            raise UnusableCellError(
+                f"{quoted(cells.name)} had no level {quoted(cells[unseen].iloc[0])} in training"
+            )
         return pd.Series(pd.Categorical.from_codes(codes, dtype=self._dtype), index=cells.index)
 
 

@@ -12,6 +12,7 @@ from wayforward.models import boosting
 from wayforward.models.adapters import Adapter, Output
 from wayforward.models.columns import model_order
 from wayforward.models.estimators import classes_of, not_fitted
+from wayforward.models.failures import UnusableCellError
 from wayforward.tables.schema import Schema
 
 
@@ -40,7 +41,9 @@ class CatBoostAdapter(Adapter):
 def _levels(cells: pd.Series) -> pd.Series:
     """CatBoost takes strings and integers only, and a gap elsewhere in a file makes floats of integers."""
     if cells.isna().any():
-        raise ValueError(f"CatBoost takes no missing value in its categorical column {quoted(cells.name)}")
+        raise UnusableCellError(
+            f"CatBoost takes no missing value in its categorical column {quoted(cells.name)}"
+        )
     if cells.dtype.kind == "f" and (cells % 1 == 0).all():
         return cells.astype(np.int64)
     return cells

@@ -22,8 +22,23 @@ SKIPPED = "on rows like this one"
 """Stands for the failure of a row that was not tried."""
 
 
+class Failure(str):
+    """What the model raised. That may quote other rows or a secret, so a result gets only `public`."""
+
+    public: str
+
+
+class UnusableCellError(ValueError):
+    """An adapter's own refusal, which names no more than a cell of the row."""
+
+
 class ModelRaisedError(Exception):
-    pass
+    def failure(self, *, alone: bool) -> Failure:
+        failure, cause = Failure(self), self.__cause__
+        failure.public = type(cause).__name__
+        if alone and isinstance(cause, UnusableCellError):
+            failure.public = f"ValueError: {cause}"
+        return failure
 
 
 class CannotScoreError(ModelError):
@@ -47,7 +62,8 @@ def call(function: Callable[[pd.DataFrame], T], frame: pd.DataFrame) -> T:
 
 def described(error: BaseException) -> str:
     first_line = next(iter(str(error).strip().splitlines()), "")
-    return f"{type(error).__name__}: {first_line[:300]}" if first_line else type(error).__name__
+    kind = "ValueError" if isinstance(error, UnusableCellError) else type(error).__name__
+    return f"{kind}: {first_line[:300]}" if first_line else kind
 
 
 class Isolation:
@@ -96,13 +112,15 @@ class Isolation:
                 failed_calls -= 1
                 self._failed_in_a_row += 1
                 if self._failed_in_a_row % _PATIENCE == 0 and self._is_down():
-                    self.failures |= dict.fromkeys(np.flatnonzero(~self.settled).tolist(), str(error))
+                    self.failures |= dict.fromkeys(
+                        np.flatnonzero(~self.settled).tolist(), error.failure(alone=False)
+                    )
                     self.settled[:] = True
                     return
                 if len(rows) > 1:
                     pending += np.array_split(rows, 2)
                     continue
-                self.failures[int(rows[0])] = str(error)
+                self.failures[int(rows[0])] = error.failure(alone=True)
             else:
                 self._failed_in_a_row = 0
             self.settled[rows] = True

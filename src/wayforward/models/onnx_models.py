@@ -10,6 +10,7 @@ import pandas as pd
 
 from wayforward.errors import ModelError, quoted
 from wayforward.models.columns import by_position, model_order
+from wayforward.models.failures import UnusableCellError
 from wayforward.models.undeclared import Undeclared
 from wayforward.tables.cells import level_text, plain
 from wayforward.tables.schema import Schema
@@ -87,7 +88,7 @@ def _cells(cells: pd.Series, kind: str) -> Any:
     with np.errstate(invalid="ignore"):
         whole = numbers.astype(kind.removeprefix("tensor(").removesuffix(")"))
     if (whole != numbers).any():
-        raise ValueError(f"the ONNX input for {quoted(cells.name)} takes whole numbers only")
+        raise UnusableCellError(f"the ONNX input for {quoted(cells.name)} takes whole numbers only")
     return whole
 
 

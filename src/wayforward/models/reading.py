@@ -1,7 +1,8 @@
 """Reading a model's output in the light of the target."""
 
 import inspect
-from collections.abc import Mapping
+import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,8 +12,12 @@ import pandas as pd
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.errors import ModelError, listing, quoted, suggestion
 from wayforward.models.adapters import Adapter, Output
+from wayforward.models.failures import Failure
 from wayforward.models.target import Cutoff
 from wayforward.tables.cells import LevelFinder, level_text
+
+_logger = logging.getLogger("wayforward.model")
+_MOST_LOGGED = 5
 
 # Keeps the log-odds finite where a forest answers exactly 0 or 1.
 SMOOTHING = 1e-5
@@ -64,6 +69,14 @@ class Scores:
     def reason(self, row: int, failures: Mapping[int, str]) -> str:
         """`cause` with a full stop, which the text of an exception brings itself."""
         return self.cause(row, failures) + ("" if row in failures else ".")
+
+    def reasons(self, rows: Sequence[int], failures: Mapping[int, str]) -> list[str]:
+        """`cause` for each row's own result. What an exception said goes to the operator's log instead."""
+        raised = {row: failure for row in rows if isinstance(failure := failures.get(row), Failure)}
+        for text in list(dict.fromkeys(raised.values()))[:_MOST_LOGGED]:
+            _logger.warning("The model raised %s", text)
+        public = {**failures, **{row: failure.public for row, failure in raised.items()}}
+        return [f"{self.cause(row, public).removesuffix('.')}." for row in rows]
 
     def first_silent(self, failures: Mapping[int, str]) -> int:
         """The row whose cause speaks for all that have no answer."""

@@ -89,12 +89,20 @@ class Effects:
         moved = (parents != anchors[:, 1:]).any(axis=1) & ~np.isnan(anchors).any(axis=1)
         if moved.any():
             old, new = values[moved], self._followed(mechanism, anchors[moved], parents[moved])
-            low, high = (bound[state.rows[at[moved]], child] for bound in state.people.possible)
-            new = clipped(new, low, high) + 0.0
+            new = self._clipped(state, at[moved], child, new)
             if feature.unseen:
                 new = np.where(np.isin(new, feature.unseen), old, new)
             values[moved] = new if feature.whole else np.where(differs(new, old), new, old)
         state.values[at, child] = values
+
+    def _clipped(self, state: State, at: Ints, child: int, values: Floats) -> Floats:
+        rows, people = state.rows[at], state.people
+        kept = clipped(values, *(bound[rows, child] for bound in people.possible)) + 0.0
+        if (kept != values).any():
+            state.stopped[at] |= differs(
+                clipped(values, *(bound[rows, child] for bound in people.certain)), kept
+            )
+        return kept
 
     def _followed(self, mechanism: Mechanism, anchors: Floats, parents: Floats) -> Floats:
         """A number's shift is freed of noise by itself, so that it is the same from any anchor."""

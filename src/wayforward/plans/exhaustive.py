@@ -7,6 +7,7 @@ import numpy as np
 from wayforward.arrays import Floats, Ints
 from wayforward.plans.search import TIE, Search
 from wayforward.plans.state import State
+from wayforward.plans.stops import either_way
 
 _BLOCK = 50_000
 
@@ -48,7 +49,7 @@ def _offer(search: Search, state: State, ceilings: Floats) -> None:
         return
     still_matters = np.isinf(ceilings[state.rows]) & (state.cost < search.best.cost[state.rows] - TIE)
     if len(at := np.flatnonzero(still_matters & ~np.isnan(scores.score))):
-        labels = oracle.label(state.rows[at], state.values[at])
+        labels = either_way(oracle.label, search.world, state, at)
         search.unscored[state.rows[at[np.isnan(labels.score)]]] = True
         scores.accepted[at] = labels.accepted
         search.keep_best(state, scores)

@@ -52,7 +52,7 @@ def improve(
 ) -> None:
     """Find a first plan for the rows without one, then make every plan cheaper."""
     if effort == "fast":
-        second_try(search, rows[search.solved(rows)], fast_budget(search.world))
+        second_try(search, rows[search.solved(rows)])
         return
     exhaust(search, rows, _FEW_PLANS)
     _rescue(search, rows, propose, _RESCUE_DRAWS, points=8)

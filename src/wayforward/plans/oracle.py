@@ -90,6 +90,9 @@ class Oracle:
         order = np.argsort(keys)
         self._memory.add(keys[order], scores.take(order))
 
+    def knows(self, rows: Ints, values: Floats) -> Bools:
+        return self._memory.look_up(self._key(rows, values))[1]
+
     def recall(self, rows: Ints, values: Floats) -> Scores:
         """The answers that are known already, and NaN for the rest."""
         return self._memory.look_up(self._key(rows, values))[0]
@@ -126,5 +129,6 @@ class Oracle:
         if not (silent := np.isnan(scores.score)).any():
             return
         at = silent.nonzero()[0]
-        for first in at[np.unique(rows[at], return_index=True)[1]].tolist():
-            self.causes.setdefault(int(rows[first]), scores.reason(first, failures))
+        firsts = at[np.unique(rows[at], return_index=True)[1]].tolist()
+        firsts = [first for first in firsts if rows[first] not in self.causes]
+        self.causes |= zip(rows[firsts].tolist(), scores.reasons(firsts, failures), strict=True)

@@ -7,6 +7,7 @@ later action mends it.
 import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints
+from wayforward.plans.mending import mend
 from wayforward.plans.state import NO_ACTION, People, Plans, State
 from wayforward.plans.world import World
 
@@ -36,23 +37,32 @@ def retreat(world: World, state: State, at: Ints, features: Ints, values: Floats
 def _keeps_rules(world: World, state: State, at: Ints, features: Ints, values: Floats) -> Bools:
     trial, each = state.take(at), np.arange(len(at))
     world.step(trial, each, features, values)
-    return world.acceptable(trial, each, settled=False)
+    return world.acceptable(trial, each, settled=False, mended=False)
 
 
 def play_within_rules(world: World, people: People, rows: Ints, plans: Plans) -> State:
-    """`World.play`. A plan whose end is refused is played again, with each action pulled back or left out."""
+    """`World.play`. A plan whose end is refused is played again: pulled back, or mended."""
     state = world.play(people, rows, plans)
     if not world.refuses_ends or not len(
         bad := np.flatnonzero(~world.acceptable(state, np.arange(len(state))))
     ):
         return state
-    again = world.start(people, rows[bad])
-    for features, wanted in zip(plans.features[bad].T, plans.values[bad].T, strict=True):
+    unmet = bad[world.in_breach(people.origin[rows[bad]])]
+    if len(unmet):
+        bad = bad[~world.acceptable(state, bad, mended=False)]
+    state.put(bad, _pulled_back(world, people, rows[bad], plans.take(bad)))
+    if len(unmet):
+        state.put(unmet, mend(world, state.take(unmet)))
+    return state
+
+
+def _pulled_back(world: World, people: People, rows: Ints, plans: Plans) -> State:
+    again = world.start(people, rows)
+    for features, wanted in zip(plans.features.T, plans.values.T, strict=True):
         at = np.flatnonzero(features != NO_ACTION)
         values = world.nearest(again, at, features[at], wanted[at])
         at, values = at[~np.isnan(values)], values[~np.isnan(values)]
         values, safe = retreat(world, again, at, features[at], values)
         world.step(again, at[safe], features[at[safe]], values[safe])
     world.settle(again)
-    state.put(bad, again)
-    return state
+    return again

@@ -1,15 +1,17 @@
 """The best that has been found so far for each row of a table."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats, Ints, Keys, rows_of
+from wayforward.arrays import Bools, Floats, Ints, Keys
 from wayforward.models.reading import Scores
 from wayforward.plans.keys import combine, hash_rows
 from wayforward.plans.oracle import Oracle
 from wayforward.plans.retreat import play_within_rules
 from wayforward.plans.state import People, Plans, State
+from wayforward.plans.stops import can_afford, either_way
 from wayforward.plans.world import World
 
 # Costs and margins nearer than this are equal, so that rounding never picks between two plans.
@@ -52,14 +54,18 @@ class Search:
         n_rows = len(oracle.table)
         self.best = Record(Plans.empty(n_rows), np.full(n_rows, np.inf), *np.full((2, n_rows), np.nan))
         """The cheapest plan that the model accepts."""
+        # A row that breaks a `require` is no attempt as it stands, so any legal plan comes nearer.
+        self._start_margin = np.where(world.in_breach(self.people.origin), -np.inf, before.margin)
         self.closest = Record(
-            Plans.empty(n_rows), np.zeros(n_rows), before.margin.copy(), before.score.copy()
+            Plans.empty(n_rows), np.zeros(n_rows), self._start_margin.copy(), before.score.copy()
         )
         """Of the plans that keep every rule and are not enough, the one that scores best."""
         self.exhausted: Bools = np.zeros(n_rows, dtype=bool)
         """Rows for which every cheaper plan has been scored or ruled out."""
         self.unscored: Bools = np.zeros(n_rows, dtype=bool)
         """Rows with a legal plan that the model gave no answer for. It proves nothing either way."""
+        self.most_queries = math.inf
+        """For each row, with the final check."""
 
     def solved(self, rows: Ints) -> Bools:
         return np.isfinite(self.best.cost[rows])
@@ -74,7 +80,7 @@ class Search:
         self.closest.plans = self.closest.plans.with_rows(rows, Plans.empty(len(rows)))
         self.closest.cost[rows] = 0.0
         self.closest.margin[rows], self.closest.score[rows] = (
-            self.before.margin[rows],
+            self._start_margin[rows],
             self.before.score[rows],
         )
         self.oracle.ask = True
@@ -88,7 +94,7 @@ class Search:
         state = play_within_rules(self.world, self.people, rows, plans)
         return state, self.offer(state)
 
-    def offer_within(self, state: State, known: Plans, most_queries: int) -> None:
+    def offer_within(self, state: State, known: Plans) -> None:
         """`offer`, for the plans whose steps can all be scored and checked within a row's `most_queries`.
 
         Steps that a plan shares with the start of its `known` one have been scored already.
@@ -96,7 +102,10 @@ class Search:
         known, played = known.widened(state.plans.n_steps), state.plans.widened(known.n_steps)
         same = (known.features == played.features) & (known.values == played.values)
         new_steps = state.n_steps - np.logical_and.accumulate(same, axis=1).sum(axis=1)
-        self.offer(state.take(np.flatnonzero(self.oracle.queries[state.rows] + new_steps < most_queries)))
+        new_steps += state.stopped & (new_steps > 0)
+        self.offer(
+            state.take(np.flatnonzero(self.oracle.queries[state.rows] + new_steps < self.most_queries))
+        )
 
     def score(self, state: State, ceilings: Floats | None = None) -> Scores:
         """Score the end states that are legal and cheap enough. The others get NaN.
@@ -107,7 +116,9 @@ class Search:
         scores = Scores.unanswered(len(state))
         if len(at):
             at = at[self.world.acceptable(state, at)]
-            scores.put(at, answers := self.oracle.score(state.rows[at], rows_of(state.values, at)))
+            if self.world.mechanisms and self.most_queries < math.inf:
+                at = at[can_afford(self.world, self.oracle, state, at, self.most_queries)]
+            scores.put(at, answers := either_way(self.oracle.score, self.world, state, at))
             self.unscored[state.rows[at[np.isnan(answers.score)]]] = True
         return scores
 

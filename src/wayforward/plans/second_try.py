@@ -14,7 +14,7 @@ _CAUTION = 1.5
 _LEAST_SAVING = 0.03
 
 
-def second_try(search: Search, rows: Ints, most_queries: int) -> None:
+def second_try(search: Search, rows: Ints) -> None:
     """Find where the last number would just have crossed: the one that did, or the one just before."""
     if not len(rows):
         return
@@ -29,7 +29,7 @@ def second_try(search: Search, rows: Ints, most_queries: int) -> None:
     at = np.flatnonzero(np.maximum(*savings) > _LEAST_SAVING * cost)
     if len(at):
         tried = trimmed.with_rows(longer, extended.take(longer)).take(at)
-        search.offer_within(search.world.play(search.people, rows[at], tried), plans.take(at), most_queries)
+        search.offer_within(search.world.play(search.people, rows[at], tried), plans.take(at))
 
 
 def _last_margins(search: Search, rows: Ints, plans: Plans, lengths: Ints) -> Floats:

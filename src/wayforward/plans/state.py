@@ -79,6 +79,8 @@ class People:
     """The bounds that an end state must keep."""
     possible: tuple[Floats, Floats]
     """The bounds that effects are clipped to."""
+    certain: tuple[Floats, Floats]
+    """The bounds that no effect could pass."""
     first: Floats
     last: Floats
     """The lowest and highest grid index that an action may set."""
@@ -99,6 +101,8 @@ class State:
     used: Bools
     anchors: Floats
     """Each child's value and its parents' values, at the start or just after it was acted on."""
+    stopped: Bools
+    """Whether an effect was clipped at a bound that is not certain."""
     cost: Floats
     n_steps: Ints
     plans: Plans

@@ -13,6 +13,7 @@ from wayforward.arrays import Bools, Floats, Ints
 from wayforward.causal.mechanisms import LevelMechanism
 from wayforward.errors import DataError, listing, quoted, suggestion
 from wayforward.plans.state import State
+from wayforward.plans.stops import unstopped_ends
 from wayforward.plans.world import World
 from wayforward.tables.cells import LevelFinder, is_truth, numpy_dtype, plain, read_number
 from wayforward.tables.columns import training_dtype
@@ -86,8 +87,10 @@ def _number(schema: Schema, feature: Feature, value: Any) -> float:
     return number
 
 
-def try_changes(world: World, origin: Floats, changes: Mapping[int, float]) -> tuple[Floats, list[Move]]:
-    """The rows after every change and its effects. Nothing is added to meet `implies`."""
+def try_changes(
+    world: World, origin: Floats, changes: Mapping[int, float]
+) -> tuple[Floats, Floats, list[Move]]:
+    """The rows after every change and its effects, with the stops and without. No rule adds a change."""
     world = _without_formulas_for(world, changes)
     people, unbounded = world.people(origin), np.full(origin.shape, np.inf)
     # With no other limit on an action, what World leaves open is the band alone.
@@ -98,7 +101,7 @@ def try_changes(world: World, origin: Floats, changes: Mapping[int, float]) -> t
         at = np.flatnonzero(taken)
         moves.append(Move(feature, value, taken, *_band(world, state, at, feature, value)))
         world.step(state, at, np.full(len(at), feature), np.full(len(at), value))
-    return state.values, moves
+    return state.values, unstopped_ends(world, state), moves
 
 
 def _without_formulas_for(world: World, changes: Mapping[int, float]) -> World:

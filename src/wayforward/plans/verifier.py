@@ -11,6 +11,7 @@ from wayforward.models.failures import Frames
 from wayforward.models.reading import Scores
 from wayforward.plans.oracle import Oracle
 from wayforward.plans.state import NO_ACTION, Plans
+from wayforward.plans.stops import differing, unless_it_fails, unstopped_ends
 from wayforward.plans.world import World
 from wayforward.tables.table import Table
 
@@ -33,6 +34,8 @@ class Replay:
     """Which steps are the very action that `implies` asked for at that point."""
     legal: Bools
     """Whether every step was open when it was taken."""
+    unstopped: Floats
+    """The end states if effects stopped only where they must. Most are the same as `ends`."""
 
     @property
     def ends(self) -> Floats:
@@ -46,6 +49,7 @@ class Replay:
             rows_of(self.costs, at),
             rows_of(self.implied, at),
             self.legal[at],
+            rows_of(self.unstopped, at),
         )
 
     def joined(self, other: "Replay") -> "Replay":
@@ -59,9 +63,8 @@ class Replay:
             )
 
         rows, legal = np.append(self.rows, other.rows), np.append(self.legal, other.legal)
-        return Replay(
-            rows, plans, both("path", "edge"), both("costs", "constant"), both("implied", "constant"), legal
-        )
+        steps = both("path", "edge"), both("costs", "constant"), both("implied", "constant")
+        return Replay(rows, plans, *steps, legal, np.concatenate([self.unstopped, other.unstopped]))
 
 
 def replay(world: World, table: Table, rows: Ints, plans: Plans) -> Replay:
@@ -79,7 +82,7 @@ def replay(world: World, table: Table, rows: Ints, plans: Plans) -> Replay:
         costs[at, step] = world.price(features, state.values[at, features], values)
         world.step(state, at, features, values)
         path[:, step + 1] = state.values
-    return Replay(rows, plans, path, costs, implied, legal)
+    return Replay(rows, plans, path, costs, implied, legal, unstopped_ends(world, state))
 
 
 @dataclass(frozen=True)
@@ -115,7 +118,7 @@ def verify(world: World, oracle: Oracle, replayed: Replay) -> Verdict:
     """Check every rule on the row that the user will get, and ask the user's own model about that row.
 
     Where the model has a `predict` of its own, that gives the verdict, so a score that is known already is
-    not asked for again.
+    not asked for again. A plan with a stopped effect must also be a yes without the stop.
     """
     final, keeps_rules = final_rows(world, oracle.table, replayed)
     judge, scores = oracle.judge, Scores.unanswered(len(final))
@@ -135,4 +138,10 @@ def verify(world: World, oracle: Oracle, replayed: Replay) -> Verdict:
         oracle.note_silence(replayed.rows[unknown], fresh, failures)
         scores.put(unknown, fresh)
         oracle.queries[replayed.rows[unknown]] += 1
+    if world.mechanisms and len(at := differing(replayed.ends, replayed.unstopped)):
+        rows, values = replayed.rows[at], replayed.unstopped[at]
+        others = oracle.score(rows, values)
+        if judge.has_own_decision:
+            others.decide(np.arange(len(at)), oracle.label(rows, values))
+        scores.put(at, unless_it_fails(scores.take(at), others))
     return Verdict(keeps_rules, scores.accepted, scores.score, final.frame)

@@ -1,7 +1,7 @@
 """The one place that knows what an action does, what it costs, and when it is open."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -63,6 +63,8 @@ class World:
         self.actionable: Ints = np.flatnonzero(limits.levers)
         """The features that the fitted rules let plans act on. One that has no cost yet is closed."""
         self.most_actions = min(len(self.actionable), self.limits.max_actions or len(self.actionable))
+        self.most_queries_a_state = 2 if mechanisms else 1
+        """A state with a stopped effect is scored without the stop too."""
         features = self.schema.features
         self.sd: Floats = np.array([feature.sd for feature in features])
         self.is_category: Bools = np.array([feature.kind is Kind.CATEGORY for feature in features])
@@ -93,7 +95,8 @@ class World:
         features = np.arange(origin.shape[1])
         first, last = self.grid.ceiling(features, low), self.grid.floor(features, high)
         possible, most_actions = self.fitted_limits.possible(origin), np.full(len(origin), self.most_actions)
-        return People(origin, (low, high), possible, first, last, most_actions, {})
+        certain = self.fitted_limits.certain(origin) if self.mechanisms else possible
+        return People(origin, (low, high), possible, certain, first, last, most_actions, {})
 
     def start(self, people: People, rows: Ints) -> State:
         values = rows_of(people.origin, rows)
@@ -103,6 +106,7 @@ class World:
             values=values,
             used=np.zeros(values.shape, dtype=bool),
             anchors=self.effects.anchors(values),
+            stopped=np.zeros(len(rows), dtype=bool),
             cost=np.zeros(len(rows)),
             n_steps=np.zeros(len(rows), dtype=np.int64),
             plans=Plans.empty(len(rows)),
@@ -171,8 +175,19 @@ class World:
         return Options(is_open, first.reshape(shape), last.reshape(shape), levels)
 
     def can_act(self, people: People, rows: Ints) -> Bools:
-        """Which rows have any action open at the start."""
-        return np.asarray(self.options(self.start(people, rows), np.arange(len(rows))).open.any(axis=1))
+        """Which rows have any action open at the start, and no `require` that no action could meet."""
+        can = np.asarray(self.options(self.start(people, rows), np.arange(len(rows))).open.any(axis=1))
+        for condition in self.limits.conditions:
+            movable = self.limits.actionable | self.effects.reaches[self.limits.actionable].any(axis=0)
+            can &= ~condition.term.is_hopeless(rows_of(people.origin, rows), movable)
+        return can
+
+    def in_breach(self, origin: Floats) -> Bools:
+        """Which rows begin by breaking a `require`."""
+        breach = np.zeros(len(origin), dtype=bool)
+        for condition in self.limits.conditions:
+            breach |= condition.excess(origin, origin) > 0
+        return breach
 
     def nearest(
         self, state: State, at: Ints, features: Ints, values: Floats, *, banded: bool = True
@@ -326,11 +341,13 @@ class World:
             at = at[can]
             self.step(state, at, features[can], values[can])
 
-    def acceptable(self, state: State, at: Ints, *, settled: bool = True) -> Bools:
+    def acceptable(self, state: State, at: Ints, *, settled: bool = True, mended: bool = True) -> Bools:
         """Which states keep every rule on the end state."""
         rows, (low, high) = state.rows[at], state.people.acceptable
         bounds = rows_of(low, rows), rows_of(high, rows)
-        return self.limits.kept(*state.origin_and_values(at), bounds, settled=settled, stepped=True)
+        return self.limits.kept(
+            *state.origin_and_values(at), bounds, settled=settled, mended=mended, stepped=True
+        )
 
     def play(self, people: People, rows: Ints, plans: Plans) -> State:
         """Follow each plan as closely as the rules let it, and settle what it owes."""
@@ -342,6 +359,14 @@ class World:
                 self.step(state, at[can], features[at[can]], values[can])
         self.settle(state)
         return state
+
+    def unstopped(self, people: People, rows: Ints, plans: Plans) -> Floats:
+        """Where plans that were played would end if effects stopped only at the bounds that are certain."""
+        state = self.start(replace(people, possible=people.certain), rows)
+        for features, values in zip(plans.features.T, plans.values.T, strict=True):
+            at = (features != NO_ACTION).nonzero()[0]
+            self.step(state, at, features[at], values[at])
+        return state.values
 
     def actions_towards(self, people: People, rows: Ints, ends: Floats) -> Plans:
         """An end state as actions in topological order. `play` skips those that effects make needless."""

@@ -41,7 +41,7 @@ class Breaches:
             self._note(broken, iter([(self._text.most_actions(), counts > most)]))
         return [list(sentences) for sentences in broken]
 
-    def notes(self, moves: Sequence[Move], ends: Floats, table: Table) -> list[list[str]]:
+    def notes(self, moves: Sequence[Move], ends: Floats, unstopped: Floats, table: Table) -> list[list[str]]:
         """What could not be done, or worked out, in each row."""
         origin, asked = self._origin, [move.feature for move in moves]
         left = [(at, "is missing or unknown", np.isnan(origin[:, at])) for at in asked]
@@ -54,14 +54,15 @@ class Breaches:
         for at, why, rows in left:
             for row in np.flatnonzero(rows).tolist():
                 notes[row].append(f"The value of {self._text.name(at)} {why}, so it was left as it is.")
-        for row, own in notes_on(self._world, self._as_one_step(ends), table).items():
+        for row, own in notes_on(self._world, self._as_one_step(ends, unstopped), table).items():
             notes[row] += own
         return notes
 
-    def _as_one_step(self, ends: Floats) -> Replay:
+    def _as_one_step(self, ends: Floats, unstopped: Floats) -> Replay:
         count = len(ends)
         path, none = np.stack([self._origin, ends], axis=1), np.zeros((count, 0))
-        return Replay(np.arange(count), Plans.empty(count), path, none, none > 0, np.ones(count, dtype=bool))
+        legal = np.ones(count, dtype=bool)
+        return Replay(np.arange(count), Plans.empty(count), path, none, none > 0, legal, unstopped)
 
     @staticmethod
     def _note(broken: list[dict[str, None]], breaches: Iterator[Breach]) -> None:

@@ -1,6 +1,7 @@
 """What a person should know about their plan, beyond its steps."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -24,21 +25,60 @@ def notes_on(world: World, verified: Replay, table: Table | None = None) -> dict
         notes = {
             row: _new_levels(world, table, row) for row in verified.rows.tolist() if row in table.new_levels
         }
-    for row, note in (*_unknown_causes(world, verified), *_beyond_training(world, verified)):
+    for row, note in chain(*(find(world, verified) for find in (_unknown_causes, _beyond_training, _stops))):
         if note not in (own := notes.setdefault(row, [])):
             own.append(note)
     return notes
 
 
 def held_back(world: World, table: Table, people: People, row: int) -> list[str]:
-    """For a row with no plan: what had to stay as it is, though no rule of the user's says so."""
+    """For a row with no plan: what had to stay as it is though no rule says so, and what it fails to meet."""
     unpriced = np.flatnonzero(world.limits.levers & ~world.limits.priced)
     if len(unpriced):
         first, last = people.first[row, unpriced], people.last[row, unpriced]
         elsewhere = world.grid.value(unpriced, first) != people.origin[row, unpriced]
         unpriced = unpriced[(first < last) | ((first == last) & elsewhere)]
     closed = [RuleText(world.limits).unpriced(unpriced.tolist())] if len(unpriced) else []
-    return [*_new_levels(world, table, row), *closed]
+    origin = people.origin[[row]]
+    unmet = (one.text for one in world.limits.conditions if one.excess(origin, origin)[0] > 0)
+    owed = [f"A plan must meet this, which the row does not: {text}." for text in dict.fromkeys(unmet)]
+    return [*_blanks(world, table, row), *_new_levels(world, table, row), *closed, *owed]
+
+
+def _blanks(world: World, table: Table, row: int) -> list[str]:
+    """The missing and special cells that a plan might have changed, or that a rule or an effect reads."""
+    limits, features = world.limits, world.schema.features
+    if not len(blank := np.flatnonzero(np.isnan(table.values[row]))):
+        return []
+    terms = [one.term for one in limits.conditions] + [one.term for one in limits.formulas.values()]
+    read = {at for term in terms for form in ("column", "old") for at in term.reads(form)}
+    read |= {at for rule in limits.implications for at in (rule.when, rule.then)}
+    read |= {at for mechanism in world.mechanisms.values() for at in mechanism.parents}
+    moves = limits.levers | world.effects.reaches.any(axis=0)
+    new = table.new_levels.get(row, {})
+    if not (
+        named := [at for at in blank.tolist() if (moves[at] or at in read) and features[at].name not in new]
+    ):
+        return []
+    names, them = RuleText(limits).names(named), "it" if len(named) == 1 else "them"
+    return [f"The row has no known value for {names}, so no plan can change or rely on {them}."]
+
+
+def _stops(world: World, verified: Replay) -> Iterator[Note]:
+    if not world.mechanisms:
+        return
+    text, features = RuleText(world.limits), world.schema.features
+    for plan, at in np.argwhere(np.abs(verified.unstopped - verified.ends) > 0).tolist():
+        value, end = float(verified.unstopped[plan, at]), float(verified.ends[plan, at])
+        if not features[at].has_levels:
+            value = numbers.rounded(value, features[at].increment, unlike=end)
+        could = (
+            f"{text.name(at)} could end at {'about ' * (not features[at].has_levels)}{text.value(at, value)}"
+        )
+        yield (
+            int(verified.rows[plan]),
+            f"Effects are shown within their limits, but {could}. The answer allows for that.",
+        )
 
 
 def _new_levels(world: World, table: Table, row: int) -> list[str]:

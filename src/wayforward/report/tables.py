@@ -180,18 +180,14 @@ def _summary(outcome: Outcome, wording: Wording) -> pd.DataFrame:
     status[search.exhausted & ~np.isfinite(search.best.cost)] = "impossible"
     status[before.accepted], reason[before.accepted] = "accepted", "The row already meets the target."
     status[verified.rows], reason[verified.rows] = "found", "The model accepts the row after this plan."
-    status[outcome.stuck], reason[outcome.stuck] = (
-        "impossible",
-        "The rules leave no action open, so no plan exists.",
-    )
+    status[outcome.stuck] = "impossible"
     for row, problem in outcome.problems.items():
         status[row], reason[row] = "invalid_input", problem
     for row in np.flatnonzero(reason == "").tolist():
-        reason[row] = _why_not(outcome, row, status[row], wording)
-    for row in np.flatnonzero((status == "impossible") | (status == "not_found")).tolist():
-        reason[row] = " ".join(
-            [reason[row], *held_back(search.world, search.oracle.table, search.people, row)]
-        )
+        held = held_back(search.world, search.oracle.table, search.people, row)
+        is_stuck = status[row] == "impossible" and not search.exhausted[row]
+        stuck = "No plan exists." if held else "The rules leave no action open, so no plan exists."
+        reason[row] = " ".join([stuck if is_stuck else _why_not(outcome, row, status[row], wording), *held])
     cost, after = np.where(before.accepted, 0.0, np.nan), np.where(before.accepted, before.score, np.nan)
     n_actions = np.zeros(n_rows, dtype=np.int64)
     cost[verified.rows], n_actions[verified.rows] = (

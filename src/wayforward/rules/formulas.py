@@ -81,19 +81,24 @@ class Formula:
         return stale
 
     def check_against(self, values: Floats, index: Sequence[object]) -> None:
-        """Warn if training rows differ from the formula by more than their own rounding."""
+        """Refuse a formula that most training rows contradict by more than their own rounding."""
         cells, computed = values[:, self.position], self.term(values, values)
         rounding = 0.5 if self.feature.has_levels else self.feature.increment
         off = np.flatnonzero(np.abs(cells - computed) > rounding + _STORAGE_ERROR * np.abs(cells))
         subject = f"The formula for {quoted(self.feature.name)}, {quoted(self.text)},"
         if np.isnan(computed).all():
             raise RuleError(f"{subject} is unknown in every training row.")
-        if len(off):
-            warn(
-                f"{subject} does not match {len(off):,} of {len(values):,} training rows: in row "
-                f"{quoted(index[int(off[0])])} it gives {computed[off[0]]:.6g}, and the table has "
-                f"{cells[off[0]]:.6g}. Plans keep each row's own difference; check the formula."
-            )
+        if not len(off):
+            return
+        mismatch = (
+            f"{subject} does not match {len(off):,} of {len(values):,} training rows: in row "
+            f"{quoted(index[int(off[0])])} it gives {computed[off[0]]:.6g}, and the table has "
+            f"{cells[off[0]]:.6g}."
+        )
+        # A zero agrees with a formula of any scale, so it is no evidence.
+        if 2 * len(off) > (np.abs(cells) + np.abs(computed) > 0).sum():
+            raise RuleError(f"{mismatch} Correct the formula.")
+        warn(f"{mismatch} Plans keep each row's own difference.")
 
 
 @dataclass(frozen=True)
@@ -108,5 +113,10 @@ class Condition:
         return self.term.reads()
 
     def excess(self, origin: Floats, values: Floats) -> Floats:
-        """How much further from holding than the row began: 0 if it holds, or is no worse than it was."""
-        return self.term.setback(origin, values)
+        """How far it is from holding: 0 if it does, and infinite if that is unknown."""
+        return self.term.shortfall(origin, values)
+
+    def worsens(self, origin: Floats, values: Floats) -> Bools:
+        """Whether it is further from holding than the row began."""
+        excess = self.excess(origin, values)
+        return np.asarray(excess > (self.excess(origin, origin) if excess.any() else 0))

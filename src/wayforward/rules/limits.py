@@ -113,6 +113,16 @@ class Limits:
         """The bounds that describe the world. Effects are clipped to them."""
         return self._around(origin, *self._widest)
 
+    def certain(self, origin: Floats) -> tuple[Floats, Floats]:
+        """Those of them that are beyond doubt: no change, the ends of a scale, and zero if none is below."""
+        features, (low, high) = self.schema.features, self._widest
+        is_flag = np.array([one.whole for one in features]) & (low == 0) & (high == 1)
+        is_scale = is_flag | [one.has_levels for one in features]
+        floor = np.where((low >= 0) & (origin >= 0), 0.0, -np.inf)
+        low = np.where(is_scale, np.minimum(low, origin), floor)
+        high = np.where(is_scale, np.maximum(high, origin), np.inf)
+        return np.where(self.mutable, low, origin), np.where(self.mutable, high, origin)
+
     @cached_property
     def _widest(self) -> tuple[Floats, Floats]:
         features = self.schema.features
@@ -149,11 +159,13 @@ class Limits:
         bounds: tuple[Floats, Floats] | None = None,
         *,
         settled: bool = True,
+        mended: bool = True,
         stepped: bool = False,
     ) -> Iterator[tuple[str, Bools]]:
         """Each rule on the end state that some row breaks: what is wrong, and in which rows.
 
-        A state that is not yet `settled` may still owe an action under `implies`. One that World has
+        A state that is not yet `settled` may still owe an action under `implies`. One that is not yet
+        `mended` may still break a `require` that its row began by breaking, if by no more. One that World has
         `stepped` to has its derived cells worked out already.
         """
         low, high = bounds or self.acceptable(origin)
@@ -170,7 +182,8 @@ class Limits:
             if (broken := (formula.stale if stepped else formula.broken)(origin, values)).any():
                 yield f"{formula.feature.name} is {formula.text}", broken
         for condition in self.conditions:
-            if (broken := condition.excess(origin, values) > 0).any():
+            broken = condition.excess(origin, values) > 0 if mended else condition.worsens(origin, values)
+            if broken.any():
                 yield condition.text, broken
         for implication in self.implications if settled else ():
             if (broken := implication.unmet(origin, values)).any():
@@ -197,10 +210,13 @@ class Limits:
         bounds: tuple[Floats, Floats] | None = None,
         *,
         settled: bool = True,
+        mended: bool = True,
         stepped: bool = False,
     ) -> Bools:
         """Which end states keep every rule."""
         sound = np.ones(len(origin), dtype=bool)
-        for _, broken in self.breaches(origin, values, bounds, settled=settled, stepped=stepped):
+        for _, broken in self.breaches(
+            origin, values, bounds, settled=settled, mended=mended, stepped=stepped
+        ):
             sound &= ~broken
         return sound

@@ -52,7 +52,7 @@ class Walks:
         offsets, each = self._offsets[at], np.arange(len(at))
         offsets[each, features] += signs
         state = self._settled(self.rows[at], offsets)
-        kept = self._world.acceptable(state, each)
+        kept = self._world.acceptable(state, each, mended=False)
         self._offsets[at[kept]], self.values[at[kept]] = offsets[kept], state.values[kept]
         allowed[allowed] = kept
         return allowed

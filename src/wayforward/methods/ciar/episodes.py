@@ -13,6 +13,7 @@ from wayforward.plans.oracle import Oracle
 from wayforward.plans.retreat import retreat
 from wayforward.plans.search import TIE
 from wayforward.plans.state import State
+from wayforward.plans.stops import either_way
 from wayforward.plans.world import Options, World
 
 # A blind episode ends once no more than this share of its budget is left.
@@ -30,6 +31,8 @@ class Episodes:
     """An episode that would cost this much is given up."""
     horizon: float = math.inf
     """So is one that has taken this many actions."""
+    most_queries: float = math.inf
+    """So is one whose row has only the query for its final check left."""
     blind: Bools | None = None
     """Which episodes ask the model nothing. They take it that spending their budget would close the gap."""
 
@@ -54,7 +57,7 @@ def advance(
     turn: int,
     watch: Watcher | None = None,
 ) -> Ints:
-    """Take one step in each of those episodes, at one query at most, and return the ones that go on."""
+    """Take one step in each of those episodes, at one query or two, and return the ones that go on."""
     state = episodes.state
     features, values = world.owed(state, at)
     # What `implies` asks for is settled once the model says yes, or when it is the last chance.
@@ -91,10 +94,22 @@ def advance(
     scores = oracle.score(state.rows[moved], rows_of(state.values, moved))
     episodes.margin[moved], episodes.accepted[moved] = scores.margin, scores.accepted
     if len(hopeful := moved[scores.accepted]):
-        episodes.won[hopeful] = world.acceptable(state, hopeful)
-    return at[
-        affordable & ~episodes.won[at] & (state.steps_left(at) > 0) & (state.n_steps[at] < episodes.horizon)
-    ]
+        _without_stops(world, oracle, episodes, hopeful[state.stopped[hopeful]])
+        # What a row owes to `require` from the start is left to the search, which needs no queries for it.
+        episodes.won[hopeful] = episodes.accepted[hopeful] & world.acceptable(state, hopeful, mended=False)
+    has_room = (state.steps_left(at) > 0) & (state.n_steps[at] < episodes.horizon)
+    return at[affordable & ~episodes.won[at] & has_room & _can_ask(oracle, episodes, at)]
+
+
+def _can_ask(oracle: Oracle, episodes: Episodes, at: Ints) -> Bools:
+    return oracle.queries[episodes.state.rows[at]] + 1 < episodes.most_queries
+
+
+def _without_stops(world: World, oracle: Oracle, episodes: Episodes, at: Ints) -> None:
+    """A yes that rests on a stopped effect is none."""
+    if len(at) and len(at := at[_can_ask(oracle, episodes, at)]):
+        scores = either_way(oracle.score, world, episodes.state, at)
+        episodes.margin[at], episodes.accepted[at] = scores.margin, scores.accepted
 
 
 def run(policy: Policy, world: World, oracle: Oracle, episodes: Episodes) -> None:

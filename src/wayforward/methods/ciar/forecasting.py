@@ -17,6 +17,7 @@ from wayforward.plans.knots import Knots
 from wayforward.plans.oracle import Oracle
 from wayforward.plans.profiles import probe
 from wayforward.plans.search import Search
+from wayforward.plans.stops import either_way
 
 _MOST_ANCHORS = 10_000
 # With fewer, the forecast's plans are no better than blind ones.
@@ -54,7 +55,8 @@ def learn_forecast(
     search = Search(world, Oracle(task.table, task.judge), task.scores, task.seed)
     rejected = np.flatnonzero(~task.scores.accepted)
     starts = generator.permutation(rejected[world.can_act(search.people, rejected)])
-    n_anchors = min(_MOST_ANCHORS, most_anchors, most_queries // (world.most_actions + 1 + _PROBES))
+    queries_an_anchor = (world.most_actions + 1 + _PROBES) * world.most_queries_a_state
+    n_anchors = min(_MOST_ANCHORS, most_anchors, most_queries // queries_an_anchor)
     # The gains of a bare yes or no do not add up, so blind moves do better there.
     only_labels = len(np.unique(task.scores.margin)) <= 2
     if not len(starts) or n_anchors < _LEAST_ANCHORS or only_labels:
@@ -85,7 +87,7 @@ def _gather(
     greedy = (generator.random(len(rows)) < 0.5) & (np.diff(rows, prepend=-1) != 0)
     draws = np.where(greedy, 0, generator.integers(1, 2**40, len(rows)))
     state = world.play(search.people, rows, propose(search, rows, draws))
-    margin = search.oracle.score(rows, state.values).margin
+    margin = either_way(search.oracle.score, world, state, np.arange(len(rows))).margin
     reachable, _ = knots.within_reach(world, state)
     # Halfway between giving each knot the same chance and giving each feature the same.
     counts = np.add.reduceat(reachable, np.flatnonzero(np.diff(knots.columns, prepend=-1)), axis=1, dtype=int)

@@ -85,7 +85,7 @@ class Observer:
             squash(2 * margin),
             np.tanh(8 * _filled(margin)),
             1 / state.steps_left(at),
-            ~world.acceptable(state, at),
+            ~world.acceptable(state, at, mended=False),
         ]
         standard = _filled((present - self._mean[scaled, None]) / sd)
         ramps = clipped((standard[:, None] - self._ramps[:, None]) / self._ramp_width, -0.5, 0.5)

@@ -62,7 +62,7 @@ class _Trainer:
         self.usage = world.limits.actionable.astype(np.float64)
         self.horizon = math.inf if self.settings.as_printed else _SHORTEST_HORIZON
         self.mean_length = float(min(world.most_actions, self.horizon))
-        affordable = self.settings.max_queries // (4 * _CHECKS * max(world.most_actions, 1))
+        affordable = self.settings.max_queries // (4 * _CHECKS * max(_queries_an_episode(world), 1))
         self.checked = generator.permutation(self.starts)[: min(_CHECKED_ROWS, affordable)]
         # These share memory with the policy's arrays, so episodes always run on the latest weights.
         self.weights = {
@@ -124,7 +124,7 @@ class _Trainer:
     def _learn(self, exploration: float) -> bool:
         """One batch of episodes and the steps that it feeds. False if the budget cannot pay for one."""
         queries_left = self.settings.max_queries - self._queries()
-        affordable = queries_left // self.world.most_actions - 2 * len(self.checked)
+        affordable = queries_left // _queries_an_episode(self.world) - 2 * len(self.checked)
         if affordable < _GROUP_SIZE:
             return False
         if self.settings.as_printed:
@@ -202,3 +202,7 @@ class _Trainer:
         torch.autograd.backward(losses.mean())
         if torch.nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True).isfinite():
             self.optimiser.step()
+
+
+def _queries_an_episode(world: World) -> int:
+    return world.most_actions * world.most_queries_a_state

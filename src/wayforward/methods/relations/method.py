@@ -24,6 +24,7 @@ from wayforward.plans.refinement import drop
 from wayforward.plans.retreat import play_within_rules
 from wayforward.plans.search import Search, least
 from wayforward.plans.state import People, Plans
+from wayforward.plans.stops import either_way
 from wayforward.plans.world import World
 from wayforward.rules.limits import Limits
 from wayforward.tables.table import Table
@@ -219,7 +220,7 @@ class LearnedRelations(Settings, Method):
         each, draws = rows.repeat(len(_DRAWS)), np.tile(_DRAWS, len(rows))
         state = play_within_rules(search.world, search.people, each, self.propose(search, each, draws))
         legal = np.flatnonzero(search.world.acceptable(state, np.arange(len(each))))
-        scores = search.oracle.score(each[legal], state.values[legal])
+        scores = either_way(search.oracle.score, search.world, state, legal)
         sizes = np.linalg.norm(self._disturbance(search, each[legal], draws[legal]), axis=1)
         ranking = np.where(
             scores.accepted, -1 / (1 + sizes), np.nan_to_num(-scores.margin, nan=np.inf).clip(0, 1e6)

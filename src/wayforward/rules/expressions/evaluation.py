@@ -26,6 +26,7 @@ COMPARISONS: dict[str, Callable[..., Any]] = {
     "is": np.equal,  # Between levels with no order, where nothing is nearly equal.
 }
 _BARELY = 1e-300
+_STAND_INS = (1e-6, 1e12)
 
 
 class Number(NamedTuple):
@@ -138,40 +139,47 @@ class Term:
     def _noise(self) -> float:
         return float(rounding(np.array(float(self.value))))
 
-    def setback(self, origin: Floats, values: Floats, *, wanted: bool = True) -> Floats:
-        """How much further a condition is from being `wanted` than it began. Infinite if that is unknown.
-
-        It is 0 where the condition holds, or where none of its comparisons got worse. Each is measured by
-        itself, since their units differ: nearing one must not pay for leaving another.
-        """
+    def shortfall(self, origin: Floats, values: Floats, *, wanted: bool = True) -> Floats:
+        """How far a condition is from being `wanted`: 0 where it is, and infinite where that is unknown."""
         if self.form == "not":
-            return self.parts[0].setback(origin, values, wanted=not wanted)
+            return self.parts[0].shortfall(origin, values, wanted=not wanted)
+        if self.form in ("and", "or"):
+            parts = [part.shortfall(origin, values, wanted=wanted) for part in self.parts]
+            return reduce(np.add if (self.form == "and") == wanted else np.minimum, parts)
         with np.errstate(all="ignore"):
-            if self.form in ("and", "or"):
-                truth = self(origin, values)
-                worse = sum(part.setback(origin, values, wanted=wanted) for part in self.parts)
-            else:
-                truth, worse = self._worsening(origin, values, wanted=wanted)
-        if (unknown := np.isnan(truth)).any():
-            worse = np.where(unknown, np.where(self.moved(origin, values), np.inf, 0.0), worse)
-        return np.where(truth == wanted, 0.0, worse)
+            gap = difference(*(part._evaluate(origin, values) for part in self.parts)).value
+        truth, has_distance = _compared(self.form, gap), self.form not in ("is", "!=" if wanted else "==")
+        short = np.where(
+            truth == wanted, 0.0, clipped(np.abs(gap), _BARELY, 1 / _BARELY) if has_distance else 1.0
+        )
+        if len(at := np.isnan(truth).nonzero()[0]):
+            short[at] = np.where(self._limits_no_change(origin[at], values[at], wanted), 0.0, np.inf)
+        return short
 
-    def _worsening(self, origin: Floats, values: Floats, *, wanted: bool) -> tuple[Floats, Floats]:
-        """A comparison's truth, and how much its shortfall grew."""
-        truth, now = self._shortfall(origin, values, wanted=wanted)
-        if not now.value.any():
-            return truth, now.value
-        _, before = self._shortfall(origin, origin, wanted=wanted)
-        return truth, np.where(before.value > 0, np.maximum(difference(now, before).value, 0.0), now.value)
+    def _limits_no_change(self, origin: Floats, values: Floats, wanted: bool) -> Bools:
+        """`debt <= old.debt` holds of a debt that is unknown, so long as nothing that it reads has moved."""
+        holds, compared = ~self.moved(origin, values), sorted({*self._inputs} & {*self.reads("old")})
+        for stand_in in _STAND_INS:
+            filled = origin.copy()
+            filled[:, compared] = np.where(np.isnan(origin[:, compared]), stand_in, origin[:, compared])
+            holds &= self(filled, filled) == wanted
+        return holds
 
-    def _shortfall(self, origin: Floats, values: Floats, *, wanted: bool) -> tuple[Floats, Number]:
-        """A comparison's truth, and how far it is from being `wanted`: 0 where it is, or is unknown."""
-        gap, error = difference(*(part._evaluate(origin, values) for part in self.parts))
-        truth = _compared(self.form, gap)
-        fails = truth == (not wanted)
-        if self.form in ("is", "!=" if wanted else "=="):
-            return truth, Number(fails.astype(np.float64))
-        return truth, Number(np.where(fails, clipped(np.abs(gap), _BARELY, 1 / _BARELY), 0.0), error)
+    def is_hopeless(self, origin: Floats, movable: Bools, *, wanted: bool = True) -> Bools:
+        """The rows in which no change of the `movable` features could make a condition `wanted`."""
+        if self.form == "not":
+            return self.parts[0].is_hopeless(origin, movable, wanted=not wanted)
+        if self.form in ("and", "or"):
+            parts = [part.is_hopeless(origin, movable, wanted=wanted) for part in self.parts]
+            return reduce(np.logical_or if (self.form == "and") == wanted else np.logical_and, parts)
+        stays_unknown = np.isnan(origin[:, self._inputs + self.reads("old")]).any(axis=1) & self._is_strict
+        stays = stays_unknown | (not movable[self._inputs].any())
+        return np.asarray(stays & (self.shortfall(origin, origin, wanted=wanted) > 0))
+
+    @cached_property
+    def _is_strict(self) -> bool:
+        """Whether any unknown input makes it unknown."""
+        return self.form not in ("and", "or") and all(part._is_strict for part in self.parts)
 
     def moved(self, origin: Floats, values: Floats) -> Bools:
         """The rows in which a feature that it reads has changed."""

@@ -134,10 +134,9 @@ def test_a_bad_request_is_refused(arguments, message):
         fit(score, 0.5).explain(**arguments)
 
 
-@pytest.mark.parametrize(("rules", "warnings"), [(None, 1), (wf.Rules(), 1), (wf.Rules(immutable=[]), 0)])
-def test_fitting_with_no_rules_warns_that_everything_can_change(recwarn, rules, warnings):
-    wf.Explainer(score, target=wf.AtLeast(0.5), rules=rules, method=Untrained(), verbose=False).fit(TABLE)
-    assert sum("every column is treated as changeable" in str(one.message) for one in recwarn) == warnings
+def test_fitting_with_no_rules_warns_of_nothing(recwarn):
+    wf.Explainer(score, target=wf.AtLeast(0.5), method=Untrained(), verbose=False).fit(TABLE)
+    assert not recwarn
 
 
 def test_a_number_just_past_its_training_dtype_costs_no_other_row():

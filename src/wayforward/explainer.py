@@ -46,11 +46,11 @@ class Explainer:
     Args:
         model: A fitted model, or a function from a table, of the kind given to `fit`, to one score a row.
         target: The class label that counts as a yes, or a cutoff: `AtLeast(...)` or `AtMost(...)`.
-        rules: What may change, how far, and at what cost.
+        rules: What may change, how far, and at what cost. What they leave open is guessed from the table.
         graph: (cause, effect) pairs, a `networkx.DiGraph`, a `CausalModel`, or None for no effects.
         method: A method's name, or a configured method, which fitting copies.
         random_state: The seed. With None, one is drawn at each fit.
-        verbose: Whether fitting says what it understood, and shows a progress bar, on standard error.
+        verbose: Whether fitting says what it understood and guessed, and shows a progress bar.
     """
 
     def __init__(
@@ -90,7 +90,8 @@ class Explainer:
         }
         prepared = prepare(self.model, X, **set_up)
         if self.verbose:
-            say(prepared.understood)
+            for line in filter(None, (prepared.understood, prepared.decided)):
+                say(line)
         with progress_bar("Fitting", shown=self.verbose) as progress:
             self._fit = train(prepared, method, progress=progress, **set_up)
         return self
@@ -184,7 +185,8 @@ class Explainer:
         if (rules := _checked_rules(rules)) is None:
             return fitted.world
         limits = fitted.world.limits
-        return World(limits, fitted.world.mechanisms, tightened=tighten(limits, fitted.rules, rules))
+        tightened = tighten(limits, fitted.rules_in_force, rules)
+        return World(limits, fitted.world.mechanisms, tightened=tightened)
 
     def _wording(self, margin: float = 0.0, world: World | None = None) -> Wording:
         fitted = self._fitted

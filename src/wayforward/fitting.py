@@ -7,7 +7,13 @@ from typing import Any
 import numpy as np
 
 from wayforward.causal.model import CausalModel
-from wayforward.causal.structure import fit_mechanisms, fitted_copy, resolve_edges, topological_order
+from wayforward.causal.structure import (
+    fit_mechanisms,
+    fitted_copy,
+    graph_state,
+    resolve_edges,
+    topological_order,
+)
 from wayforward.errors import ModelError, listing, warn
 from wayforward.methods.protocol import Method, Progress, Task
 from wayforward.models.adapters import adapt
@@ -17,10 +23,10 @@ from wayforward.models.judge import Judge
 from wayforward.models.reading import Scores
 from wayforward.plans.world import World
 from wayforward.rules.binding import bind
+from wayforward.rules.defaults import describe, guess_changes, in_force, read_columns
 from wayforward.rules.limits import Limits
 from wayforward.rules.spec import Rules
 from wayforward.tables.frames import as_pandas, container_of
-from wayforward.tables.inference import infer_schema
 from wayforward.tables.schema import Schema
 from wayforward.tables.table import Table
 
@@ -31,6 +37,8 @@ _MOST_ROWS = 40_000
 @dataclass(frozen=True)
 class Fitted:
     rules: Rules
+    """As stated."""
+    guessed: Rules
     target: Any
     seed: int
     world: World
@@ -41,11 +49,16 @@ class Fitted:
     loaded_with: Fingerprint | None = None
     """The fingerprint of the model that a saved file was opened with, if that is another one."""
 
+    @property
+    def rules_in_force(self) -> Rules:
+        return in_force(self.rules, self.guessed)
+
 
 @dataclass(frozen=True)
 class Prepared:
     """The set-up, checked, before any training."""
 
+    guessed: Rules
     limits: Limits
     judge: Judge
     table: Table
@@ -57,13 +70,21 @@ class Prepared:
         share = f"{rejected:.0%}" if 0.01 <= rejected <= 0.99 or rejected == 1 else f"{rejected:.2%}"
         return f"{share} of these rows are rejected; plans {self.judge.reader.goal}."
 
+    @property
+    def decided(self) -> str:
+        return describe(self.limits.schema, self.guessed)
+
 
 def prepare(
     model: Any, data: Any, *, target: Any, rules: Rules, graph: CausalModel | None, seed: int
 ) -> Prepared:
     frame = as_pandas(data)
-    schema = infer_schema(frame, rules, container_of(data))
-    limits = bind(rules, schema)
+    edges = [] if graph is None else [(str(cause), str(effect)) for cause, effect in graph.edges]
+    equations = {} if graph is None else graph_state(graph)["equations"]
+    numbers = {name for edge in edges if edge[1] in equations for name in edge}
+    schema, guessed = read_columns(frame, rules, container_of(data), numbers=numbers)
+    guessed = guess_changes(frame, schema, rules, guessed, edges)
+    limits = bind(in_force(rules, guessed), schema)
     if graph is not None:
         _check_graph(resolve_edges(graph, schema), limits)
     judge = Judge(adapt(model, schema), target)
@@ -81,12 +102,7 @@ def prepare(
             f"The model accepts every training row, so there is nothing to learn from. Plans would "
             f"{judge.reader.goal}: check the target, and fit on rows that include rejected ones."
         )
-    if not rules.model_fields_set - {"names", "units"}:
-        warn(
-            "No rules were given, so every column is treated as changeable, even one such as age or sex. "
-            "List those that cannot change under the rule immutable; an empty list says that all can."
-        )
-    return Prepared(limits, judge, table, scores)
+    return Prepared(guessed, limits, judge, table, scores)
 
 
 def _check_graph(edges: list[tuple[int, int]], limits: Limits) -> None:
@@ -130,4 +146,4 @@ def train(
     world = World(limits, mechanisms)
     method.fit(Task(world, judge, table, prepared.scores, seed, progress))
     causal_model = None if graph is None else fitted_copy(graph, table.schema, mechanisms, limits.names)
-    return Fitted(rules, target, seed, world, judge, method, causal_model, fingerprint)
+    return Fitted(rules, prepared.guessed, target, seed, world, judge, method, causal_model, fingerprint)

@@ -9,9 +9,9 @@ import pandas as pd
 
 from wayforward.errors import WayforwardWarning
 from wayforward.rules import guesses
+from wayforward.rules.defaults import read_columns, rule_name, why_immutable
 from wayforward.rules.spec import Rules
 from wayforward.tables.cells import level_text
-from wayforward.tables.inference import infer_schema
 from wayforward.tables.schema import Feature, Kind
 
 _LEVELS_SHOWN, _LONGEST_LEVEL, _WIDEST_NAME, _MOST_RANKS = 4, 24, 32, 20
@@ -24,18 +24,19 @@ _INTRODUCTION = """\
 
 def draft_rules(table: pd.DataFrame) -> str:
     """Guesses that only make plans more careful are in force. The others are comments."""
-    groups = guesses.one_hot_groups(table)
+    columns = {str(name): cells for name, cells in table.items()}
+    special = {name: odd for name, cells in columns.items() if (odd := guesses.special_codes(name, cells))}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", WayforwardWarning)  # The draft says the same, column by column.
-        features = infer_schema(table, Rules(one_hot=tuple(map(tuple, groups)))).features
-    # In rules, any of its columns stands for a group of dummies.
-    named = {str(table.columns[feature.columns[0]]): feature for feature in features}
-    cells = {name: table.iloc[:, feature.columns[0]] for name, feature in named.items()}
+        schema, guessed = read_columns(table, Rules(special={n: tuple(odd) for n, odd in special.items()}))
+    features = schema.features
+    named = {rule_name(schema, at): feature for at, feature in enumerate(features)}
+    cells = {name: columns[name] for name in named}
     usable = {name: feature for name, feature in named.items() if feature.kind is not Kind.OPAQUE}
-    fixed = {name: why for name, feature in usable.items() if (why := guesses.why_immutable(feature))}
+    fixed = {rule_name(schema, at): why for at, why in why_immutable(table, schema).items()}
     free = {name: feature for name, feature in usable.items() if name not in fixed}
     one_way = {name: why for name, feature in free.items() if (why := guesses.why_one_way(feature))}
-    codes = {name: why for name, f in free.items() if (why := guesses.why_categorical(f, cells[name]))}
+    codes = {name: why for name, f in free.items() if (why := guesses.why_perhaps_codes(f, cells[name]))}
     numbers = [(name, feature) for name, feature in free.items() if feature.kind is Kind.NUMBER]
     sections = [
         _INTRODUCTION.format(rows=len(table)),
@@ -46,33 +47,38 @@ def draft_rules(table: pd.DataFrame) -> str:
         _list(
             "categorical",
             "Numbers that are really labels. A column cannot be both this and increase_only.",
-            [f"# {line}" for line in _entries({n: why for n, why in codes.items() if n not in one_way})],
+            _entries(dict.fromkeys(guessed.categorical, "its name says that it is a code"))
+            + _comments(_entries({name: why for name, why in codes.items() if name not in one_way})),
         ),
-        _list("one_hot", "Dummy columns that are one feature.", [f"{_array(group)}," for group in groups]),
+        _list(
+            "one_hot",
+            "Dummy columns that are one feature. List under categorical any that are no group.",
+            [_group(group, named[group[0]]) for group in guessed.one_hot],
+        ),
         "# The most actions in one plan.\n# max_actions = 3",
         _table(
             "special",
             "Codes that are not quantities. They count as missing, and no plan ends on one.",
-            [line for name, feature in usable.items() for line in _special(name, feature, cells[name])],
+            [_special(name, reasons) for name, reasons in special.items()],
         ),
         _table(
             "ordinal",
             "Categories that have an order. Put the levels in order first, lowest first.",
             [
-                f"{_key(name)} = {_array(feature.levels)}"
-                for name, feature in free.items()
+                f"# {_key(name)} = {_array(feature.levels)}"
+                for name, feature in usable.items()
                 if guesses.has_order(feature) and len(feature.levels) <= _MOST_RANKS
             ],
         ),
         _table(
             "ranges",
             "The lowest and highest value that a plan may set. These are the data's own.",
-            [f"{_key(name)} = {_array([f.low, f.high])}" for name, f in numbers],
+            [f"# {_key(name)} = {_array([f.low, f.high])}" for name, f in numbers],
         ),
         _table(
             "increments",
             "An action sets a multiple of this. These are the defaults.",
-            [f"{_key(name)} = {_value(f.increment)}" for name, f in numbers],
+            [f"# {_key(name)} = {_value(f.increment)}" for name, f in numbers],
         ),
     ]
     return "\n\n".join(sections)
@@ -113,14 +119,23 @@ def _list(key: str, meaning: str, lines: Sequence[str]) -> str:
     return f"# {meaning}\n{key} = [{body}]"
 
 
-def _table(key: str, meaning: str, suggestions: Sequence[str]) -> str:
-    return "\n".join([f"# {meaning}", f"[{key}]", *(f"# {line}" for line in suggestions)])
+def _table(key: str, meaning: str, lines: Sequence[str]) -> str:
+    return "\n".join([f"# {meaning}", f"[{key}]", *lines])
 
 
-def _special(name: str, feature: Feature, cells: pd.Series) -> list[str]:
-    codes = guesses.special_codes(feature, cells)
-    reasons = "; ".join(dict.fromkeys(codes.values()))
-    return [f"{_key(name)} = {_array(sorted(codes))}  # {reasons}"] if codes else []
+def _comments(lines: Iterable[str]) -> list[str]:
+    return [f"# {line}" for line in lines]
+
+
+def _group(names: Sequence[str], feature: Feature) -> str:
+    """A stated group takes a row of zeros for a dropped level, so one with gaps is left for fitting."""
+    if len(names) in feature.unseen:
+        return f"# {_array(names)},  # fitting groups these, and takes a row of zeros as missing"
+    return f"{_array(names)},"
+
+
+def _special(name: str, reasons: dict[int, str]) -> str:
+    return f"{_key(name)} = {_array(sorted(reasons))}  # {'; '.join(dict.fromkeys(reasons.values()))}"
 
 
 def _columns(features: Sequence[Feature], cells: Iterable[pd.Series]) -> str:

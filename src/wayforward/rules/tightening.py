@@ -19,7 +19,7 @@ _SCHEMA_KEYS = ("categorical", "ordinal", "one_hot", "special", "increments", "d
 def tighten(fitted: Limits, fitted_rules: Rules, rules: Rules) -> Limits:
     """The limits that keep both. A limit that only widens a fitted one is an error."""
     for key in _SCHEMA_KEYS:
-        if getattr(rules, key) and getattr(rules, key) != getattr(fitted_rules, key):
+        if not _statements(rules, key) <= _statements(fitted_rules, key):
             raise RuleError(f"The rule {key} changes how the table is read, so it needs a new fit.")
     extra = bind(rules, fitted.schema, base=fitted)
     _refuse_looser_features(fitted, extra, rules)
@@ -45,6 +45,16 @@ def tighten(fitted: Limits, fitted_rules: Rules, rules: Rules) -> Limits:
         band=rules.band if "band" in given else fitted.band,
         min_probability=rules.min_probability if "min_probability" in given else fitted.min_probability,
     )
+
+
+def _statements(rules: Rules, key: str) -> set[object]:
+    """A rule's entries one by one, since a request may repeat only some."""
+    rule = getattr(rules, key)
+    if key == "special":
+        return {(name, code) for name, codes in rule.items() for code in codes}
+    if key == "one_hot":
+        return set(map(frozenset, rule))
+    return set(rule.items() if isinstance(rule, dict) else rule)
 
 
 def _loosening(key: str, name: str | None = None) -> RuleError:

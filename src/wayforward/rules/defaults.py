@@ -1,0 +1,242 @@
+"""The rules that fitting guesses, wherever the stated ones leave the question open."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wayforward.errors import RuleError, listing, quoted
+from wayforward.rules import guesses
+from wayforward.rules.dummies import Group, find_groups
+from wayforward.rules.expressions.syntax import LONGEST, Node, parse
+from wayforward.rules.spec import Rules, parse_amount
+from wayforward.tables.cells import LevelFinder, level_text, read_number, read_numbers
+from wayforward.tables.inference import infer_schema
+from wayforward.tables.packing import unpacked
+from wayforward.tables.schema import Container, Feature, Kind, Schema
+from wayforward.tables.table import Table
+
+Edges = Collection[tuple[str, str]]
+
+_MOST_ROWS = 20_000
+_MOST_SHOWN = 20
+
+
+def in_force(stated: Rules, guessed: Rules) -> Rules:
+    """Guesses never contradict the stated rules, so the two only add up."""
+    keys = {key: getattr(stated, key) for key in stated.model_fields_set}
+    for key in guessed.model_fields_set:
+        own, more = getattr(stated, key), getattr(guessed, key)
+        keys[key] = more | own if isinstance(more, dict) else own + more
+    return Rules(**keys)
+
+
+def read_columns(
+    frame: pd.DataFrame, stated: Rules, container: Container = "pandas", *, numbers: Collection[str] = ()
+) -> tuple[Schema, Rules]:
+    """The schema, and the guesses at what a column is that went into it. `numbers` are known to be such."""
+    groups, sums = _groups(frame, stated)
+    given, columns = stated.model_fields_set, {str(name): cells for name, cells in frame.items()}
+    declared = {*stated.ordinal, *stated.categorical, *(name for group in stated.one_hot for name in group)}
+    numeric = {*numbers, *_limited(stated), *stated.units, *stated.allowed, *_in_expressions(stated)}
+    guessed = _rules(
+        one_hot=groups,
+        require=sums,
+        categorical=[
+            name
+            for name, cells in columns.items()
+            if "categorical" not in given and name not in numeric and name not in declared
+            if guesses.holds_codes(name, cells)
+        ],
+        special={
+            name: codes
+            for name, cells in columns.items()
+            if "special" not in given and name not in declared and name not in stated.derived
+            if (codes := [one for one in guesses.sure_codes(name, cells) if not _opens(stated, name, one)])
+        },
+    )
+    schema = infer_schema(frame, in_force(stated, guessed), container)
+    return _without_unknowns(schema, stated, guessed), guessed
+
+
+def guess_changes(
+    frame: pd.DataFrame, schema: Schema, stated: Rules, guessed: Rules, edges: Edges = ()
+) -> Rules:
+    """`guessed`, with what never changes and what only rises, unless the stated rules say what may change."""
+    if "immutable" in stated.model_fields_set or stated.actionable is not None:
+        return guessed
+    changing = {*_limited(stated), *stated.indirect, *stated.allowed, *stated.transitions, *stated.costs}
+    free = _positions(schema, changing)
+    kept_in_step = _positions(schema, [*stated.derived, *stated.indirect, *_in_expressions(guessed)])
+    fixed = why_immutable(frame, schema, kept_in_step, edges).keys() - free
+    decided = fixed | _positions(schema, [*stated.increase_only, *_falling(stated, schema)])
+    rising = [at for at, one in enumerate(schema.features) if at not in decided and guesses.why_one_way(one)]
+    immutable, increase_only = ([rule_name(schema, at) for at in sorted(part)] for part in (fixed, rising))
+    return in_force(guessed, _rules(immutable=immutable, increase_only=increase_only))
+
+
+def why_immutable(
+    frame: pd.DataFrame, schema: Schema, kept_in_step: Collection[int] = (), edges: Edges = ()
+) -> dict[int, str]:
+    """By position. Twins are frozen, but for those that a rule or an edge keeps in step."""
+    values = Table(schema, frame.iloc[:: 1 + len(frame) // _MOST_ROWS]).values
+    usable = {at: one for at, one in enumerate(schema.features) if one.kind is not Kind.OPAQUE}
+    reasons = {at: why for at, one in usable.items() if (why := guesses.why_immutable(one, values[:, at]))}
+    known = {
+        at: np.where(np.isin(values[:, at], one.unseen), np.nan, values[:, at])
+        for at, one in usable.items()
+        if at not in kept_in_step
+    }
+    for alike in guesses.twins(known):
+        if not any(len(ends := _positions(schema, edge)) > 1 and ends <= set(alike) for edge in edges):
+            for at in alike:
+                other = next(usable[twin].name for twin in alike if twin != at)
+                reasons.setdefault(at, f"it repeats {quoted(other)}")
+    return dict(sorted(reasons.items()))
+
+
+def rule_name(schema: Schema, position: int) -> str:
+    """In rules, any of its columns stands for a group of dummies."""
+    return str(schema.columns[schema.features[position].columns[0]].name)
+
+
+def describe(schema: Schema, guessed: Rules) -> str:
+    """One line, or nothing where nothing was guessed."""
+
+    def named(columns: Iterable[str]) -> list[str]:
+        return [schema.features[schema.positions[name]].name for name in columns]
+
+    frozen = named(guessed.immutable)
+    decisions = {
+        "immutable": frozen,
+        "increase_only": named(guessed.increase_only),
+        "one_hot": named(group[0] for group in guessed.one_hot),
+        "categorical": named(guessed.categorical),
+        "special": [f"{name} = {code}" for name, codes in guessed.special.items() for code in codes],
+        "require": list(guessed.require),
+        "never moved to": [
+            f"{feature.name} = {level_text(feature.levels[level])}"
+            for feature in schema.features
+            if feature.name not in frozen
+            for level in _unknowns(feature, zeros_too=True)
+            if level in feature.unseen
+        ],
+    }
+    parts = [f"{key}: {_shown(items)}" for key, items in decisions.items() if items]
+    return f"Guessed where no rule was stated. {'; '.join(parts)}." if parts else ""
+
+
+def _shown(items: list[str]) -> str:
+    more = len(items) - _MOST_SHOWN
+    return ", ".join(items[:_MOST_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _rules(**keys: Any) -> Rules:
+    return Rules(**{key: value for key, value in keys.items() if value})
+
+
+def _positions(schema: Schema, names: Iterable[str]) -> set[int]:
+    """A name that is no column is left for binding to refuse."""
+    return {schema.positions[name] for name in names if name in schema.positions}
+
+
+def _limited(rules: Rules) -> set[str]:
+    """The columns that a rule takes to have an order, and to change."""
+    linked = (name for rule in rules.implies for name, _ in (rule.when, rule.then))
+    one_way = (*rules.increase_only, *rules.decrease_only)
+    return {*linked, *one_way, *rules.ranges, *rules.max_change, *rules.increments, *rules.derived}
+
+
+def _in_expressions(rules: Rules) -> set[str]:
+    def names(node: Node) -> set[str]:
+        own = {str(node.value)} if node.form in ("column", "old") else set()
+        return own.union(*map(names, node.parts))
+
+    return {name for text in (*rules.derived.values(), *rules.require) for name in names(parse(text))}
+
+
+def _opens(rules: Rules, name: str, code: int) -> bool:
+    """Whether a rule lets a plan end on this value."""
+    low, high = map(read_number, rules.ranges.get(name, (None, None)))
+    return code in rules.allowed.get(name, ()) or (low <= code if code < 0 else code <= high)
+
+
+def _falling(rules: Rules, schema: Schema) -> Iterator[str]:
+    """The columns that a rule asks to be able to fall. A limit that is the same both ways does not."""
+    yield from rules.decrease_only
+    yield from (name for rule in rules.implies for name, way in (rule.when, rule.then) if way == "down")
+    for name, sides in rules.max_change.items():
+        down, up = (np.inf if side is None else abs(parse_amount(side)[0]) for side in sides)
+        if up == 0 or (0 < down < np.inf and down != up):
+            yield name
+    for name in rules.transitions.keys() & schema.positions.keys():
+        rank = LevelFinder(schema.features[schema.positions[name]].levels)
+        if any(rank(end) < rank(start) for start, ends in rules.transitions[name].items() for end in ends):
+            yield name
+
+
+def _groups(frame: pd.DataFrame, stated: Rules) -> tuple[list[Group], list[str]]:
+    """The groups of dummies, and conditions that hold together those which a rule takes one by one."""
+    if "one_hot" in stated.model_fields_set and not stated.one_hot:
+        return [], []
+    declared = {*stated.categorical, *stated.ordinal, *(name for group in stated.one_hot for name in group)}
+    found = [group for group in find_groups(frame) if not declared.intersection(group)]
+    split = [group for group in found if _takes_singly(stated, group)]
+    sums = [condition for group in split for condition in _sums(frame, group)]
+    return [group for group in found if group not in split], sums
+
+
+def _takes_singly(rules: Rules, group: Group) -> bool:
+    members = set(group)
+    roles = [rules.immutable, rules.indirect, rules.actionable or ()]
+    values = [
+        value for name in group for value in (*rules.allowed.get(name, ()), *rules.transitions.get(name, ()))
+    ]
+    return bool(
+        members & {*_limited(rules), *rules.units, *rules.special}
+        or sum(bool(members.intersection(role)) for role in roles) > 1
+        or set(values) - members - {"none of these"}
+        or any(len({rule[name] for name in members & rule.keys()}) > 1 for rule in (rules.costs, rules.names))
+    )
+
+
+def _sums(frame: pd.DataFrame, group: Group) -> list[str]:
+    """At most one is on, and where every training row has one on, it stays so."""
+    flags = {
+        str(name): read_numbers(unpacked(cells))[0] for name, cells in frame.items() if str(name) in group
+    }
+    varying = [f"`{name.replace('`', '``')}`" for name, on in flags.items() if 0 < np.nanmean(on) < 1]
+    total = " + ".join(varying)
+    if len(total) > LONGEST - 10:
+        raise RuleError(
+            f"The columns {listing(group)} are one category, but a rule takes them one by one. Write it for "
+            "the whole group, or list them under categorical if they are no group."
+        )
+    return [f"{total} {'<=' if 0 in np.sum([*flags.values()], axis=0) else '=='} 1"] if varying else []
+
+
+def _unknowns(feature: Feature, *, zeros_too: bool) -> list[int]:
+    has_zeros = zeros_too and feature.one_hot and len(feature.levels) > len(feature.columns)
+    return guesses.unknown_levels(feature) + [len(feature.columns)] * has_zeros
+
+
+def _without_unknowns(schema: Schema, stated: Rules, guessed: Rules) -> Schema:
+    """No plan leads to a level that means "unknown", unless a rule lists it.
+
+    One complete group shows that no level was dropped, so a row of zeros in another is a missing value.
+    """
+    none_dropped = any(one.one_hot and len(one.levels) == len(one.columns) for one in schema.features)
+    grouped = _positions(schema, (group[0] for group in guessed.one_hot))
+    features = []
+    for at, feature in enumerate(schema.features):
+        listed = set(map(LevelFinder(feature.levels), _listed(stated, schema, at)))
+        closed = set(_unknowns(feature, zeros_too=none_dropped and at in grouped)) - listed
+        features.append(feature.model_copy(update={"unseen": tuple(sorted({*feature.unseen, *closed}))}))
+    return Schema.model_validate(dict(schema) | {"features": tuple(features)})
+
+
+def _listed(rules: Rules, schema: Schema, position: int) -> Sequence[object]:
+    lists = [*rules.allowed.items()]
+    lists += [(name, ends) for name, table in rules.transitions.items() for ends in table.values()]
+    return [level for name, levels in lists if schema.positions.get(name) == position for level in levels]

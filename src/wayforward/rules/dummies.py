@@ -1,0 +1,130 @@
+"""Finding the columns of 0 and 1 that are the levels of one category."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+import numpy as np
+import pandas as pd
+
+from wayforward.arrays import Bools, Ints
+from wayforward.tables.cells import numpy_dtype, read_numbers
+from wayforward.tables.packing import unpacked
+
+Group = tuple[str, ...]
+
+_SEPARATOR = re.compile(r"[\W_]+")
+_FLAG_PREFIXES = frozenset({"is", "has", "had", "was", "can", "no", "not", "flag"})
+_GLANCE = 2_000
+_MOST_STRANGERS = 20
+_TINY_TABLE = 50
+_TELLING_OVERLAP = 2
+
+
+def levels_of(group: Sequence[str]) -> list[str]:
+    """The names without the whole words that they all start with."""
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*group, strict=False))
+    prefix = re.sub(r"[^_\s=.:-]*$", "", "".join(letters[0] for letters in shared))
+    return [name.removeprefix(prefix) for name in group]
+
+
+def find_groups(table: pd.DataFrame) -> list[Group]:
+    """In the table's order. No row has two columns of a group on."""
+    flags = _Flags(table)
+    free, groups = dict.fromkeys(flags.on), []
+    for search in (flags.by_prefix, flags.by_position):
+        for group in search(free):
+            groups.append(group)
+            for name in group:
+                del free[name]
+    return sorted(groups, key=lambda group: flags.places[group[0]])
+
+
+def _is_plain(cells: pd.Series) -> bool:
+    holder = numpy_dtype(cells.dtype)
+    return holder.kind in "biuf" or (cells.dtype == object and pd.api.types.infer_dtype(cells) == "boolean")
+
+
+class _Flags:
+    """The table's columns of 0 and 1. A search takes from `free`, which its caller keeps up to date."""
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.on: dict[str, Bools] = {}
+        self.places = {str(name): place for place, name in enumerate(table.columns)}
+        self._gaps: dict[str, Bools] = {}
+        self._n_rows = len(table)
+        for name, column in table.items():
+            if _is_plain(cells := unpacked(column)):
+                self._read(str(name), cells)
+
+    def _read(self, name: str, cells: pd.Series) -> None:
+        for part in (cells.iloc[:_GLANCE], cells):
+            numbers = read_numbers(part)[0]
+            on, gaps = numbers == 1, np.isnan(numbers)
+            if not (on | gaps | (numbers == 0)).all():
+                return
+        if not gaps.all():
+            self.on[name] = on
+        if gaps.any():
+            self._gaps[name] = gaps
+
+    def _counts(self, names: Sequence[str]) -> Ints:
+        """How many are on, in each row that has them all."""
+        counts, gaps = np.zeros(self._n_rows, np.int64), np.zeros(self._n_rows, bool)
+        for name in names:
+            counts += self.on[name]
+            gaps |= self._gaps.get(name, False)
+        return counts[~gaps]
+
+    def by_prefix(self, free: dict[str, None]) -> Iterator[Group]:
+        """Shortest prefix first, since a level's name may hold separators too."""
+        members: dict[str, list[str]] = defaultdict(list)
+        for name in free:
+            for mark in _SEPARATOR.finditer(name, 1):
+                members[name[: mark.start()]].append(name)
+        for prefix in sorted(members, key=len):
+            if len(names := [name for name in members[prefix] if name in free]) > 1:
+                group = self._without_strangers(prefix, names)
+                if len(group) > 1 and self._convinces(prefix, group):
+                    yield tuple(group)
+
+    def _without_strangers(self, prefix: str, names: list[str]) -> list[str]:
+        """`job_type_*` and `job_changed` start as `job_*` does, but are on beside it."""
+        words = {name: _SEPARATOR.split(name.removeprefix(prefix), 2)[1] for name in names}
+        for _ in range(_MOST_STRANGERS):
+            counts = sum((self.on[name] for name in words), np.zeros(self._n_rows, np.int64))
+            if not len(crowded := np.flatnonzero(counts > 1)[:_GLANCE]):
+                return list(words)
+            clashes: dict[str, int] = defaultdict(int)
+            for name, word in words.items():
+                clashes[word] += int(self.on[name][crowded].sum())
+            stranger = max(reversed(clashes), key=clashes.__getitem__)
+            words = {name: word for name, word in words.items() if word != stranger}
+        return []
+
+    def _convinces(self, prefix: str, group: list[str]) -> bool:
+        """A few rare flags may never be on together by chance."""
+        if not (counts := self._counts(group)).any():
+            return False
+        if counts.all():
+            return True
+        if prefix.lower() in _FLAG_PREFIXES:
+            return False
+        sizes = np.array([self.on[name].sum() for name in group], dtype=float)
+        overlap_by_chance = (sizes.sum() ** 2 - (sizes**2).sum()) / 2 / self._n_rows
+        side_by_side = self.places[group[-1]] - self.places[group[0]] == len(group) - 1
+        return overlap_by_chance >= _TELLING_OVERLAP or (side_by_side and self._n_rows >= _TINY_TABLE)
+
+    def by_position(self, free: dict[str, None]) -> Iterator[Group]:
+        """Where names say nothing, as in an array: neighbours of which every row has exactly one on."""
+        names = [name for name in free if name not in self._gaps and not self.on[name].all()]
+        for start, first in enumerate(names if self._n_rows >= _TINY_TABLE else ()):
+            covered = np.zeros(self._n_rows, bool)
+            for offset, name in enumerate(names[start:] if first in free else ()):
+                if self.places[name] != self.places[first] + offset or (covered & self.on[name]).any():
+                    break
+                covered |= self.on[name]
+                if covered.all():
+                    yield tuple(names[start : start + offset + 1])
+                    break

@@ -100,6 +100,7 @@ def test_the_file_is_json_and_arrays_with_no_model_and_no_training_rows(path):
     assert set(contents) == {
         "schema",
         "rules",
+        "guessed",
         "target",
         "seed",
         "calibration",

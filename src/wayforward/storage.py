@@ -24,6 +24,7 @@ from wayforward.models.judge import Calibration
 from wayforward.models.target import AtLeast, AtMost, Cutoff
 from wayforward.plans.world import World
 from wayforward.rules.binding import bind
+from wayforward.rules.defaults import in_force
 from wayforward.rules.spec import Rules
 from wayforward.tables.atomic import replacing
 from wayforward.tables.cells import plain
@@ -46,6 +47,7 @@ def write(fitted: Fitted, path: str | os.PathLike[str]) -> None:
     contents = {
         "schema": fitted.world.schema.model_dump(),
         "rules": rules,
+        "guessed": fitted.guessed.model_dump(exclude_unset=True),
         "target": _target_state(fitted.target),
         "seed": fitted.seed,
         "calibration": fitted.judge.calibration.model_dump(),
@@ -133,11 +135,12 @@ def _restore(contents: Mapping[str, Any], model: Any, given: CausalModel | None)
     if "transitions" in keys:
         keys["transitions"] = {name: dict(pairs) for name, pairs in keys["transitions"].items()}
     rules, target = Rules(**keys), _target(contents["target"])
+    guessed = Rules(**contents.get("guessed", {}))
     if contents["graph"] is None and given is not None:
         raise GraphError("This explainer was fitted without a graph. Fit again to use one.")
     graph = None if contents["graph"] is None else structure.restore_graph(contents["graph"], schema, given)
     mechanisms = structure.restore_mechanisms(contents["mechanisms"], schema, given)
-    world = World(bind(rules, schema), mechanisms)
+    world = World(bind(in_force(rules, guessed), schema), mechanisms)
     method = method_class(contents["method"]["name"])(**contents["method"]["settings"])
     method.restore(contents["method"]["state"], world)
     names, fingerprint = world.limits.names, contents["fingerprint"]
@@ -145,6 +148,7 @@ def _restore(contents: Mapping[str, Any], model: Any, given: CausalModel | None)
     judge, present = reopen(model, schema, target, calibration, fingerprint)
     return Fitted(
         rules=rules,
+        guessed=guessed,
         target=target,
         seed=contents["seed"],
         world=world,

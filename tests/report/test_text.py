@@ -19,6 +19,7 @@ def test_a_plan_says_what_to_do_in_which_order_what_follows_and_the_scores():
         graph=linear(debt={"income": -0.25}),
         method=Scripted([("job", "nurse"), ("income", 62_500), ("grade", "B")]),
         ordinal={"grade": ["B", "A"]},
+        immutable=[],
     )
     assert str(
         explainer.explain(row(income=20_000, debt=30_000, job="clerk", grade="A"))[0]

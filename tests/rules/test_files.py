@@ -85,7 +85,13 @@ def test_a_draft_suggests_what_the_table_shows(load):
         }
     )
     draft = draft_rules(table)
-    assert load(draft) == Rules(immutable=["x"], increase_only=["Age"], one_hot=[["job_a", "job_b"]])
+    assert load(draft) == Rules(
+        immutable=["x"],
+        increase_only=["Age"],
+        one_hot=[["job_a", "job_b"]],
+        categorical=["region_code"],
+        special={"glucose": [0], "months": [-7, 999]},
+    )
     assert re.search(r"#   Age +number +20 to 69, in steps of 1\n", draft)
     taken = load(re.sub(r'(?m)^( *)# (?=\w+ = |")', r"\1", draft))
     assert taken.special == {"glucose": (0,), "months": (-7, 999)}

@@ -31,7 +31,7 @@ def test_it_is_never_clipped_to_the_training_range_but_a_stated_range_refuses():
 
 
 def test_the_rows_own_rounding_offset_is_kept():
-    table = RATIO.assign(ratio=RATIO["ratio"].round(2), c=BASE["a"])
+    table = RATIO.assign(ratio=RATIO["ratio"].round(2), c=BASE["a"] % 3)
     start = row(a=1, b=3, ratio=0.33, c=0)
     assert end_of(follow(start, [("c", 1)], table, derived=DERIVED))["ratio"] == 0.33
     assert end_of(follow(start, [("a", 2)], table, derived=DERIVED))["ratio"] == pytest.approx(0.33 + 1 / 3)

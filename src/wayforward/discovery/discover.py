@@ -14,9 +14,9 @@ from wayforward.discovery.bootstrap import Findings, find_edges
 from wayforward.discovery.knowledge import Nodes, read_knowledge
 from wayforward.discovery.sample import FEWEST_ROWS, Sample, encode
 from wayforward.errors import DataError, RuleError, WayforwardError, listing, quoted, warn
+from wayforward.rules.defaults import read_columns
 from wayforward.rules.spec import Rules
 from wayforward.tables.frames import as_pandas
-from wayforward.tables.inference import infer_schema
 from wayforward.tables.table import Table
 
 _MOST_ROWS = 20_000
@@ -50,7 +50,7 @@ def discover_graph(
     """
     chosen, rng = choose_algorithm(algorithm), _generator(random_state)
     frame, rules = as_pandas(X), _checked_rules(rules)
-    nodes = Nodes(infer_schema(frame, rules))
+    nodes = Nodes(read_columns(frame, rules)[0])
     knowledge = read_knowledge(nodes, rules, tiers=tiers, forbidden=forbidden, required=required)
     sample = _draw_sample(frame, nodes, rng)
     _warn_of_uninformative(sample, nodes)

@@ -21,10 +21,10 @@ from wayforward.models.calibration import calibrate
 from wayforward.models.judge import Judge
 from wayforward.plans.world import World
 from wayforward.rules.binding import bind
+from wayforward.rules.defaults import read_columns
 from wayforward.rules.limits import Limits
 from wayforward.rules.spec import Rules
 from wayforward.tables.frames import as_pandas, container_of
-from wayforward.tables.inference import infer_schema
 from wayforward.tables.table import Table
 
 _MOST_CALIBRATION_ROWS = 10_000
@@ -63,7 +63,7 @@ def evaluate(
     """
     _check_options(rules, log_density)
     frame, declared = as_pandas(train), rules or Rules()
-    schema = infer_schema(frame, declared, container_of(train))
+    schema, _ = read_columns(frame, declared, container_of(train))
     limits, training, related = (
         bind(declared, schema),
         Table(schema, frame),

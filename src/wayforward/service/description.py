@@ -19,7 +19,7 @@ def describe(fitted: Fitted, capacity: Capacity) -> dict[str, Any]:
         "goal": fitted.judge.reader.goal,
         "score": fitted.judge.reader.score_name,
         "method": fitted.method.name,
-        "rules": fitted.rules.model_dump(mode="json", exclude_unset=True),
+        "rules": fitted.rules_in_force.model_dump(mode="json", exclude_unset=True),
         "limits": asdict(capacity),
     }
 

@@ -80,7 +80,7 @@ class Feature(BaseModel):
     has_gaps: bool = False
     """Whether any training cell was missing or special."""
     unseen: tuple[int, ...] = ()
-    """Positions of declared levels that no training row has. They count as ranks, but no plan leads there."""
+    """Positions of levels that no training row has or that mean "unknown": ranks that no plan leads to."""
 
     @property
     def has_levels(self) -> bool:

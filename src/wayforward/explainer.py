@@ -170,7 +170,7 @@ class Explainer:
         if (made_to := result._provenance.goal) != (goal := fitted.judge.reader.goal):
             warn(f"These plans were made to {made_to}, but hold here only if they {goal}.")
         table = Table(fitted.world.schema, as_pandas(result._ends, fitted.world.schema.column_names))
-        return result._in_kind(recheck(result._tables.steps, table, new_model, fitted.target))
+        return result._in_kind(recheck(result._tables.steps, table, fitted.world, new_model, fitted.target))
 
     def simulate(self, X: Any, changes: Mapping[Any, Any], *, rules: Rules | None = None) -> Simulation:
         """What would happen if these columns were set to these values, in the order given.

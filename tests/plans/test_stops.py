@@ -79,6 +79,13 @@ def test_a_trial_is_no_yes_by_a_stop_alone():
     assert trial.rows["weight"].tolist() == [80, 70]
 
 
+def test_nor_does_a_plan_hold_on_a_new_model_by_a_stop_alone():
+    explainer = fit(health, 115, PEOPLE, **QUITTING)
+    result = explainer.explain(row(cigarettes=10, weight=80))
+    checks = [explainer.recheck(result, lambda frame, by=by: health(frame) - by) for by in (0, 1)]
+    assert pd.concat(checks)[["holds", "score"]].to_numpy().tolist() == [[True, 117], [False, 114]]
+
+
 def test_an_unanswered_row_past_the_stop_proves_nothing():
     def model(frame):
         return (frame["a"] + 0 * frame["b"]).where(frame["b"] <= 10)

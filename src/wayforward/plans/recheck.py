@@ -12,6 +12,10 @@ from wayforward.models.columns import ColumnError
 from wayforward.models.failures import CannotScoreError
 from wayforward.models.judge import Judge
 from wayforward.models.reading import Scores
+from wayforward.plans.search import places
+from wayforward.plans.state import Plans
+from wayforward.plans.stops import unless_it_fails, unstopped_ends
+from wayforward.plans.world import World
 from wayforward.tables.cells import read_levels
 from wayforward.tables.schema import Schema
 from wayforward.tables.table import Table
@@ -20,21 +24,31 @@ _CELLS_A_CALL = 2_000_000
 _NO_SCORES = "The new model cannot score any of these plans."
 
 
-def recheck(steps: pd.DataFrame, best: Table, model: Any, target: Any) -> pd.DataFrame:
+def recheck(steps: pd.DataFrame, best: Table, world: World, model: Any, target: Any) -> pd.DataFrame:
     """`steps` is `Result.steps`, and `best` holds each of its rows after plan 0."""
     judge = _judge(model, best.schema, target)
     plans = steps[["row", "plan"]].drop_duplicates(ignore_index=True)
     owners = np.unique(plans["row"], return_inverse=True)[1]
-    ends = _ends(steps, best, owners)
-    scores, failures = Scores.unanswered(len(plans)), dict[int, str]()
+    origin, ends, actions = _rebuilt(steps, best, owners)
+    scores, failures = _scores(judge, best, owners, ends)
+    _report_silence(scores, failures)
+    if world.mechanisms:
+        state = world.follow(world.people(origin), owners, actions)
+        at = np.flatnonzero(state.stopped & scores.accepted)
+        without, _ = _scores(judge, best, owners[at], unstopped_ends(world, state)[at])
+        scores.put(at, unless_it_fails(scores.take(at), without))
+    return plans.assign(holds=scores.accepted, score=scores.score)
+
+
+def _scores(judge: Judge, best: Table, owners: Ints, ends: Floats) -> tuple[Scores, dict[int, str]]:
+    scores, failures = Scores.unanswered(len(ends)), dict[int, str]()
     size = max(1, _CELLS_A_CALL // len(best.schema.columns))
-    for start in range(0, len(plans), size):
+    for start in range(0, len(ends), size):
         part = slice(start, start + size)
         answers, raised = _ask(judge, Table(best.schema, best.for_user(owners[part], ends[part])))
         scores.put(part, answers)
         failures |= {start + at: error for at, error in raised.items()}
-    _report_silence(scores, failures)
-    return plans.assign(holds=scores.accepted, score=scores.score)
+    return scores, failures
 
 
 def score_afresh(judge: Judge, table: Table) -> tuple[Scores, dict[int, str]]:
@@ -62,8 +76,8 @@ def _judge(model: Any, schema: Schema, target: Any) -> Judge:
         ) from error
 
 
-def _ends(steps: pd.DataFrame, best: Table, owners: Ints) -> Floats:
-    """Each plan's end state: the best plan is undone, and then the plan's own changes are made."""
+def _rebuilt(steps: pd.DataFrame, best: Table, owners: Ints) -> tuple[Floats, Floats, Plans]:
+    """Each row with its best plan undone, and each plan's end state and actions."""
     features, before, after = _encoded(steps, best.schema)
     plan = steps.groupby(["row", "plan"]).ngroup().to_numpy()
     cells = pd.DataFrame({"plan": plan, "feature": features})
@@ -73,7 +87,11 @@ def _ends(steps: pd.DataFrame, best: Table, owners: Ints) -> Floats:
     origin[owners[plan[first]], features[first]] = before[first]
     ends: Floats = origin[owners]
     ends[plan[last], features[last]] = after[last]
-    return ends
+    acts = np.flatnonzero(steps["kind"] == "action")
+    place = places(plan[acts])
+    actions = Plans.empty(len(owners), int(place.max(initial=0)) + 1)
+    actions.features[plan[acts], place], actions.values[plan[acts], place] = features[acts], after[acts]
+    return origin, ends, actions
 
 
 def _encoded(steps: pd.DataFrame, schema: Schema) -> tuple[Ints, Floats, Floats]:

@@ -360,13 +360,17 @@ class World:
         self.settle(state)
         return state
 
-    def unstopped(self, people: People, rows: Ints, plans: Plans) -> Floats:
-        """Where plans that were played would end if effects stopped only at the bounds that are certain."""
-        state = self.start(replace(people, possible=people.certain), rows)
+    def follow(self, people: People, rows: Ints, plans: Plans) -> State:
+        """Take each plan's actions to the letter, without asking whether they are open."""
+        state = self.start(people, rows)
         for features, values in zip(plans.features.T, plans.values.T, strict=True):
             at = (features != NO_ACTION).nonzero()[0]
             self.step(state, at, features[at], values[at])
-        return state.values
+        return state
+
+    def unstopped(self, people: People, rows: Ints, plans: Plans) -> Floats:
+        """Where plans would end if effects stopped only at the bounds that are certain."""
+        return self.follow(replace(people, possible=people.certain), rows, plans).values
 
     def actions_towards(self, people: People, rows: Ints, ends: Floats) -> Plans:
         """An end state as actions in topological order. `play` skips those that effects make needless."""

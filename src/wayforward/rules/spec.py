@@ -143,7 +143,7 @@ class _Checked(BaseModel):
             raise _first_mistake(error, keys) from None
 
     def __repr__(self) -> str:
-        given = (f"{key}={getattr(self, key)!r}" for key in self.model_dump(exclude_defaults=True))
+        given = (f"{key}={getattr(self, key)!r}" for key in self.model_dump(exclude_unset=True))
         return f"{type(self).__name__}({', '.join(given)})"
 
 

@@ -66,6 +66,12 @@ def test_a_saved_forecast_is_restored():
     assert wf.load(FOLDER / "1-ciar.wf", model).method_._forecast.network.weights[-1].any()
 
 
+def test_a_saved_pool_knows_its_level_again():
+    result = wf.load(FOLDER / "2-ciar.wf", model).explain(ROWS[:1].assign(job="lamplighter", score=61))
+    assert result.found.all() and "No training row" not in str(result[0])
+    assert b"lamplighter" not in (FOLDER / "2-ciar.wf").read_bytes()
+
+
 def test_the_present_format_has_its_files():
     assert {f"{FORMAT_VERSION}-ciar", f"{FORMAT_VERSION}-relations"} <= {
         path.stem for path in FOLDER.glob("*.wf")
@@ -79,6 +85,7 @@ def write_files():
     table = table.assign(
         grade=rng.choice(list("CBA"), 300), job=rng.choice(["none", "casual", "steady"], 300)
     )
+    table["job"] = table["job"].mask(table.index == 0, "lamplighter").astype("category")
     table["burden"] = table["debt"] / table["age"]
     for method in (wf.CIAR(max_updates=20, hidden=8), wf.LearnedRelations(updates=200, hidden=8)):
         graph = None if method.joint else [("debt", "score"), ("age", "grade"), ("grade", "job")]

@@ -96,7 +96,7 @@ def refuse(constant):
 def test_the_file_is_json_and_arrays_with_no_model_and_no_training_rows(path):
     header, arrays = header_of(path), load_file(path)
     contents = json.loads(header["contents"], parse_constant=refuse)
-    assert (header["format"], header["written_by"]) == (1, wf.__version__)
+    assert (header["format"], header["written_by"]) == (2, wf.__version__)
     assert set(contents) == {
         "schema",
         "rules",
@@ -178,8 +178,8 @@ def test_a_missing_file_is_refused_by_name(tmp_path):
 
 
 def test_a_later_format_asks_for_an_upgrade_whatever_else_it_changed(path):
-    save_file({}, path, metadata={"wayforward": json.dumps({"format": 2})})
-    with pytest.raises(wf.SavedFileError, match=r"mine\.wf has format 2.*Upgrade"):
+    save_file({}, path, metadata={"wayforward": json.dumps({"format": 3})})
+    with pytest.raises(wf.SavedFileError, match=r"mine\.wf has format 3.*Upgrade"):
         wf.load(path, model)
 
 
@@ -217,7 +217,7 @@ def test_the_kind_of_training_table_is_saved(tmp_path):
 
 
 def test_a_description_past_the_limit_is_refused_by_its_cause_and_the_old_file_stays(path):
-    notes = pd.Categorical(["x"] * 66, ["x", *(str(digit) * 10**7 for digit in range(10))])
+    notes = pd.Categorical(["x"] * 66, ["x", *(str(digit) * 10**7 for digit in range(10))], ordered=True)
     explainer, old = fit(model, 9, TABLE.assign(note=notes), method=Untrained()), path.read_bytes()
     with pytest.raises(wf.SavedFileError, match=r"limit of 100 MB.*'note'"):
         explainer.save(path)

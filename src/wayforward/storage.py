@@ -31,7 +31,7 @@ from wayforward.tables.cells import plain
 from wayforward.tables.schema import Schema
 from wayforward.tables.sizes import MOST_SAVED_BYTES, check_size
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MOST_HEADER_BYTES = 99_000_000
 """safetensors reads no header past 100 MB, and its list of arrays takes a little of that."""
 _KEY = "wayforward"
@@ -45,7 +45,7 @@ def write(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         rules["transitions"] = {name: list(table.items()) for name, table in rules["transitions"].items()}
     graph = fitted.causal_model
     contents = {
-        "schema": fitted.world.schema.model_dump(),
+        "schema": fitted.saved_schema.model_dump(),
         "rules": rules,
         "guessed": fitted.guessed.model_dump(exclude_unset=True),
         "target": _target_state(fitted.target),
@@ -70,7 +70,7 @@ def write(fitted: Fitted, path: str | os.PathLike[str]) -> None:
     }
     metadata = {_KEY: json.dumps(header)}
     if len(json.dumps(metadata)) > _MOST_HEADER_BYTES:
-        largest = max(fitted.world.schema.columns, key=lambda column: len(column.model_dump_json()))
+        largest = max(fitted.saved_schema.columns, key=lambda column: len(column.model_dump_json()))
         raise SavedFileError(
             f"Cannot save {path}: the explainer's description is past the limit of 100 MB. "
             f"The column with the longest list of categories is {quoted(largest.name)}."
@@ -156,6 +156,7 @@ def _restore(contents: Mapping[str, Any], model: Any, given: CausalModel | None)
         method=method,
         causal_model=None if graph is None else structure.fitted_copy(graph, schema, mechanisms, names),
         fingerprint=fingerprint,
+        saved_schema=schema,
         loaded_with=None if same_fingerprint(fingerprint, present) else present,
     )
 

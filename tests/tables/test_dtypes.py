@@ -169,5 +169,6 @@ def test_a_long_integer_reaches_the_model_whole_from_another_dtype():
 
 def test_the_last_of_many_rows_counts_towards_the_range_the_precision_and_the_levels():
     table = pd.DataFrame({"a": [0.0, 1.0] * 25_000 + [2.25], "job": ["x", "y"] * 25_000 + ["z"]})
-    number, job = fit(lambda frame: frame["a"], 1, table, method=Untrained()).method_.world_.schema.features
+    explainer = fit(lambda frame: frame["a"], 1, table, method=Untrained(), allowed={"job": ["z"]})
+    number, job = explainer.method_.world_.schema.features
     assert (number.high, number.increment, job.levels) == (2.25, 0.01, ("x", "y", "z"))

@@ -22,11 +22,19 @@ def take_fingerprint(judge: Judge, schema: Schema) -> Fingerprint:
 
     Those that the model scores become the judge's witnesses.
     """
-    frames = _made_up_rows(schema, [_shares(position) for position in range(len(schema.features))])
+    frames = _fixed_rows(schema)
     scores, _ = judge.score(frames, _ROWS)
     answered = np.flatnonzero(~np.isnan(scores.score))
     judge.witnesses = frames(answered) if len(answered) else None
     return [None if np.isnan(score) else score for score in scores.score.tolist()]
+
+
+def fingerprint_rows(schema: Schema) -> pd.DataFrame:
+    return _fixed_rows(schema)(np.arange(_ROWS))
+
+
+def _fixed_rows(schema: Schema) -> Frames:
+    return _made_up_rows(schema, [_shares(position) for position in range(len(schema.features))])
 
 
 def spread_rows(schema: Schema, n_rows: int) -> Frames:
@@ -63,7 +71,9 @@ def _made_up(feature: Feature, column: Column, level: int, shares: Sequence[floa
     if feature.kind is Kind.NUMBER:
         values = np.clip(feature.mean + (4 * np.array(shares) - 2) * feature.sd, feature.low, feature.high)
         return pd.Series(np.rint(values) if feature.whole else values)
-    seen = [code for code in range(len(feature.levels)) if code not in feature.unseen]
+    n_named = len(feature.levels) - (feature.pool is not None)
+    if not (seen := [code for code in range(n_named) if code not in feature.unseen]):
+        return _placeholder(column, len(shares))
     codes = [seen[int(share * len(seen))] for share in shares]
     if feature.one_hot:
         return pd.Series([int(code == level) for code in codes])
@@ -71,6 +81,8 @@ def _made_up(feature: Feature, column: Column, level: int, shares: Sequence[floa
 
 
 def _placeholder(column: Column, n_rows: int) -> pd.Series:
+    if column.public is not None:
+        return pd.Series([np.nan] * n_rows, dtype=object)
     dtype = training_dtype(column)
     for filler in (column.categories or ())[:1] or (0 if dtype.kind in "iufmM" else "0", None):
         try:

@@ -11,6 +11,7 @@ from wayforward.rules.limits import Implication, Limits
 from wayforward.rules.spec import implication_text
 from wayforward.tables.cells import level_text
 from wayforward.tables.noise import as_meant
+from wayforward.tables.rarity import FEWEST_ROWS
 from wayforward.tables.schema import Kind
 
 _MOST_LISTED = 20
@@ -167,7 +168,9 @@ class RuleText:
         moves = self._limits.moves[at]
         elsewhere = ~np.eye(len(moves), dtype=bool)
         reachable = (moves & elsewhere).any(axis=0)
-        if len(moves) > 1 and not reachable.all():
+        if (rare := self._features[at].rare) and rare == tuple(np.flatnonzero(~reachable)):
+            yield f"No plan changes {self.name(at)} to a level that under {FEWEST_ROWS} training rows have."
+        elif len(moves) > 1 and not reachable.all():
             yield self.choices(at, np.flatnonzero(reachable))
         for start in np.flatnonzero((reachable & ~moves).any(axis=1)).tolist():
             yield self.moves_from(at, start)

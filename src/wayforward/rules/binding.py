@@ -15,9 +15,10 @@ from wayforward.rules.expressions.syntax import explaining
 from wayforward.rules.formulas import Condition, Formula
 from wayforward.rules.limits import Implication, Limits
 from wayforward.rules.spec import Implies, Rules, parse_amount
-from wayforward.tables.cells import LevelFinder, is_narrow_float, numpy_dtype
+from wayforward.tables.cells import LevelFinder, is_narrow_float, level_text, numpy_dtype
 from wayforward.tables.columns import training_dtype
 from wayforward.tables.noise import as_meant
+from wayforward.tables.rarity import level_hint
 from wayforward.tables.schema import Feature, Kind, Level, Schema
 
 T = TypeVar("T")
@@ -51,13 +52,18 @@ def encode_value(feature: Feature, key: str, value: Level) -> float:
         if isinstance(value, str):
             raise RuleError(f"The rule {key} for {quoted(feature.name)} has {quoted(value)}, not a number.")
         return as_meant(value)
-    position = LevelFinder(feature.levels)(value)
-    if position < 0:
+    if feature.pool is not None and feature.pool.has(level_text(value)):
+        return len(feature.levels) - 1.0
+    return float(_named_level(feature, key, value))
+
+
+def _named_level(feature: Feature, key: str, value: Level) -> int:
+    if (position := LevelFinder(feature.levels)(value)) < 0:
         raise RuleError(
             f"The rule {key} for {quoted(feature.name)} has {quoted(value)}, which is not one of its levels. "
-            + suggestion(value, feature.levels)
+            + level_hint(feature, value)
         )
-    return float(position)
+    return position
 
 
 def _flags(schema: Schema, key: str, names: Iterable[str], kinds: Iterable[Kind] = Kind) -> Bools:
@@ -256,13 +262,13 @@ def _moves(rules: Rules, schema: Schema) -> dict[int, Bools]:
     for position, feature in enumerate(schema.features):
         if feature.has_levels:
             moves[position] = np.ones((len(feature.levels),) * 2, dtype=bool)
-            moves[position][:, list(feature.unseen)] = False
+            moves[position][:, [*feature.unseen, *feature.rare]] = False
     for position, feature, values in _entries(schema, "allowed", rules.allowed, _READABLE):
         if feature.has_levels:
             moves[position] &= _level_flags(feature, "allowed", values)
     for position, feature, table in _entries(schema, "transitions", rules.transitions, _LEVELLED):
         for start, ends in table.items():
-            moves[position][int(encode_value(feature, "transitions", start))] &= _level_flags(
+            moves[position][_named_level(feature, "transitions", start)] &= _level_flags(
                 feature, "transitions", ends
             )
     for allowed in moves.values():

@@ -249,6 +249,17 @@ class LevelCells(Cells):
         return self._pool.take(slots)
 
 
+class PooledCells(LevelCells):
+    """The last level stands for many, so a row that has it shows its own cell, and no other can take it."""
+
+    def __init__(self, source: pd.Series, column: Column, levels: Sequence[Level], codes: Ints) -> None:
+        self._last = len(levels) - 1
+        super().__init__(source, column, levels[:-1], np.where(codes == self._last, -1, codes))
+
+    def take(self, rows: Ints, changed: Bools, values: Floats) -> Any:
+        return super().take(rows, changed & (values != self._last), values)
+
+
 def _pool(column: Column, objects: list[Any]) -> tuple[Any, Bools, Any]:
     """The cells in the training dtype, which of them it can hold, and all in a wider one if need be."""
     dtype, cells = training_dtype(column), np.fromiter(objects, dtype=object)
@@ -288,7 +299,9 @@ def _widened(dtype: Any, cells: Any, fits: Bools) -> Any:
     return cells
 
 
-def written_into(column: pd.Series, rows: Ints, changed: Bools, new: Any, feature: Feature) -> Any:
+def written_into(
+    column: pd.Series, rows: Ints, changed: Bools, new: Any, feature: Feature, fitted: Column
+) -> Any:
     """Rows of the user's column with `changed` cells taken from `new`, in its dtype if that holds them."""
     if _same_dtype(column.dtype, new.dtype) and column.dtype != np.dtype(object):
         if changed.all() and column.dtype == new.dtype:
@@ -300,7 +313,7 @@ def written_into(column: pd.Series, rows: Ints, changed: Bools, new: Any, featur
     fresh = pd.Series(new[changed], dtype=new.dtype)
     dtype = source.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        dtype = _with_categories(dtype, fresh)
+        dtype = _with_categories(dtype, fresh, cells_of(fitted, fitted.public_categories))
     elif numpy_dtype(dtype).kind in "biuf":
         numbers, unreadable = read_numbers(fresh)
         if unreadable.any():
@@ -318,13 +331,13 @@ def written_into(column: pd.Series, rows: Ints, changed: Bools, new: Any, featur
     return cells
 
 
-def _with_categories(dtype: Any, fresh: pd.Series) -> Any:
+def _with_categories(dtype: Any, fresh: pd.Series, public: list[Any]) -> Any:
     added = [cell for cell in fresh.unique() if cell not in dtype.categories]
     if not added:
         return dtype
     # The training list, where it will do, since a level added at the end would spoil an order.
-    if isinstance(fresh.dtype, pd.CategoricalDtype) and dtype.categories.isin(fresh.dtype.categories).all():
-        return pd.CategoricalDtype(fresh.dtype.categories, dtype.ordered)
+    if set(public) >= {*dtype.categories, *added}:
+        return pd.CategoricalDtype(public, dtype.ordered)
     return pd.CategoricalDtype([*dtype.categories, *added], dtype.ordered)
 
 

@@ -166,11 +166,16 @@ def _column(cells: pd.Series) -> Column:
         name=name,
         dtype="category",
         categories=tuple(map(plain, categories)),
+        labels="numbers" if content in _NUMBERS else "padded" if _are_padded(categories) else "text",
         ordered=bool(cells.dtype.ordered),
         intervals=content == "interval",
         decimals=content == "decimal",
         packing=packing,
     )
+
+
+def _are_padded(labels: pd.Index) -> bool:
+    return any(isinstance(label, str) and label != label.strip() for label in labels[:_GLANCE])
 
 
 def _feature(cells: pd.Series, name: str, position: int, declared: Declarations) -> Feature:
@@ -211,7 +216,8 @@ def _kind(present: pd.Series, name: str, declared: Declarations) -> Kind:
         return Kind.CATEGORY
     if _are_dates(present):
         return Kind.OPAQUE
-    if is_category and present.dtype.ordered:
+    names_each_row = content == "string" and n_levels == len(present) > _FEW_LEVELS
+    if is_category and present.dtype.ordered and not names_each_row:
         return Kind.ORDINAL
     return Kind.OPAQUE if n_levels > max(_FEW_LEVELS, len(present) / 2) else Kind.CATEGORY
 

@@ -10,6 +10,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from wayforward.tables.digests import Pool
+
 Level = bool | int | float | str
 Container = Literal["pandas", "numpy", "structured", "polars", "arrow"]
 
@@ -45,6 +47,12 @@ class Column(BaseModel):
     dtype: str
     categories: tuple[Level, ...] | None = None
     """The whole category list of a pandas categorical, unused entries included."""
+    public: tuple[Level, ...] | None = None
+    """Where some entries are rare, unused or identifiers: the others. A saved file may list only these."""
+    salt: str = ""
+    """If there is one, the entries that are not public are placeholders, made with it."""
+    labels: Literal["text", "padded", "numbers"] = "text"
+    """What the categories are, for when none is listed. Padded text has spaces around it."""
     ordered: bool = False
     intervals: bool = False
     """Whether the categories are the text of `pandas.Interval` objects, as `pandas.cut` makes them."""
@@ -52,6 +60,10 @@ class Column(BaseModel):
     """Whether the cells are `decimal.Decimal` objects."""
     packing: Packing | None = None
     """If there is one, the other fields describe the column unpacked."""
+
+    @property
+    def public_categories(self) -> tuple[Level, ...]:
+        return (self.categories or ()) if self.public is None else self.public
 
 
 class Feature(BaseModel):
@@ -81,6 +93,15 @@ class Feature(BaseModel):
     """Whether any training cell was missing or special."""
     unseen: tuple[int, ...] = ()
     """Positions of levels that no training row has or that mean "unknown": ranks that no plan leads to."""
+    rare: tuple[int, ...] = ()
+    """Positions of levels that too few training rows have. A plan can leave one, but none leads there."""
+    pool: Pool | None = None
+    """If there is one, the last level stands for all of these, and is rare."""
+
+    @property
+    def common_levels(self) -> tuple[Level, ...]:
+        """Those that anybody may be told."""
+        return tuple(level for code, level in enumerate(self.levels) if code not in self.rare)
 
     @property
     def has_levels(self) -> bool:

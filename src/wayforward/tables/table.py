@@ -9,9 +9,11 @@ import pandas as pd
 from wayforward.arrays import Bools, Floats, Ints, rows_of
 from wayforward.errors import DataError, listing, quoted
 from wayforward.tables.cells import LevelFinder, level_text, read_levels, read_numbers, truths_among
-from wayforward.tables.columns import Cells, LevelCells, NumberCells, OpaqueCells, written_into
+from wayforward.tables.columns import Cells, LevelCells, NumberCells, OpaqueCells, PooledCells, written_into
 from wayforward.tables.frames import as_it_is, frame_of
+from wayforward.tables.hiding import unmasked
 from wayforward.tables.packing import packed, packing_of, unpacked
+from wayforward.tables.rarity import read_codes
 from wayforward.tables.schema import Feature, Kind, Level, Schema
 from wayforward.tables.sizes import check_width
 from wayforward.tables.spelling import Spellings
@@ -68,11 +70,13 @@ class Table:
         if feature.kind is Kind.NUMBER:
             return self._encode_number(index, feature)
         source, column = self.source(index), self.schema.columns[index]
+        if column.salt:
+            column = unmasked(column, source)
         if feature.kind is Kind.OPAQUE:
             self._cells[index] = OpaqueCells(source, column)
             return np.full(len(source), np.nan)
-        codes = read_levels(source, feature.levels)
-        self._cells[index] = LevelCells(source, column, feature.levels, codes)
+        codes, holder = read_codes(source, feature), LevelCells if feature.pool is None else PooledCells
+        self._cells[index] = holder(source, column, feature.levels, codes)
         if (unknown := codes < 0).any():
             self._sort_unknown(index, feature, np.flatnonzero(unknown & source.notna().to_numpy()))
         return np.where(unknown, np.nan, codes)
@@ -80,13 +84,12 @@ class Table:
     def _sort_unknown(self, index: int, feature: Feature, rows: Ints) -> None:
         """A slip in typing a known level would be scored as a new one, so its row is refused."""
         column, cells = self.schema.columns[index], self.source(index).iloc[rows]
-        known = _spellings(*feature.levels, *feature.special, *(column.categories or ()))
+        known = _spellings(*feature.levels, *feature.special, *column.public_categories)
         find_special, matches = LevelFinder(feature.special), cache(known.candidates)
         for row, cell in zip(rows.tolist(), cells.tolist(), strict=True):
             if find_special(cell) >= 0 or (isinstance(cell, float) and np.isnan(cell)):  # Arrow's NaN.
                 continue
-            if (near := matches(text := level_text(cell))) and near != [text]:
-                hint = f"Did you mean {' or '.join(map(quoted, near))}?"
+            if hint := _slip(feature, text := level_text(cell), matches(text)):
                 self.problems.setdefault(
                     row, f"{quoted(column.name)} is {quoted(cell)}, no known level. {hint}"
                 )
@@ -149,11 +152,25 @@ class Table:
             return frame
         for index, (cells, changed) in self._decoded(rows, values, changed_only=True).items():
             position = self._sources[index]
-            written = written_into(self.source(index), rows, changed, cells, self._features[index])
+            feature, column = self._features[index], self.schema.columns[index]
+            written = written_into(self.source(index), rows, changed, cells, feature, column)
             frame.isetitem(
                 position, as_it_is(packed(written, packing_of(self._dtypes[position])), frame.index)
             )
         return frame
+
+    def labels(self, position: int, rows: Ints) -> list[str]:
+        """Those rows' own cells of a feature, as text. A pooled level has no other name."""
+        (index,) = self.schema.features[position].columns
+        return list(map(level_text, self.source(index).iloc[rows].tolist()))
+
+    def with_labels(self, position: int, rows: Ints, labels: list[str]) -> "Table":
+        """Another table, in which those rows have those cells."""
+        (index,) = self.schema.features[position].columns
+        frame, cells = self.frame.copy(), self.source(index).to_numpy(dtype=object, copy=True)
+        cells[rows] = labels
+        frame.isetitem(self._sources[index], as_it_is(cells, frame.index))
+        return Table(self.schema, frame)
 
     def odd_cells(self, row: int) -> list[str]:
         """The row's missing, special and unseen cells, which are what a model most often refuses."""
@@ -163,6 +180,15 @@ class Table:
             if feature.kind is not Kind.OPAQUE and np.isnan(self.values[row, position])
             for index in feature.columns
         ]
+
+
+def _slip(feature: Feature, text: str, near: list[str]) -> str:
+    """What a cell that is no level was meant to be, or nothing if it is really new."""
+    if near:
+        return "" if near == [text] else f"Did you mean {' or '.join(map(quoted, near))}?"
+    if feature.pool is not None and feature.pool.resembles(text):
+        return "A few training rows have it in another spelling: check its case, spaces and leading zeros."
+    return ""
 
 
 @lru_cache(maxsize=256, typed=True)

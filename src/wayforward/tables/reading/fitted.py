@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -98,14 +98,15 @@ class Rows:
     def _read(self, name: str, cells: pd.Series) -> tuple[pd.Series, dict[int, str]]:
         feature, column = self._fitted[name]
         mark = self._marks.get(name, ".")
-        if levels := levels_of(feature, column):
-            return _read_levels(name, cells, LevelReader(levels, mark))
+        if levels_of(feature, column):
+            return _read_levels(name, cells, LevelReader(feature, column, mark))
         if name in self._marks:
             return _read_numbers(name, cells, feature, mark)
         if (dtype := training_dtype(column)).kind == "M":
             values = mapped(cells, moment_reader(dtype))
             return values, _faults(name, unread(values), "not a date such as 2024-01-31")
-        return mapped(cells, free_text) if self._source.is_text else cells, {}
+        read = _padded_text if column.labels == "padded" else free_text
+        return mapped(cells, read) if self._source.is_text else cells, {}
 
 
 def rows_to_explain(source: Source, schema: Schema) -> pd.DataFrame:
@@ -138,9 +139,9 @@ def _column(frame: pd.DataFrame, name: str) -> pd.Series:
 def _is_numeric(feature: Feature, column: Column) -> bool:
     if feature.kind is Kind.NUMBER or feature.one_hot:
         return True
-    if levels := (*feature.levels, *(column.categories or ())):
+    if levels := (*feature.levels, *column.public_categories):
         return not any(isinstance(level, str) for level in levels)
-    return numpy_dtype(training_dtype(column)).kind in "biuf"
+    return column.labels == "numbers" or numpy_dtype(training_dtype(column)).kind in "biuf"
 
 
 def _faults(name: str, cells: pd.Series, reason: str) -> dict[int, str]:
@@ -160,15 +161,17 @@ def _read_numbers(
 
 def levels_of(feature: Feature, column: Column) -> tuple[Level, ...]:
     """Every value that the column is known to take. A column of numbers or free text has none."""
-    levels = () if feature.one_hot else (*feature.levels, *(column.categories or ()))
+    levels = () if feature.one_hot else (*feature.levels, *column.public_categories)
     return (*levels, *feature.special) if levels else ()
 
 
 class LevelReader:
     """Reads a cell, from a file or a request, as the fitted level that it spells."""
 
-    def __init__(self, levels: Sequence[Level], mark: str = ".") -> None:
-        self._levels, self._mark = levels, mark
+    def __init__(self, feature: Feature, column: Column, mark: str = ".") -> None:
+        levels, self._mark, self._pool = levels_of(feature, column), mark, feature.pool
+        rare = [feature.levels[code] for code in feature.rare]
+        self._examples = [level for level in dict.fromkeys(levels) if level not in rare]
         self._by_text = {level_text(level): level for level in levels}
         self._known = Spellings(self._by_text)
         words = [level for level in levels if isinstance(level, str)]
@@ -177,6 +180,8 @@ class LevelReader:
 
     def __call__(self, cell: Any) -> Any:
         text = level_text(cell)
+        if text not in self._by_text and (own := self._pooled(text)) is not None:
+            return own
         if (found := self._known.find(text)) is not None:
             return self._by_text[found]
         if not self.is_text:
@@ -186,12 +191,16 @@ class LevelReader:
         # A model that knows " Private" may also know a " State" that no training row had.
         return text if self._padded else trimmed(text)
 
+    def _pooled(self, text: str) -> str | None:
+        spellings = (text,) if trimmed(text) in self._by_text else (text, trimmed(text))
+        return None if self._pool is None else next(filter(self._pool.has, spellings), None)
+
     def fault(self, text: str) -> str | None:
         """Why text that was read cannot be used. A level that is really new can."""
-        if text in self._by_text:
+        if text in self._by_text or self._pooled(text) is not None:
             return None
         if not self.is_text:
-            return f"not a value such as {listing(self._levels)}"
+            return f"not a value such as {listing(self._examples)}"
         rivals = self._known.candidates(text) or _with_zeros(text, self._by_text)
         return f"which could stand for {listing(rivals)}" if rivals else None
 
@@ -214,6 +223,10 @@ def _with_zeros(text: str, levels: dict[str, Level]) -> list[str]:
 def free_text(cell: Any) -> str | float:
     text = trimmed(level_text(cell))
     return math.nan if is_missing(text) else text
+
+
+def _padded_text(cell: Any) -> str | float:
+    return math.nan if is_missing(trimmed(text := level_text(cell))) else text
 
 
 def moment_reader(dtype: Any) -> Callable[[Any], Any]:

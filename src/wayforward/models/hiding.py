@@ -1,0 +1,77 @@
+"""How much of each category list a saved file can leave out, with the model none the wiser."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from wayforward.arrays import Floats, Ints
+from wayforward.errors import ModelError
+from wayforward.models.failures import ModelRaisedError, call
+from wayforward.models.fingerprint import fingerprint_rows, same_fingerprint
+from wayforward.models.judge import Judge
+from wayforward.tables.hiding import dropped, masked
+from wayforward.tables.schema import Column, Schema
+from wayforward.tables.table import Table
+
+_ROWS = 1_000
+
+
+def schema_to_save(judge: Judge, table: Table) -> Schema:
+    """Entries that are not public are dropped, or else masked. They stay if the model needs their names."""
+    schema = table.schema
+    if not (private := [at for at, column in enumerate(schema.columns) if column.public is not None]):
+        return schema
+    sample = table.frame.take(_telling_rows(table))
+    expected = _answers(judge, schema, sample)
+
+    def unnoticed(*trials: Schema) -> bool:
+        return all(same_fingerprint(expected, _answers(judge, trial, sample)) for trial in trials)
+
+    def can_drop(columns: Sequence[int]) -> bool:
+        # A model that reads codes could miss a shift of a few of them, but hardly a reversal.
+        return unnoticed(_with(schema, columns, dropped), _with(schema, columns, _dropped_and_reversed))
+
+    if can_drop(private):
+        return _with(schema, private, dropped)
+    for at in private:
+        if len(private) > 1 and can_drop([at]):
+            schema = _with(schema, [at], dropped)
+        elif unnoticed(trial := _with(schema, [at], masked)):
+            schema = trial
+    return schema
+
+
+def _dropped_and_reversed(column: Column) -> Column:
+    return column.model_copy(update={"categories": (column.public or ())[::-1]})
+
+
+def _with(schema: Schema, positions: Sequence[int], change: Callable[[Column], Column]) -> Schema:
+    columns = (change(column) if at in positions else column for at, column in enumerate(schema.columns))
+    return schema.model_copy(update={"columns": tuple(columns)})
+
+
+def _telling_rows(table: Table) -> Ints:
+    """A sample, and some rows of each pool, in no order that a list could share."""
+    rng = np.random.default_rng(0)
+    rows = [rng.permutation(len(table))[:_ROWS]]
+    for position, feature in enumerate(table.schema.features):
+        if feature.pool is not None:
+            rows.append(np.flatnonzero(table.values[:, position] == len(feature.levels) - 1)[: _ROWS // 10])
+    return rng.permutation(np.unique(np.concatenate(rows)))
+
+
+def _answers(judge: Judge, schema: Schema, sample: pd.DataFrame) -> list[float | None]:
+    """A table brings its own labels along, so some of these have hardly any."""
+    tables = [Table(schema, rows) for rows in (sample, sample.iloc[:1], sample.iloc[-1:])]
+    frames = [table.for_model(np.arange(len(table)), table.values) for table in tables]
+    return [
+        score for frame in (*frames, fingerprint_rows(schema)) for score in _scores(judge, frame).tolist()
+    ]
+
+
+def _scores(judge: Judge, frame: pd.DataFrame) -> Floats:
+    try:
+        return judge.reader.read(call(judge.adapter.scores, frame), len(frame)).score
+    except (ModelRaisedError, ModelError):
+        return np.full(len(frame), np.nan)

@@ -35,7 +35,7 @@ EXTRAS = {
     "masked": pd.array([0, None, 0, 0, 2**62 + 1], dtype="Int64"),
     "boolean": pd.array([True, None, True, True, False]),
     "string": pd.array(["", None, "NaN", "", "é\n"], dtype="string"),
-    "category": pd.Categorical(list("bbaab"), categories=list("cba"), ordered=True),
+    "category": pd.Categorical(list("bbaaa"), categories=list("cba"), ordered=True),
     "bands": pd.cut(range(5), 2),
     "days": DAYS,
     "months": pd.period_range("2024-01", periods=5, freq="M"),
@@ -62,6 +62,24 @@ def assert_identical(first, second):
     pd.testing.assert_frame_equal(first, second, check_exact=True, check_index_type=True)
 
 
+def own_labels(frame):
+    """A record lists no category that only other rows have."""
+    listed = frame.select_dtypes("category")
+    frame = frame.assign(**{name: listed[name].cat.remove_unused_categories() for name in listed})
+    is_listed = isinstance(frame.index, pd.CategoricalIndex)
+    return frame.set_axis(frame.index.remove_unused_categories()) if is_listed else frame
+
+
+def test_a_record_keeps_the_fitted_levels_in_a_category_list():
+    listed = PEOPLE.astype({"job": pd.CategoricalDtype(["spy", *sorted(set(PEOPLE["job"]))])})
+    explainer = lender()
+    again = read_back(explainer.explain(listed[1:2]))
+    fitted = explainer._fitted.world.schema
+    common = set(fitted.features[fitted.positions["job"]].levels) & set(PEOPLE["job"])
+    assert set(again.counterfactuals["job"].cat.categories) >= common
+    assert "spy" not in again.to_json()
+
+
 @pytest.fixture(scope="module")
 def result():
     return lender().explain(PEOPLE, n_plans=3)
@@ -82,8 +100,8 @@ def test_a_result_reads_back_whole(index):
     result = lender().explain(PEOPLE.assign(**EXTRAS).rename(columns={"sex": 7}).set_axis(index), n_plans=2)
     again = read_back(result)
     for name in ("summary", "steps", "counterfactuals"):
-        assert_identical(getattr(again, name), getattr(result, name))
-    assert_identical(again[2].closest.row, result[2].closest.row)
+        assert_identical(getattr(again, name), own_labels(getattr(result, name)))
+    assert_identical(again[2].closest.row, own_labels(result[2].closest.row))
     assert (again[2].closest.score, again[2].closest.cost) == (
         result[2].closest.score,
         result[2].closest.cost,

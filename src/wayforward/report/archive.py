@@ -14,6 +14,7 @@ from wayforward.report.tables import Changes, Tables
 from wayforward.report.text import Wording
 from wayforward.tables.frames import as_pandas
 from wayforward.tables.json_tables import table_from_json, table_to_json
+from wayforward.tables.own_labels import with_own_labels
 
 FORMAT_VERSION = 1
 _KEY = "wayforward_result"
@@ -38,13 +39,17 @@ class Archive:
 
 
 def dumps(archive: Archive) -> str:
-    tables = archive.tables
+    tables, public = archive.tables, archive.provenance.public
+    summary, ends, closest = (
+        table if public is None else with_own_labels(table, public)
+        for table in (tables.summary, archive.ends, archive.closest)
+    )
     contents = {
         "provenance": archive.provenance.model_dump(),
         "wording": archive.wording.model_dump(),
-        "summary": table_to_json(tables.summary),
-        "plans": {"steps": table_to_json(tables.found.steps), "rows": table_to_json(archive.ends)},
-        "closest": {"steps": table_to_json(tables.closest.steps), "rows": table_to_json(archive.closest)},
+        "summary": table_to_json(summary),
+        "plans": {"steps": table_to_json(tables.found.steps), "rows": table_to_json(ends)},
+        "closest": {"steps": table_to_json(tables.closest.steps), "rows": table_to_json(closest)},
         "notes": sorted(tables.notes.items()),
     }
     whole = {_KEY: FORMAT_VERSION, "sha256": _digest(contents), "contents": contents}

@@ -3,13 +3,14 @@
 import hashlib
 from typing import TYPE_CHECKING, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from wayforward._version import __version__
 from wayforward.methods.request import Request
 from wayforward.models.fingerprint import Fingerprint
 from wayforward.report.rule_text import RuleText
 from wayforward.rules.limits import Limits
+from wayforward.tables.rarity import public_labels
 
 if TYPE_CHECKING:
     from wayforward.fitting import Fitted
@@ -32,6 +33,8 @@ class Provenance(BaseModel):
     edges: list[tuple[str, str]]
     roles: dict[str, Role]
     """Of the features in the graph."""
+    public: dict[str, list[str]] | None = Field(default=None, exclude=True)
+    """By column, the labels that a record may list though none of its rows has them. None once recorded."""
 
 
 def describe(fitted: "Fitted", limits: Limits, request: Request) -> Provenance:
@@ -57,6 +60,7 @@ def describe(fitted: "Fitted", limits: Limits, request: Request) -> Provenance:
         rules=RuleText(limits).sentences(banded=banded, ranged=ranged),
         edges=[(names[cause], names[effect]) for cause, effect in edges],
         roles={names[at]: _role(limits, at) for edge in edges for at in edge},
+        public=public_labels(schema),
     )
 
 

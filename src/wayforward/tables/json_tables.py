@@ -30,7 +30,9 @@ def table_to_json(table: Any) -> Json:
     if container == "polars":
         if objects := [name for name, dtype in table.schema.items() if type(dtype).__name__ == "Object"]:
             raise _unwritable(objects[0], "it holds Python objects")
-        return {"kind": "polars", "ipc": bytes_to_json(table.write_ipc_stream(None).getvalue())}
+        # The newer layout of text can bring along that of the table which these rows were taken from.
+        stream = table.write_ipc_stream(None, compat_level=_polars().CompatLevel.oldest())
+        return {"kind": "polars", "ipc": bytes_to_json(stream.getvalue())}
     dtype = [[name, table.dtype[name].str] for name in table.dtype.names or ()] or table.dtype.str
     return {"kind": "numpy", "dtype": dtype, **_frame_to_json(from_array(table, None))}
 

@@ -25,6 +25,7 @@ from wayforward.plans.world import World
 from wayforward.rules.binding import bind
 from wayforward.rules.defaults import describe, guess_changes, in_force, read_columns
 from wayforward.rules.limits import Limits
+from wayforward.rules.rare_levels import with_rare_levels
 from wayforward.rules.spec import Rules
 from wayforward.tables.frames import as_pandas, container_of
 from wayforward.tables.schema import Schema
@@ -84,6 +85,7 @@ def prepare(
     numbers = {name for edge in edges if edge[1] in equations for name in edge}
     schema, guessed = read_columns(frame, rules, container_of(data), numbers=numbers)
     guessed = guess_changes(frame, schema, rules, guessed, edges)
+    schema = with_rare_levels(schema, frame, in_force(rules, guessed), _in_functions(graph, schema))
     limits = bind(in_force(rules, guessed), schema)
     if graph is not None:
         _check_graph(resolve_edges(graph, schema), limits)
@@ -103,6 +105,14 @@ def prepare(
             f"{judge.reader.goal}: check the target, and fit on rows that include rejected ones."
         )
     return Prepared(guessed, limits, judge, table, scores)
+
+
+def _in_functions(graph: CausalModel | None, schema: Schema) -> set[int]:
+    """The features that an equation which is a Python function takes or gives."""
+    if graph is None:
+        return set()
+    children = {schema.positions.get(child) for child, known in graph._equations.items() if callable(known)}
+    return {end for edge in resolve_edges(graph, schema) if edge[1] in children for end in edge}
 
 
 def _check_graph(edges: list[tuple[int, int]], limits: Limits) -> None:

@@ -20,6 +20,7 @@ from wayforward.fitting import Fitted
 from wayforward.methods.registry import UnknownMethodError, method_class, settings_of
 from wayforward.models.calibration import reopen
 from wayforward.models.fingerprint import same_fingerprint
+from wayforward.models.hiding import schema_to_save
 from wayforward.models.judge import Calibration
 from wayforward.models.target import AtLeast, AtMost, Cutoff
 from wayforward.plans.world import World
@@ -43,9 +44,9 @@ def write(fitted: Fitted, path: str | os.PathLike[str]) -> None:
     rules = fitted.rules.model_dump(exclude_unset=True)
     if "transitions" in rules:  # JSON would turn a level that is a number into text.
         rules["transitions"] = {name: list(table.items()) for name, table in rules["transitions"].items()}
-    graph = fitted.causal_model
+    graph, schema = fitted.causal_model, schema_to_save(fitted.judge, fitted.world.schema)
     contents = {
-        "schema": fitted.saved_schema.model_dump(),
+        "schema": schema.model_dump(),
         "rules": rules,
         "guessed": fitted.guessed.model_dump(exclude_unset=True),
         "target": _target_state(fitted.target),
@@ -70,7 +71,7 @@ def write(fitted: Fitted, path: str | os.PathLike[str]) -> None:
     }
     metadata = {_KEY: json.dumps(header)}
     if len(json.dumps(metadata)) > _MOST_HEADER_BYTES:
-        largest = max(fitted.saved_schema.columns, key=lambda column: len(column.model_dump_json()))
+        largest = max(schema.columns, key=lambda column: len(column.model_dump_json()))
         raise SavedFileError(
             f"Cannot save {path}: the explainer's description is past the limit of 100 MB. "
             f"The column with the longest list of categories is {quoted(largest.name)}."
@@ -156,7 +157,6 @@ def _restore(contents: Mapping[str, Any], model: Any, given: CausalModel | None)
         method=method,
         causal_model=None if graph is None else structure.fitted_copy(graph, schema, mechanisms, names),
         fingerprint=fingerprint,
-        saved_schema=schema,
         loaded_with=None if same_fingerprint(fingerprint, present) else present,
     )
 

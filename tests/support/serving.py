@@ -71,11 +71,11 @@ class Service:
 
 
 @contextmanager
-def serving(saved, folder, *flags, token=None):
+def serving(saved, folder, *flags, token=None, model="tests.support.bank:temperamental"):
     environment = {name: value for name, value in os.environ.items() if name != "WAYFORWARD_TOKEN"}
     environment |= {bank.FOLDER_VARIABLE: str(folder)} | ({"WAYFORWARD_TOKEN": token} if token else {})
     command = [sys.executable, "-m", "wayforward", "serve", str(saved), "--port", "0", *flags]
-    command += ["--model", "tests.support.bank:temperamental"]
+    command += ["--model", model]
     with (
         (folder / "log").open("w") as log,
         subprocess.Popen(

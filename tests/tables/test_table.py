@@ -33,11 +33,7 @@ COLUMNS = {
 def test_the_model_sees_and_the_user_gets_the_same_dtypes(cells):
     table, best = pd.DataFrame({"moved": cells, "kept": cells}), cells.iloc[2]
     spy = Spy(lambda frame: (frame["moved"] == best).to_numpy(dtype=float))
-    explainer = fit(spy, 1, table, immutable=["kept"])
-    pd.testing.assert_frame_equal(spy.frames[0][:0], table[:0])
-    if "unused" in getattr(cells.dtype, "categories", ()):
-        spy.take_rows()  # Fitting also tries whether a saved file can leave that one out.
-    result = explainer.explain(table[:1])
+    result = fit(spy, 1, table, immutable=["kept"]).explain(table[:1])
     expected = pd.DataFrame({"moved": cells[2:].reset_index(drop=True), "kept": cells[:1]})
     pd.testing.assert_frame_equal(result.counterfactuals, expected, check_exact=True)
     for frame in spy.frames:

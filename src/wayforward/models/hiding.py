@@ -5,24 +5,26 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from wayforward.arrays import Floats, Ints
+from wayforward.arrays import Floats
 from wayforward.errors import ModelError
 from wayforward.models.failures import ModelRaisedError, call
-from wayforward.models.fingerprint import fingerprint_rows, same_fingerprint
+from wayforward.models.fingerprint import fingerprint_rows, same_fingerprint, spread_rows
 from wayforward.models.judge import Judge
+from wayforward.tables.columns import training_dtype
 from wayforward.tables.hiding import dropped, masked
 from wayforward.tables.schema import Column, Schema
 from wayforward.tables.table import Table
 
-_ROWS = 1_000
+_ROWS = 256
 
 
-def schema_to_save(judge: Judge, table: Table) -> Schema:
+def schema_to_save(judge: Judge, schema: Schema) -> Schema:
     """Entries that are not public are dropped, or else masked. They stay if the model needs their names."""
-    schema = table.schema
-    if not (private := [at for at, column in enumerate(schema.columns) if column.public is not None]):
+    if not (private := [at for at, column in enumerate(schema.columns) if _has_private(column)]):
         return schema
-    sample = table.frame.take(_telling_rows(table))
+    if not len(sample := _telling_rows(judge, schema, private)):
+        judge.check_is_up()
+        return _with(schema, private, masked)
     expected = _answers(judge, schema, sample)
 
     def unnoticed(*trials: Schema) -> bool:
@@ -51,14 +53,21 @@ def _with(schema: Schema, positions: Sequence[int], change: Callable[[Column], C
     return schema.model_copy(update={"columns": tuple(columns)})
 
 
-def _telling_rows(table: Table) -> Ints:
-    """A sample, and some rows of each pool, in no order that a list could share."""
-    rng = np.random.default_rng(0)
-    rows = [rng.permutation(len(table))[:_ROWS]]
-    for position, feature in enumerate(table.schema.features):
-        if feature.pool is not None:
-            rows.append(np.flatnonzero(table.values[:, position] == len(feature.levels) - 1)[: _ROWS // 10])
-    return rng.permutation(np.unique(np.concatenate(rows)))
+def _has_private(column: Column) -> bool:
+    """That of a loaded explainer has been hidden already."""
+    return column.public is not None and column.categories != column.public and not column.salt
+
+
+def _telling_rows(judge: Judge, schema: Schema, private: Sequence[int]) -> pd.DataFrame:
+    """Made-up rows with labels from the whole of each list, as many of them as the model takes."""
+    rng, rows = np.random.default_rng(0), spread_rows(schema, _ROWS)(np.arange(_ROWS))
+    for at in private:
+        dtype = training_dtype(schema.columns[at])
+        cells = pd.Categorical.from_codes(rng.integers(len(dtype.categories), size=_ROWS), dtype=dtype)
+        rows.isetitem(at, cells)
+    table = Table(schema, rows)
+    scores, _ = judge.score(lambda at: table.for_model(at, table.values[at]), _ROWS, ask=True)
+    return rows[~np.isnan(scores.score)]
 
 
 def _answers(judge: Judge, schema: Schema, sample: pd.DataFrame) -> list[float | None]:

@@ -16,7 +16,7 @@ from wayforward.plans.search import places
 from wayforward.plans.state import Plans
 from wayforward.plans.stops import unless_it_fails, unstopped_ends
 from wayforward.plans.world import World
-from wayforward.tables.cells import read_levels
+from wayforward.tables.rarity import read_codes
 from wayforward.tables.schema import Schema
 from wayforward.tables.table import Table
 
@@ -30,6 +30,7 @@ def recheck(steps: pd.DataFrame, best: Table, world: World, model: Any, target: 
     plans = steps[["row", "plan"]].drop_duplicates(ignore_index=True)
     owners = np.unique(plans["row"], return_inverse=True)[1]
     origin, ends, actions = _rebuilt(steps, best, owners)
+    best = _with_pooled_cells(steps, best)
     scores, failures = _scores(judge, best, owners, ends)
     _report_silence(scores, failures)
     if world.mechanisms:
@@ -94,6 +95,18 @@ def _rebuilt(steps: pd.DataFrame, best: Table, owners: Ints) -> tuple[Floats, Fl
     return origin, ends, actions
 
 
+def _with_pooled_cells(steps: pd.DataFrame, best: Table) -> Table:
+    """A code cannot say which pooled level a plan left, and another of the row's plans may keep it."""
+    owners = np.unique(steps["row"], return_inverse=True)[1]
+    for position, feature in enumerate(best.schema.features):
+        if feature.pool is not None:
+            left = steps["before_level"]
+            at = np.flatnonzero(steps["feature"] == feature.name)
+            at = at[[feature.pool.has(label) for label in left.iloc[at]]]
+            best = best.with_labels(position, owners[at], left.iloc[at].tolist())
+    return best
+
+
 def _encoded(steps: pd.DataFrame, schema: Schema) -> tuple[Ints, Floats, Floats]:
     features, values = np.zeros(len(steps), dtype=np.int64), np.zeros((2, len(steps)))
     for name, at in steps.groupby("feature").indices.items():
@@ -103,7 +116,7 @@ def _encoded(steps: pd.DataFrame, schema: Schema) -> tuple[Ints, Floats, Floats]
         feature = schema.features[position]
         for side, column in enumerate(("before", "after")):
             cells = steps[f"{column}_level" if feature.has_levels else column].iloc[at]
-            codes = read_levels(cells, feature.levels) if feature.has_levels else None
+            codes = read_codes(cells, feature) if feature.has_levels else None
             values[side, at] = cells if codes is None else np.where(codes < 0, np.nan, codes)
     if np.isnan(values).any():
         side, at = np.argwhere(np.isnan(values))[0]

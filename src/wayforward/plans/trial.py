@@ -18,6 +18,7 @@ from wayforward.plans.world import World
 from wayforward.tables.cells import LevelFinder, is_truth, numpy_dtype, plain, read_number
 from wayforward.tables.columns import training_dtype
 from wayforward.tables.noise import as_meant, differs
+from wayforward.tables.rarity import level_hint
 from wayforward.tables.schema import Feature, Kind, Schema
 
 
@@ -62,7 +63,7 @@ def _value(schema: Schema, feature: Feature, cells: list[tuple[str, Any]]) -> fl
     if not feature.has_levels:
         return _number(schema, feature, value)
     if (code := LevelFinder(feature.levels)(value)) < 0 or (is_truth(value) and feature.refuses_truths):
-        raise DataError(f"{quoted(name)} has no level {quoted(value)}. {suggestion(value, feature.levels)}")
+        raise DataError(f"{quoted(name)} has no level {quoted(value)}. {level_hint(feature, value)}")
     return float(code)
 
 

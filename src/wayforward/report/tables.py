@@ -20,6 +20,7 @@ from wayforward.report.text import Wording
 from wayforward.tables.cells import level_text
 from wayforward.tables.frames import container_of, frame_of, in_kind
 from wayforward.tables.schema import Kind, Level, Schema
+from wayforward.tables.table import Table
 
 _TEXT = pd.Series([""]).dtype
 
@@ -91,9 +92,9 @@ def tabulate(outcome: Outcome, wording: Wording, offset: int) -> Tables:
             ends = search.oracle.table.for_user(rows, best.replay.ends)
         return Changes(rows + offset, steps, ends)
 
-    steps = _steps(search.world, outcome.found, offset, joint=wording.joint)
+    steps = _steps(search.world, search.oracle.table, outcome.found, offset, joint=wording.joint)
     closest_steps = (
-        _steps(search.world, outcome.closest, offset, joint=wording.joint)
+        _steps(search.world, search.oracle.table, outcome.closest, offset, joint=wording.joint)
         if len(outcome.closest.replay.rows)
         else steps.iloc[:0]
     )
@@ -223,7 +224,7 @@ def _why_not(outcome: Outcome, row: int, status: str, wording: Wording) -> str:
     return f"No {plan} was found within the search budget; the best attempt reached {best}."
 
 
-def _steps(world: World, checked: Checked, offset: int, *, joint: bool) -> pd.DataFrame:
+def _steps(world: World, table: Table, checked: Checked, offset: int, *, joint: bool) -> pd.DataFrame:
     verified = checked.replay
     path = verified.path[:, [0, -1]] if joint else verified.path
     before, after = path[:, :-1], path[:, 1:]
@@ -252,7 +253,7 @@ def _steps(world: World, checked: Checked, offset: int, *, joint: bool) -> pd.Da
         "kind": _words("effect", "action").take(is_action.astype(int)),
         "before": np.where(levelled, np.nan, old),
         "after": np.where(levelled, np.nan, new),
-        "before_level": _level_names(world.schema, feature, old, levelled),
+        "before_level": _levels_left(table, verified.rows[plan], feature, old, levelled),
         "after_level": _level_names(world.schema, feature, new, levelled),
         "cost": np.where(is_action, verified.costs[plan, step], 0.0),
         "score": checked.step_scores[plan, -1 if joint and len(plan) else step],
@@ -271,6 +272,18 @@ def _because(world: World, verified: Replay, plan: Ints, step: Ints, is_action: 
         text = RuleText(world.limits).implication(rule) if len(own) else ""
         because[own] = [f"{earlier}; {text}" if earlier else text for earlier in because[own]]
     return because
+
+
+def _levels_left(
+    table: Table, rows: Ints, features: Ints, codes: Floats, levelled: Bools
+) -> pd.api.extensions.ExtensionArray:
+    """Someone who leaves a pooled level is shown their own cell."""
+    names = _level_names(table.schema, features, codes, levelled)
+    for position, feature in enumerate(table.schema.features):
+        if feature.pool and (own := (features == position) & (codes == len(feature.levels) - 1)).any():
+            own &= table.values[rows, position] == codes
+            names[own] = table.labels(position, rows[own])
+    return names
 
 
 def _level_names(

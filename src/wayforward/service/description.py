@@ -33,4 +33,4 @@ def _feature(schema: Schema, feature: Feature) -> dict[str, Any]:
     }
     if feature.kind is Kind.NUMBER:
         return about | {"low": feature.low, "high": feature.high, "increment": feature.increment}
-    return about | {"levels": feature.levels} if feature.has_levels else about
+    return about | {"levels": feature.common_levels} if feature.has_levels else about

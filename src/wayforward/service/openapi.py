@@ -100,7 +100,7 @@ def _row(schema: Schema) -> Json:
 
 def _changes(schema: Schema) -> Json:
     values = {
-        feature.name: {"enum": list(feature.levels)} if feature.has_levels else {"type": "number"}
+        feature.name: {"enum": list(feature.common_levels)} if feature.has_levels else {"type": "number"}
         for feature in schema.features
         if feature.kind is not Kind.OPAQUE
     }
@@ -109,7 +109,7 @@ def _changes(schema: Schema) -> Json:
 
 def _cell(feature: Feature, column: Column) -> Json:
     if feature.has_levels and not feature.one_hot:
-        return {"enum": [*dict.fromkeys([*feature.levels, *feature.special]), None]}
+        return {"enum": [*dict.fromkeys([*feature.common_levels, *feature.special]), None]}
     if holds_dates(feature, column):
         return {"type": ["string", "null"], "description": "A date or a time, in ISO 8601."}
     otherwise = "string" if feature.kind is Kind.OPAQUE else "number"

@@ -75,7 +75,7 @@ class _CellReader:
     def __init__(self, feature: Feature, column: Column) -> None:
         self._name = quoted(column.name)
         self._levels = levels_of(feature, column)
-        self._find, self._level = LevelFinder(self._levels), LevelReader(self._levels)
+        self._find, self._level = LevelFinder(self._levels), LevelReader(feature, column)
         self._codes = Spellings(code for code in feature.special if isinstance(code, str))
         self._refuses_truths = feature.refuses_truths
         self._moment = moment_reader(training_dtype(column)) if holds_dates(feature, column) else None

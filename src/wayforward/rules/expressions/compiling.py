@@ -6,6 +6,7 @@ from wayforward.errors import quoted, suggestion
 from wayforward.rules.expressions.evaluation import COMPARISONS, Term
 from wayforward.rules.expressions.syntax import Node, PlacedError, parse
 from wayforward.tables.cells import LevelFinder
+from wayforward.tables.rarity import level_hint
 from wayforward.tables.schema import Feature, Kind, Schema
 
 _LOGIC = ("and", "or", "not")
@@ -96,7 +97,7 @@ class _Compiler:
 
     def _code(self, feature: Feature, node: Node) -> Term:
         if (code := LevelFinder(feature.levels)(node.value)) < 0:
-            hint = suggestion(node.value, feature.levels)
+            hint = level_hint(feature, node.value)
             raise self._mistake(node, f"{quoted(feature.name)} has no level {quoted(node.value)}. {hint}")
         return Term("number", value=code)
 

@@ -1,8 +1,10 @@
 import os
+from types import SimpleNamespace
 
 import pytest
 
 from wayforward.errors import WayforwardError
+from wayforward.tables import atomic
 from wayforward.tables.atomic import replacing
 
 
@@ -36,3 +38,36 @@ def test_a_pipe_is_not_replaced(tmp_path):
     with pytest.raises(WayforwardError, match="not a regular file"), replacing(pipe):
         pass
     assert pipe.is_fifo()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Needs POSIX modes.")
+@pytest.mark.parametrize(
+    ("before", "umask", "during", "after"),
+    [(0o640, 0, 0o600, 0o640), (0o400, 0o022, 0o600, 0o400), (None, 0o027, 0o640, 0o640)],
+)
+def test_others_can_read_no_more_while_it_is_written(tmp_path, before, umask, during, after):
+    path, usual = tmp_path / "out", os.umask(umask)
+    try:
+        if before is not None:
+            path.touch(before)
+        with replacing(path) as temporary:
+            temporary.write_text("new")
+            assert temporary.stat().st_mode & 0o777 == during
+    finally:
+        os.umask(usual)
+    assert path.stat().st_mode & 0o777 == after
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Needs POSIX groups.")
+@pytest.mark.parametrize(("is_member", "mode"), [(True, 0o660), (False, 0o600)])
+def test_a_groups_access_does_not_pass_to_another(tmp_path, monkeypatch, is_member, mode):
+    def chown(path, group):
+        asked.append(group)
+        if not is_member:
+            raise PermissionError
+
+    (path := tmp_path / "out").touch()
+    asked, other = [], path.stat().st_gid + 1
+    monkeypatch.setattr(atomic.shutil, "chown", chown)
+    atomic._give_access(path, like=SimpleNamespace(st_mode=0o660, st_gid=other))
+    assert (asked, path.stat().st_mode & 0o777) == ([other], mode)

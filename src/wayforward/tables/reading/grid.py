@@ -8,16 +8,22 @@ from typing import Any
 
 import pandas as pd
 
-from wayforward.errors import DataError
-from wayforward.tables.reading.header import HEAD_ROWS, find_first_row, find_header, usual_width
+from wayforward.errors import DataError, listing
+from wayforward.tables.reading.header import (
+    HEAD_ROWS,
+    could_be_data,
+    find_first_row,
+    find_header,
+    usual_width,
+)
 from wayforward.tables.reading.source import Chunk, Format, Source, Vocabulary, respelled_header
+from wayforward.tables.reading.totals import kind_of_row, says_total
 from wayforward.tables.sizes import MOST_COLUMNS
 from wayforward.tables.spelling import folded, trimmed
 
 _BLANKS = " \t\xa0\x1a"
 _LINE = re.compile(r"[\s+:|]*[-=_–—─][-=_–—─\s+:|]*")
 _LONG_LINE = re.compile(r"[-=_–—─]{3}")
-_TOTALS = frozenset({"total", "totals", "grand total", "sum"})
 
 Record = tuple[int, list[Any]]
 """A line's number and its cells."""
@@ -40,15 +46,21 @@ def open_grid(
     else:
         first = find_header(rows, expected.names, path) + 1
         header = rows[first - 1]
+    titles = head[: max(first - 1, 0)]
     first += _is_underline(rows[first:])
     names = _names(header, rows[first:], expected)
+    used = [at for at, name in enumerate(names) if name in expected.names] or range(len(names))
+    _check_titles(titles, rows[first:], used, path)
     padded_width = max(len(header), usual_width(rows[first:] or [header]))
     above = head[first - 1][0] if first else 0
 
-    def chunks(size: int) -> Iterator[Chunk]:
+    def checked() -> Iterator[Checked]:
         body = _not_empty(dropwhile(lambda record: record[0] <= above, records()))
         rest = (record for record in body if record[1] != header)  # Joined files repeat their header.
-        return chunked(_marking_total(_checked(rest, len(names), padded_width), rows[:-1]), names, size)
+        return _checked(rest, len(names), padded_width)
+
+    def chunks(size: int) -> Iterator[Chunk]:
+        return chunked(_marking_total(checked, expected.levels.get(names[0], ()), used, path), names, size)
 
     return Source(path, names, chunks)
 
@@ -91,6 +103,16 @@ def _not_empty(records: Iterable[Record]) -> Iterator[Record]:
     return (record for record in records if not _is_blank(record[1]) and not _is_ruled_line(record[1]))
 
 
+def _check_titles(titles: list[Record], body: list[list[str]], used: Sequence[int], path: Path) -> None:
+    """Sorting a file can put rows of data above its header."""
+    for number, cells in titles:
+        if could_be_data(row := list(map(str, cells)), body, used):
+            raise DataError(
+                f"{path}: line {number} is above the header, but could be data: {listing(row)}. "
+                "Move the header above it, or delete it if it is a title."
+            )
+
+
 def _check_count(names: list[str], rows: list[list[str]], path: Path) -> None:
     if rows and 2 * sum(len(row) >= len(names) and _is_blank(row[len(names) :]) for row in rows) < len(rows):
         raise DataError(
@@ -120,15 +142,24 @@ def _checked(records: Iterable[Record], width: int, padded_width: int) -> Iterat
             yield number, (row + [""] * width)[:width], f"Line {number} has {cells}, not {width}."
 
 
-def _marking_total(rows: Iterator[Checked], head: list[list[str]]) -> Iterator[Checked]:
-    """A last row that starts with "Total" is no person, unless other rows start so too."""
-    if (last := next(rows, None)) is None:
+def _marking_total(
+    rows: Callable[[], Iterator[Checked]], levels: Sequence[str], used: Sequence[int], path: Path
+) -> Iterator[Checked]:
+    """A last row of totals is no person. `levels` are those that the first column is known to have."""
+    remaining = rows()
+    if (last := next(remaining, None)) is None:
         return
-    for row in rows:
+    for row in remaining:
         yield last
         last = row
     number, cells, problem = last
-    word = folded(str(cells[0])).rstrip(":")
-    if word in _TOTALS and all(folded(row[0]) != word for row in head):
-        problem = f"Line {number} is a row of totals."
+    if says_total(cells[0]) and folded(str(cells[0])) not in map(folded, levels):
+        kind = kind_of_row(cells, (row for line, row, fault in rows() if line < number and not fault), used)
+        if kind == "unclear" and not problem:
+            raise DataError(
+                f"{path}: line {number} could be data or a row of totals. "
+                "Delete it if it is totals, and otherwise move it up."
+            )
+        if kind == "totals":
+            problem = f"Line {number} is a row of totals."
     yield number, cells, problem

@@ -45,7 +45,8 @@ def find_first_row(rows: list[Row], names: Sequence[str], path: Path) -> int:
     for position, row in enumerate(rows):
         if list(map(folded, row)) == wanted:
             return position + 1
-    first = next((at for at, row in enumerate(rows) if len(row) >= len(names) and _filled(row) > 1), 0)
+    wide = next((at for at, row in enumerate(rows) if len(row) >= len(names) and _filled(row) > 1), 0)
+    first = next((at for at in range(wide) if could_be_data(rows[at], rows[wide:], range(len(names)))), wide)
     numeric = _numeric_columns(rows[first + 1 :])
     above = [rows[first][column] for column in numeric if column < len(rows[first])]
     if len(above) > 1 and not any(looks_like_number(cell) or may_be_missing(cell) for cell in above):
@@ -54,6 +55,20 @@ def find_first_row(rows: list[Row], names: Sequence[str], path: Path) -> int:
         skipped = listing(" ".join(row).strip() for row in rows[:first])
         warn(f"The start of {path} is skipped as a title or a header: {skipped}.")
     return first
+
+
+def could_be_data(row: Row, body: list[Row], used: Sequence[int]) -> bool:
+    """Whether its cells suit their columns in `body`, or fill most of those in use with nothing amiss."""
+    cells = {at: cell.strip() for at, cell in enumerate(row) if not may_be_missing(cell)}
+    if not cells or cells[min(cells)].endswith(":"):
+        return False  # A caption, as in "Rows:,1500".
+    numeric = set(_numeric_columns(body)) & cells.keys()
+    numbers = {at for at in numeric if looks_like_number(cells[at])}
+    levels = {at for other in body for at, cell in enumerate(other) if cells.get(at) == cell.strip()}
+    n_suited, n_amiss = len(numbers | levels), len(numeric - numbers - levels)
+    if n_suited or n_amiss:
+        return n_suited >= n_amiss
+    return 2 * len(cells.keys() & used) > len(used)
 
 
 def _filled(row: Row) -> int:

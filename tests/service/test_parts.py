@@ -1,7 +1,9 @@
 """What needs no running service."""
 
 import asyncio
+import logging
 import socket
+import sys
 import threading
 
 import httpx
@@ -18,6 +20,7 @@ from wayforward.service.batching import Batcher
 from wayforward.service.bodies import ExplainBody
 from wayforward.service.capacity import Capacity
 from wayforward.service.gate import Gate
+from wayforward.service.logs import keeping_log, log_failure
 from wayforward.service.questions import Question, explaining
 from wayforward.service.refusals import RefusalError
 from wayforward.service.routes import build_app
@@ -159,7 +162,9 @@ def test_a_model_that_is_down_is_the_services_fault_until_it_is_back(
         raise wf.ModelError("The model raised ConnectionError on every row.")
 
     async def ask(n_requests):
-        async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://test") as client:
+        async with httpx.AsyncClient(
+            transport=httpx.ASGITransport(app), base_url="http://localhost"
+        ) as client:
             body = {"rows": [{"a": 1, "b": 1, "c": 1}] * 2, **options}
             return await asyncio.gather(*(client.post(f"/v1/{route}", json=body) for _ in range(n_requests)))
 
@@ -176,5 +181,46 @@ def test_a_model_that_is_down_is_the_services_fault_until_it_is_back(
     finally:
         batcher.close()
     assert [(answer.status_code, answer.json()["field"]) for answer in failed] == [(500, None)] * 3
+    assert not any("ConnectionError" in answer.text for answer in failed)
     assert "500" in app.openapi()["paths"][f"/v1/{route}"]["post"]["responses"]
     assert before.status_code == 200 and [answer.json() for answer in after] == [before.json()] * 3
+
+
+@pytest.mark.parametrize(
+    ("host", "is_loopback"),
+    [
+        *[(host, True) for host in ("localhost", "LocalHost:80", "127.0.0.2:8000", "[::1]", "[::1]:8000")],
+        *[(host, False) for host in ("", "plans.invalid", "localhost.invalid:80", "127.0.0.1.invalid")],
+    ],
+)
+def test_with_no_token_only_loopback_names_are_answered(explainer, reader, host, is_loopback):
+    async def status(path, token=None, **waived):
+        desk = intake.Intake(reader, Batcher(reader, Capacity()), Capacity())
+        transport = httpx.ASGITransport(build_app(explainer, desk, Capacity(), token, **waived))
+        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
+            return (await client.get(path, headers={"Host": host, "Authorization": "Bearer a"})).status_code
+
+    assert asyncio.run(status("/openapi.json")) == (200 if is_loopback else 403)
+    assert asyncio.run(status("/openapi.json", "a")) == 200
+    assert asyncio.run(status("/openapi.json", any_host=True)) == 200
+    assert asyncio.run(status("/healthz")) == 200
+
+
+@pytest.mark.parametrize(("flags", "any_host"), [([], False), (["--allow-no-token"], True)])
+def test_only_the_flag_waives_the_host(monkeypatch, flags, any_host):
+    monkeypatch.setattr("wayforward.explainer.load", lambda saved, model: None)
+    monkeypatch.setattr(server, "run", lambda explainer, **options: sys.exit(options["any_host"]))
+    monkeypatch.setattr("wayforward.models.files.load_model", lambda *given, **options: None)
+    with pytest.raises(SystemExit) as stop:
+        main(["serve", "x.wf", "--model", "any", *flags])
+    assert stop.value.code is any_host
+
+
+def test_the_log_has_the_models_exceptions_a_line_each(capsys):
+    with keeping_log():
+        logging.getLogger("wayforward.model").warning("It raised %s", "KeyError: a\nINFO \x1b[2J")
+        log_failure(wf.ModelError("It raised OSError: no route"))
+        log_failure(KeyError("a cell"))
+    raised, down, ours = capsys.readouterr().err.splitlines()
+    assert raised.endswith("WARNING It raised KeyError: a\\nINFO \\x1b[2J")
+    assert "ModelError (It raised OSError: no route)" in down and "KeyError (text withheld)" in ours

@@ -304,9 +304,16 @@ def test_a_full_queue_refuses_at_once_stays_healthy_and_recovers(service):
     assert service.results([REJECTED])[0]["status"] == "found"
 
 
+def test_a_models_exception_goes_to_the_log_and_not_to_the_caller(service):
+    for route, options in {"explain": {}, "simulate": {"changes": {"savings": 4}}}.items():
+        reply = service.post([REJECTED | {"income": 2.71828, "note": bank.RAISE}], route, **options).text
+        assert "ValueError" in reply and "Bad incomes" not in reply
+    assert "Bad incomes: [2.71828" in service.log and "Warning: " not in service.log
+
+
 def test_values_stay_out_of_the_log(service):
     row = REJECTED | {"income": SECRET}
-    service.results([row | {"note": bank.WARN}, row | {"note": bank.RAISE}])
+    service.results([row | {"note": bank.WARN}])
     failed = service.post([row | {"note": bank.BREAK}])
     service.post([row], effort=str(SECRET))
     service.client.get(f"/{SECRET}?income={SECRET}")

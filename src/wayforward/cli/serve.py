@@ -22,7 +22,7 @@ def serve(
     ] = 8000,
     allow_no_token: Annotated[
         bool,
-        typer.Option("--allow-no-token", help=f"Listen beyond loopback although {TOKEN_VARIABLE} is unset."),
+        typer.Option("--allow-no-token", help=f"Answer beyond loopback although {TOKEN_VARIABLE} is unset."),
     ] = False,
     max_body_bytes: Annotated[
         int, typer.Option(metavar="N", min=1, help="The largest body of a request.")
@@ -55,4 +55,4 @@ def serve(
     capacity = Capacity(
         max_body_bytes=max_body_bytes, max_rows=max_rows, max_work=max_work, max_queue=max_queue
     )
-    run(explainer, host=host, port=port, token=token, capacity=capacity)
+    run(explainer, host=host, port=port, token=token, capacity=capacity, any_host=allow_no_token)

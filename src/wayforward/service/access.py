@@ -30,6 +30,11 @@ def shows_token(authorization: str, token: str) -> bool:
     return scheme.lower() == "bearer" and hmac.compare_digest(shown.strip().encode(), token.encode())
 
 
+def names_loopback(host_header: str) -> bool:
+    """A web page can point its own name at this machine, but its requests still carry that name."""
+    return _is_loopback(re.sub(r":\d*$", "", host_header).strip("[]").lower())
+
+
 def _is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

@@ -1,4 +1,4 @@
-"""What every request passes through: the token, a quick 429, a line in the log, and a last resort."""
+"""What every request passes through: who may call, a quick 429, a line in the log, and a last resort."""
 
 import asyncio
 import time
@@ -8,7 +8,7 @@ from http import HTTPMethod, HTTPStatus
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from wayforward.service.access import shows_token
+from wayforward.service.access import TOKEN_VARIABLE, names_loopback, shows_token
 from wayforward.service.logs import log, log_failure
 from wayforward.service.refusals import RefusalError, busy
 
@@ -17,11 +17,17 @@ HEALTH = "/healthz"
 
 class Gate:
     def __init__(
-        self, app: ASGIApp, *, token: str | None, paths: Collection[str], is_full: Callable[[], bool]
+        self,
+        app: ASGIApp,
+        *,
+        token: str | None,
+        paths: Collection[str],
+        is_full: Callable[[], bool],
+        any_host: bool = False,
     ) -> None:
         self._app, self._token, self._paths = app, token, paths
         self._is_full, self._busy = is_full, busy().response()
-        self._turned_away = 0
+        self._any_host, self._turned_away = any_host, 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
@@ -32,7 +38,7 @@ class Gate:
             await send(message)
 
         try:
-            self._check_token(scope)
+            self._check_caller(scope)
             # FastAPI's routing would be most of a 429's time, and the model waits for that time too.
             no_room = scope["method"] == "POST" and scope["path"] in self._paths and self._is_full()
             await (self._busy if no_room else self._app)(scope, receive, logged)
@@ -43,11 +49,16 @@ class Gate:
             failure = RefusalError(500, "The model or the service failed. Its log says where.")
             await failure.response()(scope, receive, logged)
 
-    def _check_token(self, scope: Scope) -> None:
-        if self._token is None or scope["path"] == HEALTH:
+    def _check_caller(self, scope: Scope) -> None:
+        if scope["path"] == HEALTH:
             return
-        if not shows_token(Headers(scope=scope).get("authorization", ""), self._token):
-            raise RefusalError(401, "Send the token as Authorization: Bearer TOKEN.", "Authorization")
+        headers = Headers(scope=scope)
+        if self._token is not None:
+            if not shows_token(headers.get("authorization", ""), self._token):
+                raise RefusalError(401, "Send the token as Authorization: Bearer TOKEN.", "Authorization")
+        elif not self._any_host and not names_loopback(headers.get("host", "")):
+            detail = f"Without {TOKEN_VARIABLE}, the service answers only as localhost or a loopback address."
+            raise RefusalError(403, detail, "Host")
 
     def _log(self, scope: Scope, status: int, seconds: float) -> None:
         """429s are only counted: writing a line for each would slow them when they come fastest."""

@@ -18,7 +18,9 @@ from wayforward.service.questions import explaining, simulating
 from wayforward.service.refusals import RefusalError
 
 
-def build_app(explainer: Explainer, intake: Intake, capacity: Capacity, token: str | None) -> FastAPI:
+def build_app(
+    explainer: Explainer, intake: Intake, capacity: Capacity, token: str | None, *, any_host: bool = False
+) -> FastAPI:
     # FastAPI's documentation pages would load scripts from another site.
     app = FastAPI(
         title="wayforward",
@@ -57,7 +59,7 @@ def build_app(explainer: Explainer, intake: Intake, capacity: Capacity, token: s
     openapi.complete(document, explainer._fitted.world.schema, capacity, has_token=token is not None)
     app.openapi = lambda: document  # type: ignore[method-assign]
     paths = {*document["paths"], str(app.openapi_url)}
-    app.add_middleware(Gate, token=token, paths=paths, is_full=intake.is_full)
+    app.add_middleware(Gate, token=token, paths=paths, is_full=intake.is_full, any_host=any_host)
     return app
 
 

@@ -14,7 +14,7 @@ from wayforward.service.batching import Batcher
 from wayforward.service.capacity import Capacity
 from wayforward.service.connection import Connection
 from wayforward.service.intake import Intake
-from wayforward.service.logs import log, logging_without_values
+from wayforward.service.logs import keeping_log, log
 from wayforward.service.routes import build_app
 from wayforward.service.rows import RowReader
 
@@ -26,11 +26,19 @@ _SWITCH_SECONDS = 0.0005
 _IDLE_SECONDS = 75
 
 
-def run(explainer: Explainer, *, host: str, port: int, token: str | None, capacity: Capacity) -> None:
+def run(
+    explainer: Explainer,
+    *,
+    host: str,
+    port: int,
+    token: str | None,
+    capacity: Capacity,
+    any_host: bool = False,
+) -> None:
     """Serve until a signal, then finish the requests in hand."""
     reader = RowReader(explainer._fitted.world.schema)
     batcher = Batcher(reader, capacity)
-    app = build_app(explainer, Intake(reader, batcher, capacity), capacity, token)
+    app = build_app(explainer, Intake(reader, batcher, capacity), capacity, token, any_host=any_host)
     # uvicorn's access log would show whatever a caller put in the path or the query.
     config = uvicorn.Config(
         app,
@@ -49,7 +57,7 @@ def run(explainer: Explainer, *, host: str, port: int, token: str | None, capaci
         finally:
             batcher.close()
 
-    with _listen(host, port) as listener, logging_without_values():
+    with _listen(host, port) as listener, keeping_log():
         _stop_on_signals(server)
         sys.setswitchinterval(_SWITCH_SECONDS)
         log.info("Listening on %s", _url(listener))

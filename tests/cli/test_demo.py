@@ -3,10 +3,8 @@ import shlex
 from pathlib import Path
 
 import pandas as pd
-import pytest
 
-from wayforward import WayforwardError
-from wayforward.cli import demo_folder, demo_loans, demo_text
+from wayforward.cli import demo_loans, demo_text
 
 
 def test_the_printed_commands_give_the_printed_plans(run, tmp_path, monkeypatch):
@@ -45,15 +43,3 @@ def test_the_users_own_file_stops_the_demo_before_any_work(run, tmp_path):
     assert (ran.status, ran.err.count("\n")) == (2, 1)
     assert "'rules.toml'" in ran.err
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"rules.toml": "mine"}
-
-
-def test_a_second_demo_replaces_only_unchanged_files(tmp_path):
-    kept = tmp_path / "new" / "folder"
-    for text in ("first", "second"):
-        (tmp_path / "rules.toml").write_text(text)
-        demo_folder.keep(tmp_path, kept, ["rules.toml"])
-        assert (kept / "rules.toml").read_text() == text
-    (kept / "rules.toml").write_text("edited")
-    with pytest.raises(WayforwardError, match="changed since"):
-        demo_folder.keep(tmp_path, kept, ["rules.toml"])
-    assert (kept / "rules.toml").read_text() == "edited"

@@ -57,10 +57,14 @@ def test_no_edges_is_a_header_alone(rows, run):
         ("--forbid income", "--forbid takes CAUSE,EFFECT, not 'income'"),
         ("--tier incme", "Did you mean 'income'?"),
         ("--algorithm magic", "There is no algorithm 'magic'"),
-        ("--out train.csv", "would overwrite the input"),
     ],
 )
 def test_bad_input_is_one_message_and_no_file(folder, run, options, message):
     ran = run(f"{DISCOVER} {options}")
     assert ran.status == 2 and message in ran.err
     assert not (folder / "edges.csv").exists()
+
+
+def test_the_data_is_never_replaced(folder, run):
+    ran = run("discover train.csv --out train.csv --overwrite")
+    assert ran.status == 2 and "would overwrite the input" in ran.err

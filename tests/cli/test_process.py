@@ -69,7 +69,7 @@ def test_an_interruption_keeps_the_old_file_and_leaves_no_other(folder, number, 
     (folder / "interrupting.py").write_text(INTERRUPTING.format(number=int(number)))
     (folder / name).write_text("old")
     before = {path.name for path in folder.iterdir() if path.is_file()}
-    ran = wayforward(*EXPLAIN, "--model", "interrupting:score", "--out", name)
+    ran = wayforward(*EXPLAIN[:-1], "interrupting:score", "--out", name)
     assert (ran.returncode, ran.stdout, ran.stderr.strip()) == (128 + number, "", "")
     assert (folder / name).read_text() == "old"
     assert {path.name for path in folder.iterdir() if path.is_file()} == before

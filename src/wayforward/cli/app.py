@@ -1,9 +1,11 @@
 """The commands, and how a run ends."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from wayforward._version import __version__
 from wayforward.cli.demo import demo
@@ -18,6 +20,18 @@ from wayforward.errors import WayforwardError
 
 _BAD_INPUT = 2
 
+
+class _Command(TyperCommand):
+    """Refuses to repeat a flag that takes no list. Typer would keep the last value and drop the others."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and not option.multiple:
+                raise WayforwardError(f"{option.opts[-1]} is given {count} times. Give it once.")
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
@@ -26,7 +40,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (demo, init, discover, fit, explain, serve):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
+from wayforward.cli import options
 from wayforward.cli.terminal import show, tell
+from wayforward.errors import WayforwardError
 
 
 def demo(
@@ -13,22 +15,33 @@ def demo(
         Path | None,
         typer.Option(metavar="DIR", help="Keep the inputs, the explainer and a report in this folder."),
     ] = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Try it on simulated loan applicants."""
     from tempfile import TemporaryDirectory
 
-    from wayforward.cli import demo_folder, demo_loans, demo_text
+    from wayforward.cli import demo_loans, demo_text
+    from wayforward.cli.drafts import Drafts
 
-    if out is not None:
-        demo_folder.prepare(out, demo_loans.FILES)
-    with TemporaryDirectory(prefix="wayforward-demo-") as name:
+    with (
+        TemporaryDirectory(prefix="wayforward-demo-")
+        if out is None
+        else Drafts("demo", _made(out), demo_loans.FILES, overwrite).writing()
+    ) as name:
         scratch = Path(name)
         tell("Simulating loan applicants, and training a boosted-tree model that approves or denies them.")
         demo_loans.write_inputs(scratch)
         explainer, applicants, result = demo_loans.fit_and_explain(scratch)
         if out is not None:
             demo_loans.write_report(scratch, explainer, applicants)
-            demo_folder.keep(scratch, out, demo_loans.FILES)
     show(demo_text.examples(applicants, result))
     show(f"\n{result}\n")
     show(demo_text.next_steps(out))
+
+
+def _made(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise WayforwardError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+    return folder

@@ -15,7 +15,9 @@ def discover(
     data: options.Data,
     *,
     out: Annotated[Path, typer.Option(metavar="EDGES", help="Where to write the graph, as CSV.")],
+    overwrite: options.Overwrite = False,
     label: options.Label = None,
+    id_column: options.Id = None,
     rules: Annotated[
         Path | None, typer.Option(metavar="R", help="A TOML file that says what may change.")
     ] = None,
@@ -40,13 +42,13 @@ def discover(
     sheet: options.Sheet = None,
 ) -> None:
     """Draft a causal graph for fit, and say which of its edges to check."""
-    from wayforward.tables.atomic import check_writable
+    from wayforward.cli.drafts import Drafts
 
     tiers = [split_names(text, "--tier") for text in tier or ()]
     forbidden = [_edge(text, "--forbid") for text in forbid or ()]
     required = [_edge(text, "--require") for text in require or ()]
-    check_writable(out)
     refuse_to_overwrite(out, [data, rules])
+    draft = Drafts.of_file("discover", out, overwrite=overwrite)
 
     from wayforward.causal.files import write_graph
     from wayforward.cli.inputs import file_format, read_training
@@ -54,7 +56,7 @@ def discover(
     from wayforward.discovery.review import edges_to_check
 
     given = file_format(names, separator, decimal, encoding, sheet)
-    table, declared = read_training(data, given, label=label, rules=rules)
+    table, declared = read_training(data, given, labels=label, id_column=id_column, rules=rules)
     graph = discover_graph(
         table,
         rules=declared,
@@ -67,7 +69,8 @@ def discover(
     rows = [
         (*ends, round(found["stability"], 2), found["settled"]) for *ends, found in graph.edges(data=True)
     ]
-    write_graph(out, rows, notes=("stability", "settled"))
+    with draft.writing() as scratch:
+        write_graph(scratch / out.name, rows, notes=("stability", "settled"))
     _show_review(out, len(rows), edges_to_check(graph))
 
 

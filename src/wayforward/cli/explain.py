@@ -27,9 +27,7 @@ def explain(
     by: Annotated[
         str | None, typer.Option(metavar="COL", help="In the report, compare the groups in this column.")
     ] = None,
-    id_column: Annotated[
-        str | None, typer.Option("--id", metavar="COL", help="The column that identifies a row.")
-    ] = None,
+    id_column: options.Id = None,
     effort: Annotated[str, typer.Option(metavar="E", help="fast, balanced or thorough.")] = "balanced",
     n_plans: Annotated[int, typer.Option(metavar="N", help="The most plans to give each row.")] = 1,
     margin: Annotated[

@@ -27,6 +27,7 @@ def fit(
     at_most: Annotated[float | None, typer.Option(metavar="P", help="A yes is a score of P or less.")] = None,
     of: Annotated[str | None, typer.Option(metavar="LABEL", help="The class that a cutoff is for.")] = None,
     label: options.Label = None,
+    id_column: options.Id = None,
     graph: Annotated[Path | None, typer.Option(metavar="EDGES", help="A CSV file of cause,effect.")] = None,
     method: Annotated[str, typer.Option(metavar="NAME", help="ciar or relations.")] = "ciar",
     seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**63 - 1, help="The random seed.")] = 0,
@@ -60,7 +61,9 @@ def fit(
 
     given = file_format(names, separator, decimal, encoding, sheet)
     expected, score = model_vocabulary(opened), partial(model_scores, opened, goal)
-    table, declared = read_training(data, given, label=label, rules=rules, expected=expected, score=score)
+    table, declared = read_training(
+        data, given, labels=label, id_column=id_column, rules=rules, expected=expected, score=score
+    )
     causes = None if graph is None else read_graph(graph, columns=list(map(str, table.columns)))
     explainer = Explainer(opened, target=goal, rules=declared, graph=causes, method=method, random_state=seed)
     explainer.fit(table).save(out)

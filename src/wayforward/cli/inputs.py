@@ -9,7 +9,7 @@ from wayforward.cli.options import split_names
 from wayforward.errors import WayforwardError, quoted
 from wayforward.rules.files import with_column_names
 from wayforward.rules.spec import Rules
-from wayforward.tables.reading import Format, Scorer, Vocabulary, read_source, training_table
+from wayforward.tables.reading import Format, Scorer, Source, Vocabulary, read_source, training_table
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
@@ -41,11 +41,23 @@ def read_training(
     data: Path,
     given: Format,
     *,
-    label: str | None,
+    labels: Iterable[str] | None,
+    id_column: str | None,
     rules: Path | None = None,
     expected: Vocabulary | None = None,
     score: Scorer | None = None,
 ) -> tuple[pd.DataFrame, Rules | None]:
-    source = read_source(data, given, expected=expected).without(label)
+    source = read_source(data, given, expected=expected)
+    for name in labels or ():
+        source = source.without(name)
+    if id_column is not None and not _is_index(id_column, source):
+        source = source.without(id_column)
     declared = None if rules is None else read_rules(rules, source.names)
     return training_table(source, declared or Rules(), score), declared
+
+
+def _is_index(name: str, source: Source) -> bool:
+    """`explain` takes a Parquet file's index as an id. In a training table it is no column to begin with."""
+    if source.is_text or not source.path.is_file():
+        return False
+    return read_source(source.path, expected=source.vocabulary, keep_ids=True).name(name) not in source.names

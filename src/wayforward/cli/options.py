@@ -12,7 +12,13 @@ from wayforward.errors import WayforwardError, quoted
 Data = Annotated[
     Path, typer.Argument(metavar="DATA", help="Training rows: CSV, TSV, Excel, Parquet or JSON Lines.")
 ]
-Label = Annotated[str | None, typer.Option(metavar="COL", help="A label column to leave out.")]
+Label = Annotated[
+    list[str] | None, typer.Option(metavar="COL", help="A label column to leave out. May be repeated.")
+]
+Id = Annotated[str | None, typer.Option("--id", metavar="COL", help="The column that identifies a row.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace what is at --out even if somebody wrote or edited it.")
+]
 Model = Annotated[
     str,
     typer.Option(

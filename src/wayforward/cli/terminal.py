@@ -1,15 +1,19 @@
 """Results to standard output and messages to standard error, with nothing that a terminal would obey."""
 
+import logging
 import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 from wayforward.progress import say
+from wayforward.service.logs import handled_by, model_log
 
 # Control characters other than the line feed, and those that reorder or break a line.
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_MOST_REMEMBERED = 1000
 
 
 def printable(text: str) -> str:
@@ -57,16 +61,19 @@ def counting_rows(
         yield lambda rows: bar.advance(task, rows)
 
 
+class _Warnings(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.tell_once = lru_cache(_MOST_REMEMBERED)(lambda text: tell(f"Warning: {text}"))
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.tell_once(record.getMessage())
+
+
 @contextmanager
 def warnings_as_lines() -> Iterator[None]:
-    """Show each warning once, without the file and the line of code that Python would add."""
-    told: set[str] = set()
-
-    def tell_once(message: Warning | str, *details: object, **named: object) -> None:
-        if str(message) not in told:
-            told.add(str(message))
-            tell(f"Warning: {message}")
-
-    with warnings.catch_warnings():
-        warnings.showwarning = tell_once
+    """Show each warning, and each exception of the model, once and without Python's file and line."""
+    handler = _Warnings()
+    with warnings.catch_warnings(), handled_by(handler, model_log):
+        warnings.showwarning = lambda message, *details, **named: handler.tell_once(str(message))
         yield

@@ -1,5 +1,6 @@
 """What a model says of how a file should spell its cells: the words that it remembers, and its scores."""
 
+import logging
 import sys
 import warnings
 from collections import deque
@@ -16,6 +17,7 @@ from wayforward.models.adapters import adapt
 from wayforward.models.judge import Judge
 from wayforward.models.wrappers import held_by, names_of
 from wayforward.rules.spec import Rules
+from wayforward.service.logs import handled_by, model_log
 from wayforward.tables.inference import infer_schema
 from wayforward.tables.reading import Vocabulary
 
@@ -45,7 +47,7 @@ def model_scores(model: Any, target: Any, rows: pd.DataFrame) -> Floats:
         return found.score
 
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), handled_by(logging.NullHandler(), model_log):
             judge = Judge(adapt(model, infer_schema(rows, Rules())), target)
             # A model that refuses a spelling would be asked about every row on its own.
             if not np.isnan(scores(rows.iloc[:: max(1, len(rows) // _TRIAL_ROWS)])).all():

@@ -6,9 +6,11 @@ import polars as pl
 import pytest
 
 import wayforward as wf
+from benchmarks.audits import Setting, draw_audit, rates
 from tests.support.building import fit, uniform_table
 from tests.support.lending import PEOPLE, lender
 from tests.support.methods import Scripted
+from wayforward.evaluation.groups import GroupCounts
 
 
 @cache
@@ -39,6 +41,62 @@ def test_groups_drawn_by_lot_seldom_have_any_gap():
     assert "No gap" in repr(next(audit for audit in audits if not audit.gaps["clear"].any()))
 
 
+def test_skewed_costs_in_small_groups_seldom_make_a_gap():
+    assert rates(Setting((600, *[50] * 6), skew=1.8), 30)["false alarm"] <= 3 / 30
+
+
+@pytest.mark.parametrize("times", [3, 1 / 3])
+def test_a_true_gap_shows_through_skewed_costs(times):
+    gaps = draw_audit(Setting((1000, 300, 300), last_cost=times), seed=0).gaps.query("clear")
+    assert gaps[["group", "measure"]].to_numpy().tolist() == [["2", "cost"]]
+    assert gaps["low"].item() < times - 1 < gaps["high"].item()
+
+
+def of_one_column(cells, **rules):
+    return fit(lambda frame: frame["x"], 6, uniform_table("xy"), **rules).explain(
+        pd.DataFrame({"x": cells, "y": 0})
+    )
+
+
+def test_unscored_rows_are_compared_in_print_and_in_the_report():
+    result = of_one_column([2, 8] * 40 + [2, 8, np.nan] * 20)
+    by = ["town"] * 80 + ["farm"] * 60
+    audit = wf.audit(result, by=by)
+    assert audit.gaps.query("clear")[["measure", "gap"]].to_numpy().tolist() == [["unscored", 1 / 3]]
+    for text in (repr(audit), result.to_html(by=by)):
+        assert "could not be read or scored is 33.3% for farm and 0.0% for town" in text
+    assert '<td data-label="Not assessed">33.3% (20)' in result.to_html(by=by)
+
+
+def test_a_group_that_is_never_scored_is_a_gap_of_100_points_at_most():
+    audit = wf.audit(of_one_column([2, 8] * 15 + [np.nan] * 21), by=["a"] * 30 + ["b"] * 21)
+    gap = audit.gaps.query("clear").iloc[0]
+    assert (gap["measure"], gap["gap"], gap["high"]) == ("unscored", 1, 1) and 0.5 < gap["low"] < 1
+    assert "too few scored rows to compare outcomes for “b”" in repr(audit)
+
+
+def test_rejected_rows_alone_give_no_share_rejected():
+    audit = wf.audit(of_one_column([1, 2, 3] * 20), by=["a", "b"] * 30)
+    assert audit.groups["rejected"].isna().all() and audit.groups["with_plan"].tolist() == [1, 1]
+    assert repr(audit).endswith("the share rejected is not compared: explain the accepted rows too.")
+
+
+def test_costs_that_are_all_equal_make_no_gap():
+    assert not wf.audit(of_one_column([3, 9] * 70), by=["a"] * 96 + ["b"] * 44).gaps["clear"].any()
+
+
+def test_labels_typed_differently_are_one_group_under_the_commonest():
+    result = of_one_column([0] * 7, immutable=["x"])
+    by = ["north  east", "North East", "North East ", "NORTH\u00a0EAST", "South", "\u200b", None]
+    audit = wf.audit(result, by=by)
+    assert audit.groups["rows"].to_dict() == {"North East": 4, "(missing)": 2, "South": 1}
+    assert audit.no_way_out["group"].tolist()[:4] == ["North East"] * 4
+    counts = GroupCounts()
+    for label in ("south", "South", "South"):
+        counts.add(result.summary[:1], result.steps, [label], result._wording)
+    assert {name: group.statuses.total() for name, group in counts.largest_first.items()} == {"South": 3}
+
+
 def test_figures_and_intervals_match_the_textbook():
     result, group = planted()
     own, summary = wf.audit(result, by=group).groups.loc["b"], result.summary[group == "b"]
@@ -54,7 +112,7 @@ def test_figures_and_intervals_match_the_textbook():
 
 def test_the_seed_alone_decides_the_intervals():
     result, group = planted()
-    first, again, other = (wf.audit(result, by=group, random_state=seed).groups for seed in (1, 1, 2))
+    first, again, other = (wf.audit(result, by=group, random_state=seed).gaps for seed in (1, 1, 2))
     assert first.equals(again) and not first.equals(other)
 
 

@@ -1,16 +1,18 @@
 """Whether some groups of people are rejected more, helped less or asked for more."""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from wayforward.arrays import Floats
+from wayforward.arrays import Ints
 from wayforward.errors import WayforwardError, quoted
 from wayforward.evaluation.groups import Group, GroupCounts, group_labels
+from wayforward.evaluation.intervals import FEWEST_ROWS, Estimates, mean_costs, shares
+from wayforward.evaluation.shuffles import SINGLE_WIDTH, joint_width, shuffled_costs, shuffled_shares
 from wayforward.report.rule_text import joined
 from wayforward.report.text import Wording
 
@@ -23,15 +25,15 @@ MEASURES = {
     "impossible": "share of the rejected with no possible plan",
     "not_found": "share of the rejected with no plan found",
     "cost": "mean cost of a plan",
+    "unscored": "share that could not be read or scored",
 }
-FEWEST_ROWS = 20
 _TOO_FEW = {
-    "rejected": "rows to compare",
+    "unscored": "rows to compare",
+    "rejected": "scored rows to compare outcomes",
     "with_plan": "rejected rows to compare plans or costs",
     "cost": "plans to compare costs",
 }
-_RESAMPLES = 2000
-_CONFIDENCE = 0.95
+_NONE_ACCEPTED = "No row was accepted, so the share rejected is not compared: explain the accepted rows too."
 _COUNTS = ("rows", "n_invalid", "n_rejected", "n_with_plan", "n_impossible", "n_not_found")
 _GAP_COLUMNS = {
     "group": object,
@@ -43,30 +45,20 @@ _GAP_COLUMNS = {
 }
 
 
-@dataclass(frozen=True)
-class _Estimate:
-    value: float
-    resampled: Floats | None
-    """None where there are too few rows to resample."""
-
-    @property
-    def interval(self) -> list[float]:
-        if self.resampled is None:
-            return [np.nan, np.nan]
-        tail = (1 - _CONFIDENCE) / 2
-        return list(np.quantile(self.resampled, [tail, 1 - tail]))
-
-
 class Audit:
     """Groups compared. It prints the gaps that chance does not explain. Its tables are pandas frames."""
 
     def __init__(self, counts: GroupCounts, wording: Wording, seed: int, no_way_out: Any = None) -> None:
-        groups, rng = counts.largest_first, np.random.default_rng(seed)
-        estimates = {name: _estimates(group, rng) for name, group in groups.items()}
+        groups = counts.largest_first
+        table = pd.DataFrame(map(_counts, groups.values()), pd.Index(list(groups), name="group"), _COUNTS)
+        stages = _stages(table)
+        estimates = _estimates(stages, list(groups.values()))
+        width = joint_width(_shuffled(stages, list(groups.values()), np.random.default_rng(seed)))
+        self._none_accepted = not stages["rejected"].any() and table["n_rejected"].any()
         self._wording = wording
-        self.groups = _groups_table(groups, estimates)
+        self.groups = _groups_table(table, estimates)
         """One row a group, largest first: counts, and each measure with the ends of its 95% interval."""
-        self.gaps = _gaps_table(estimates)
+        self.gaps = _gaps_table(list(groups), estimates, width)
         """Each measure less that of the largest group. A gap is `clear` if its interval leaves out zero."""
         self.actions = _actions_table(groups)
         """What each group's best plans ask for, commonest first."""
@@ -83,7 +75,11 @@ class Audit:
     def _untested(self) -> Iterator[str]:
         """Without this, too few rows would read as no gap."""
         left = self.groups
+        if self._none_accepted:
+            yield _NONE_ACCEPTED
         for measure, lacking in _TOO_FEW.items():
+            if measure == "rejected" and self._none_accepted:
+                continue
             few = left[f"{measure}_low"].isna()
             if names := [f"“{name}”" for name in left.index[few]]:
                 yield f"There are too few {lacking} for {joined(names)}: that takes {FEWEST_ROWS}."
@@ -115,13 +111,13 @@ def shown(measure: str, value: float) -> str:
 
 
 def audit(result: "Result", *, by: Any, random_state: int = 0) -> Audit:
-    """Compare groups by who is rejected, who gets a plan, and what it costs.
+    """Compare groups by who cannot be scored, who is rejected, who gets a plan, and what it costs.
 
     Args:
         result: What `explain` gave, for accepted rows too, since the share rejected counts them.
         by: The group of each row, such as `X["sex"]`. It need not be a feature. With several columns,
             each combination is a group.
-        random_state: The seed of the bootstrap.
+        random_state: The seed of the permutation test.
     """
     if not hasattr(result, "_tables"):
         raise WayforwardError(f"audit takes a result of explain, not a {type(result).__name__}.")
@@ -130,7 +126,7 @@ def audit(result: "Result", *, by: Any, random_state: int = 0) -> Audit:
     summary, labels, counts = result._tables.summary, labels_for(result, by), GroupCounts()
     counts.add(summary, result._tables.steps, labels, result._wording)
     people = summary[["status", "reason"]].copy()
-    people.insert(0, "group", labels)
+    people.insert(0, "group", counts.names_of(labels))
     people.insert(0, "row", np.arange(len(people)))
     stuck = people[people["status"].isin(["impossible", "not_found"])]
     return Audit(counts, result._wording, int(random_state), stuck)
@@ -146,59 +142,53 @@ def _counts(group: Group) -> tuple[int, ...]:
     return group.statuses.total(), group.statuses["invalid_input"], sum(outcomes), *outcomes
 
 
-def _estimates(group: Group, rng: np.random.Generator) -> dict[str, _Estimate]:
-    rows, invalid, rejected, *outcomes = _counts(group)
-    shares = [_share(rejected, rows - invalid, rng), *(_share(count, rejected, rng) for count in outcomes)]
-    return dict(zip(MEASURES, [*shares, _mean_cost(group, rng)], strict=True))
+def _stages(table: pd.DataFrame) -> dict[str, Ints]:
+    """How all rows split, then the scored, then the rejected: outcomes by groups."""
+    rows, invalid, rejected, *outcomes = table.to_numpy(np.int64).T
+    accepted = rows - invalid - rejected
+    return {
+        "unscored": np.array([invalid, rows - invalid]),
+        # Rows that are all rejected were most likely chosen for it, and say nothing of who is.
+        "rejected": np.array([rejected, accepted]) * accepted.any(),
+        "outcome": np.array(outcomes),
+    }
 
 
-def _share(count: int, total: int, rng: np.random.Generator) -> _Estimate:
-    if total < FEWEST_ROWS:
-        return _Estimate(count / total if total else np.nan, None)
-    # Resampling none in thirty would give none every time, which claims a certainty that there is not.
-    chance = np.clip(count, 1, total - 1) / total
-    return _Estimate(count / total, rng.binomial(total, chance, _RESAMPLES) / total)
+def _estimates(stages: dict[str, Ints], groups: list[Group]) -> dict[str, Estimates]:
+    unscored, rejected, outcomes = (
+        [shares(own, split.sum(axis=0)) for own in split] for split in stages.values()
+    )
+    totals, variances = np.array([g.total_cost for g in groups]), np.array([g.cost_variance for g in groups])
+    costs = mean_costs(totals, variances, stages["outcome"][0])
+    return dict(zip(MEASURES, [rejected[0], *outcomes, costs, unscored[0]], strict=True))
 
 
-def _mean_cost(group: Group, rng: np.random.Generator) -> _Estimate:
-    total = group.costs.total()
-    mean = group.total_cost / total if total else np.nan
-    if total < FEWEST_ROWS:
-        return _Estimate(mean, None)
-    costs, counts = np.array(sorted(group.costs.items())).T
-    drawn = rng.multinomial(total, counts / total, _RESAMPLES)
-    return _Estimate(mean, mean + (drawn - counts) @ costs / total)
+def _shuffled(stages: dict[str, Ints], groups: list[Group], rng: np.random.Generator) -> list[Estimates]:
+    """Each stage is shuffled by itself, so that a true gap in one does not bend the test of the next."""
+    unscored, rejected, outcomes = (shuffled_shares(split, rng) for split in stages.values())
+    costs = sum((group.costs for group in groups), Counter[float]())
+    means = [shuffled_costs(costs, stages["outcome"][0], rng)] if costs else []
+    return [unscored[0], rejected[0], *outcomes, *means]
 
 
-def _groups_table(groups: dict[str, Group], estimates: dict[str, dict[str, _Estimate]]) -> pd.DataFrame:
+def _groups_table(counts: pd.DataFrame, estimates: dict[str, Estimates]) -> pd.DataFrame:
+    columns = {
+        measure + end: values
+        for measure, own in estimates.items()
+        for end, values in zip(("", "_low", "_high"), (own.values, *own.interval(SINGLE_WIDTH)), strict=True)
+    }
+    return counts.assign(**columns)
+
+
+def _gaps_table(names: list[str], estimates: dict[str, Estimates], width: float) -> pd.DataFrame:
+    gaps = {measure: np.column_stack(own.gaps(width)) for measure, own in estimates.items()}
     rows = [
-        [*_counts(group), *(part for one in estimates[name].values() for part in (one.value, *one.interval))]
-        for name, group in groups.items()
-    ]
-    columns = [*_COUNTS, *(measure + end for measure in MEASURES for end in ("", "_low", "_high"))]
-    return pd.DataFrame(rows, index=pd.Index(list(groups), name="group"), columns=columns)
-
-
-def _gaps_table(estimates: dict[str, dict[str, _Estimate]]) -> pd.DataFrame:
-    """The intervals hold all at once (max-t), so that many comparisons do not make a gap by chance."""
-    names = list(estimates)
-    pairs = [(name, measure) for name in names[1:] for measure in MEASURES]
-    gaps, spreads, largest = np.zeros(len(pairs)), np.full(len(pairs), np.nan), np.zeros(_RESAMPLES)
-    for at, (name, measure) in enumerate(pairs):
-        own, reference = estimates[name][measure], estimates[names[0]][measure]
-        gaps[at] = own.value - reference.value
-        if own.resampled is not None and reference.resampled is not None:
-            drawn = own.resampled - reference.resampled
-            # Equal costs still differ in their last bits.
-            spreads[at] = max(drawn.std(), 1e-9)
-            largest = np.maximum(largest, np.abs(drawn - drawn.mean()) / spreads[at])
-    reaches = max(float(np.quantile(largest, _CONFIDENCE)), 1.0) * spreads
-    rows = [
-        (name, names[0], measure, gap, gap - reach, gap + reach)
-        for (name, measure), gap, reach in zip(pairs, gaps, reaches, strict=True)
+        (name, names[0], measure, *gaps[measure][at])
+        for at, name in enumerate(names[1:])
+        for measure in MEASURES
     ]
     table = pd.DataFrame(rows, columns=list(_GAP_COLUMNS)).astype(_GAP_COLUMNS)
-    return table.assign(clear=np.abs(gaps) > reaches)
+    return table.assign(clear=(table["low"] > 0) | (table["high"] < 0))
 
 
 def _actions_table(groups: dict[str, Group]) -> pd.DataFrame:

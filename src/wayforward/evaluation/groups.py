@@ -11,6 +11,7 @@ from wayforward.errors import DataError
 from wayforward.report.text import Wording, direction
 from wayforward.tables.cells import level_text, round_significant
 from wayforward.tables.frames import as_pandas, container_of
+from wayforward.tables.spelling import folded, trimmed
 
 MOST_GROUPS = 50
 _MISSING = "(missing)"
@@ -25,33 +26,56 @@ class Group:
     """Rounded, so that there are only so many. They give the spread, and `total_cost` the mean."""
     actions: Counter[tuple[str, str]] = field(default_factory=Counter)
     """How many best plans ask for each feature and change."""
+    spellings: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def name(self) -> str:
+        """Its label as it was most often typed."""
+        return min(self.spellings, key=lambda text: (-self.spellings[text], text))
+
+    @property
+    def cost_variance(self) -> float:
+        if self.costs.total() < 2:
+            return np.nan
+        costs, counts = zip(*sorted(self.costs.items()), strict=True)
+        return float(np.cov(costs, fweights=counts))
 
 
 class GroupCounts:
+    """Labels that differ only in how they were typed are one group."""
+
     def __init__(self) -> None:
         self._groups: defaultdict[str, Group] = defaultdict(Group)
 
     @property
     def largest_first(self) -> dict[str, Group]:
-        return dict(sorted(self._groups.items(), key=lambda entry: (-entry[1].statuses.total(), entry[0])))
+        groups = sorted(self._groups.values(), key=lambda group: (-group.statuses.total(), group.name))
+        return {group.name: group for group in groups}
+
+    def names_of(self, labels: list[str]) -> list[str]:
+        """The name of each label's group, for labels that were added."""
+        names = {label: self._groups[folded(label)].name for label in set(labels)}
+        return [names[label] for label in labels]
 
     def add(self, summary: pd.DataFrame, steps: pd.DataFrame, labels: list[str], wording: Wording) -> None:
         """`labels` has the group of each row of `summary`."""
-        if len(self._groups.keys() | set(labels)) > MOST_GROUPS:
+        keys = {label: folded(label) for label in set(labels)}
+        if len(self._groups.keys() | keys.values()) > MOST_GROUPS:
             raise DataError(f"An audit compares at most {MOST_GROUPS} groups. Put these into bands first.")
         costs = summary["cost"].to_numpy()
         rounded = round_significant(costs, _COST_DIGITS).tolist()
         for label, status, cost, short in zip(
             labels, summary["status"].tolist(), costs, rounded, strict=True
         ):
-            group = self._groups[label]
+            group = self._groups[keys[label]]
+            group.spellings[label] += 1
             group.statuses[status] += 1
             if status == "found":
                 group.total_cost += cost
                 group.costs[short] += 1
         for step in steps[(steps["plan"] == 0) & (steps["kind"] == "action")].itertuples():
             change = {1: "raise", -1: "lower", 0: f"to {step.after_level}"}[direction(step, wording)]
-            self._groups[labels[step.row]].actions[step.feature, change] += 1
+            self._groups[keys[labels[step.row]]].actions[step.feature, change] += 1
 
 
 def group_labels(by: Any, n_rows: int, index: pd.Index | None = None) -> list[str]:
@@ -75,7 +99,7 @@ def group_names(by: Any) -> list[str]:
 
 def _texts(cells: pd.Series) -> list[str]:
     pairs = zip(cells.tolist(), cells.isna().tolist(), strict=True)
-    return [_MISSING if missing else level_text(cell).strip() or _MISSING for cell, missing in pairs]
+    return [_MISSING if missing else trimmed(level_text(cell)) or _MISSING for cell, missing in pairs]
 
 
 def _as_frame(by: Any) -> pd.DataFrame:

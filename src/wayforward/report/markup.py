@@ -6,7 +6,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from wayforward.evaluation.audits import FEWEST_ROWS, MEASURES, Audit, shown
+from wayforward.evaluation.audits import MEASURES, Audit, shown
+from wayforward.evaluation.intervals import FEWEST_ROWS
 from wayforward.report import text
 from wayforward.report.tables import Tables
 

@@ -171,11 +171,38 @@ def test_unreadable_cells_add_no_distance_and_may_not_change():
     )
 
 
-def test_doubtful_input_warns():
-    with pytest.warns(wf.WayforwardWarning, match="4 of the 4 rows already meet the target"):
-        assert score(target=wf.AtMost(2))["validity"] == 0.25
-    with pytest.warns(wf.WayforwardWarning, match="matched by index"):
-        assert score(ENDS.set_axis([0, 1, 2]), ROWS[:3].set_axis([2, 1, 0]))["proximity"] == pytest.approx(1)
+@pytest.mark.parametrize("end", [[], [50]])
+def test_rows_already_accepted_are_left_out_of_every_metric(end):
+    rows = pd.concat([pd.DataFrame({"a": 5.0, "b": 0.0, "job": "x"}, index=[50]), ROWS])
+    ends = pd.concat([rows.loc[end].assign(b=9.0), ENDS])
+    options = {"graph": GRAPH, "relations": [("a", "b")], "log_density": lambda rows: -rows[["b"]].abs()}
+    pd.testing.assert_series_equal(score(ends, rows, **options), score(**options))
+
+
+@pytest.mark.parametrize(
+    ("rows", "ends"),
+    [
+        ([3, 2, 0, 1], pd.RangeIndex(4)),
+        ([3, 2, 0, 1], [0, 1, 3]),  # Numbered from 0, and then the failures dropped.
+        (pd.RangeIndex(4), pd.RangeIndex(3)),  # The failures dropped, and then numbered.
+        ([10, 20, 30, 40], [20, 30, 40, 50]),
+        ([7, 7, 8, 9], [9, 8, 7, 7]),
+        (None, [3, 2, 0, 1]),
+    ],
+)
+def test_a_pairing_in_doubt_is_refused(rows, ends):
+    rows = ROWS.to_numpy() if rows is None else ROWS.set_axis(rows)
+    with pytest.raises(wf.DataError, match="not clear which counterfactual is whose"):
+        score(ROWS[: len(ends)].assign(a=3.0).set_axis(ends), rows)
+
+
+@pytest.mark.parametrize("index", [pd.RangeIndex(4), [3, 2, 0, 1], [7, 7, 8, 7]])
+def test_steps_confirm_the_index_of_a_short_table(index):
+    scores = score(ENDS.set_axis(index[:3]), ROWS.set_axis(index), steps=STEPS)
+    pd.testing.assert_series_equal(scores, score(steps=STEPS))
+
+
+def test_a_counterfactual_with_no_score_is_not_valid():
     with pytest.warns(wf.WayforwardWarning, match="returned NaN on 1 of 3 counterfactuals"):
         assert score(model=lambda table: table["a"].mask(table["a"] == 4))["validity"] == 0.25
 
@@ -196,6 +223,7 @@ def test_doubtful_input_warns():
         ({"ends": ENDS.drop(columns="b")}, wf.DataError, "`counterfactuals` lacks columns .* 'b'"),
         ({"ends": ENDS.assign(a=[1, "many", 2])}, wf.DataError, "Row 20 of `counterfactuals` .* 'many'"),
         ({"ends": None}, wf.DataError, "not a NoneType"),
+        ({"target": wf.AtMost(2)}, wf.DataError, "Every row already meets the target"),
         ({"rows": ROWS[:0]}, wf.DataError, "`rows` is empty"),
         ({"rules": {"immutable": []}}, wf.RuleError, "not as a dict"),
         ({"graph": [("a", "c")]}, wf.GraphError, "'c', which is not a column"),

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import wayforward as wf
+from tests.support.building import fit, uniform_table
 from tests.support.methods import Untrained
 from wayforward.datasets.hidden_causes import draw_with_hidden_causes, play_actions
 
@@ -26,6 +27,20 @@ def test_actions_worked_out_from_the_graph_are_the_plans_own():
     assert stated["constraint"] == 1
     assert stated["action_sparsity_numeric"] > stated["sparsity_numeric"]
     pd.testing.assert_series_equal(inferred, stated, atol=0.02)
+
+
+@pytest.mark.parametrize("index", [[1, 0, 3, 2], [0, 1, 3, 2], list("pqrs")])
+def test_a_results_own_counterfactuals_need_no_steps(index):
+    rows, set_up = (
+        pd.DataFrame({"a": [1, 2, 8, 9], "b": [3, 4, 5, 6]}, index),
+        {"model": lambda table: table["a"]},
+    )
+    result = fit(set_up["model"], 6, uniform_table("ab")).explain(rows)
+    for own in (result, wf.Result.from_json(result.to_json())):
+        scores = wf.evaluate(
+            rows, own.counterfactuals, target=wf.AtLeast(6), train=uniform_table("ab"), **set_up
+        )
+        assert scores[["validity", "sparsity_numeric"]].tolist() == [1, 0.5]
 
 
 def test_plans_play_out_in_the_true_world():

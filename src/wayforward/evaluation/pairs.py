@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wayforward.arrays import Bools, Floats, Ints
-from wayforward.errors import DataError, listing, quoted, warn
+from wayforward.errors import DataError, listing, quoted
 from wayforward.tables.frames import as_pandas
 from wayforward.tables.schema import Feature, Kind, Schema
 from wayforward.tables.table import Table
@@ -64,46 +64,67 @@ def read_table(schema: Schema, frame: pd.DataFrame, name: str) -> Table:
     return table
 
 
-def match(rows: Table, counterfactuals: Any, planned: Ints | None) -> tuple[Ints, Table]:
+def match(rows: Table, counterfactuals: Any, planned: Ints | None, *, indexed: bool) -> tuple[Ints, Table]:
     """The counterfactuals that are not blank, and the position of each one's row.
 
-    `planned` is the rows that have steps, which place a short table that has no index.
+    `planned` is the rows that have steps, which place a short table. `indexed` says that the rows came with
+    an index of their own.
     """
     schema = rows.schema
     if isinstance(counterfactuals, list | tuple) and not counterfactuals:
         counterfactuals = rows.frame.iloc[:0]
     frame = as_pandas(counterfactuals, schema.column_names)
-    if isinstance(counterfactuals, pd.DataFrame):
-        positions = _by_index(rows.frame.index, frame.index)
+    index = rows.frame.index
+    if isinstance(counterfactuals, pd.DataFrame) and (indexed or frame.index.isin(index).all()):
+        if not (indexed or frame.index.is_monotonic_increasing):
+            raise DataError(
+                "It is not clear which counterfactual is whose: `rows` has no index, and theirs is out of "
+                "order. Pass `rows` as a DataFrame with the index that they refer to."
+            )
+        positions = _by_index(index, frame.index, planned)
     elif planned is not None and len(planned) == len(frame):
         positions = planned
     else:
-        positions = _by_position(len(rows), len(frame), "they have no index")
+        positions = _by_position(len(rows), len(frame), "there is no index to go by")
     names = {str(name) for name in schema.column_names}
     own = frame.loc[:, [str(column) in names for column in frame.columns]]
     given = own.notna().to_numpy(bool).any(axis=1)
     return positions[given], read_table(schema, frame[given], "counterfactuals")
 
 
-def _by_index(rows: pd.Index, ends: pd.Index) -> Ints:
+def _by_index(rows: pd.Index, ends: pd.Index, planned: Ints | None) -> Ints:
+    """An index may hold the rows' labels, or only count from 0. One that could do either is refused."""
     if rows.equals(ends) or not len(ends):
         return np.arange(len(ends))
+    if planned is not None and rows[planned].equals(ends):
+        return planned
+    counted = pd.RangeIndex(len(ends))
+    if ends.equals(counted) and not ends.isin(rows).all():
+        return _by_position(len(rows), len(ends), "they are numbered from 0")
+    if isinstance(ends, pd.RangeIndex) and ends.equals(counted):
+        raise _unclear("they are numbered from 0, which may or may not be their rows' labels")
+    if len(strangers := ends[~ends.isin(rows)]):
+        raise _unclear(f"`rows` has no index {quoted(strangers[0])}")
     if not rows.is_unique:
-        return _by_position(len(rows), len(ends), "the index of `rows` has repeats")
-    positions: Ints = rows.get_indexer(ends)
-    if (positions < 0).any():
-        return _by_position(len(rows), len(ends), f"`rows` has no index {quoted(ends[positions < 0][0])}")
+        raise _unclear("the index of `rows` has repeats")
     if not ends.is_unique:
         raise DataError(
             f"More than one counterfactual has the index {quoted(ends[ends.duplicated()][0])}. "
             "Give each row at most one, under that row's index."
         )
-    if ends.equals(pd.RangeIndex(len(rows))):
-        warn(
-            "The counterfactuals are numbered from 0, and the rows have those labels in another order. They "
-            "were matched by index; to match them by position, pass counterfactuals.set_axis(rows.index)."
-        )
+    positions: Ints = rows.get_indexer(ends)
+    could_count = ends.isin(pd.RangeIndex(len(rows))).all() and ends.is_monotonic_increasing
+    if could_count and (np.diff(positions) < 0).any():
+        raise _unclear("their index may hold positions, or labels of `rows` in another order")
     return positions
+
+
+def _unclear(reason: str) -> DataError:
+    return DataError(
+        f"It is not clear which counterfactual is whose: {reason}. If they are in the rows' order, one for "
+        "each row, pass counterfactuals.set_axis(rows.index). If their index holds their rows' labels, pass "
+        "counterfactuals.reindex(rows.index)."
+    )
 
 
 def _by_position(n_rows: int, n_ends: int, reason: str) -> Ints:

@@ -48,8 +48,8 @@ def evaluate(
     """Score counterfactuals from any source. A metric that does not apply is NaN.
 
     Args:
-        rows: The rows that the model rejected.
-        counterfactuals: At most one a row, matched by index, or else by position where the lengths agree.
+        rows: The original rows. Those that the model already accepts are left out of every metric.
+        counterfactuals: At most one a row, under that row's index, or one for each row, in order.
             A row that has none, or one that is all missing, counts as not valid.
         model: As for `Explainer`.
         target: As for `Explainer`.
@@ -73,18 +73,21 @@ def evaluate(
     if not len(starts):
         raise DataError("`rows` is empty, so there is nothing to score.")
     stated = None if steps is None else read_steps(steps, schema, len(starts))
-    positions, ends = match(starts, counterfactuals, None if stated is None else np.unique(stated.rows))
+    planned = None if stated is None else np.unique(stated.rows)
+    positions, ends = match(starts, counterfactuals, planned, indexed=isinstance(rows, pd.DataFrame))
     causal = graph if isinstance(graph, CausalModel) else CausalModel([] if graph is None else graph)
     mechanisms = fit_mechanisms(causal, schema, training.values, seed=0, skip=limits.formulas)
 
-    accepted = _validity(Judge(adapt(model, schema), target), training, starts, ends)
-    pairs = pair_up(starts, positions, ends)
+    judge = Judge(adapt(model, schema), target)
+    in_need = _in_need(judge, training, starts)
+    given = np.flatnonzero(in_need[positions])
+    pairs, accepted = pair_up(starts, positions, ends).take(in_need[positions]), _validity(judge, ends, given)
     valid = pairs.take(accepted)
     actions = _worked_out(valid, limits, mechanisms) if stated is None else stated_actions(valid, stated)
-    sides = (starts, valid.rows), (ends, np.flatnonzero(accepted))
+    sides = (starts, valid.rows), (ends, given[accepted])
     scores = _edge_scores(sides, causal, mechanisms, training, log_density)
     metrics = {
-        "validity": len(valid) / len(starts),
+        "validity": len(valid) / in_need.sum(),
         "causal_edge_score": average(scores),
         "causal_edge_score_median": float(np.median(scores)) if len(scores) else np.nan,
         "constraint": np.nan if rules is None else average(_keeps_rules(valid, actions, limits)),
@@ -109,20 +112,22 @@ def _for_model(table: Table, rows: Ints) -> pd.DataFrame:
     return table.for_model(rows, table.values[rows])
 
 
-def _validity(judge: Judge, train: Table, starts: Table, ends: Table) -> Bools:
-    """CIAR eq. 20 for each counterfactual, by the model's own decision."""
+def _in_need(judge: Judge, train: Table, starts: Table) -> Bools:
+    """The rows that the model does not accept already."""
     sample = np.random.default_rng(0).permutation(len(train))[:_MOST_CALIBRATION_ROWS]
     calibrate(judge, lambda at: _for_model(train, sample[at]), len(sample))
     before, _ = judge.score(lambda at: _for_model(starts, at), len(starts), ask=True)
-    if already := int(before.accepted.sum()):
-        warn(
-            f"{already:,} of the {len(starts):,} rows already meet the target, and are scored like the rest. "
-            "Check the target, and pass only the rows that the model rejects."
-        )
-    after, failures = judge.score(lambda at: _for_model(ends, at), len(ends), ask=True)
+    if before.accepted.all():
+        raise DataError("Every row already meets the target, so there is nothing to score. Check the target.")
+    return ~before.accepted
+
+
+def _validity(judge: Judge, ends: Table, given: Ints) -> Bools:
+    """CIAR eq. 20 for each of these counterfactuals, by the model's own decision."""
+    after, failures = judge.score(lambda at: _for_model(ends, given[at]), len(given), ask=True)
     if unanswered := int(np.isnan(after.score).sum()):
         cause = after.cause(after.first_silent(failures), failures)
-        warn(f"The model {cause} on {unanswered:,} of {len(ends):,} counterfactuals. They are not valid.")
+        warn(f"The model {cause} on {unanswered:,} of {len(given):,} counterfactuals. They are not valid.")
     return after.accepted
 
 

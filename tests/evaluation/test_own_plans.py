@@ -29,7 +29,7 @@ def test_actions_worked_out_from_the_graph_are_the_plans_own():
     pd.testing.assert_series_equal(inferred, stated, atol=0.02)
 
 
-@pytest.mark.parametrize("index", [[1, 0, 3, 2], [0, 1, 3, 2], list("pqrs")])
+@pytest.mark.parametrize("index", [pd.RangeIndex(4), [1, 0, 3, 2], [0, 1, 3, 2], list("pqrs")])
 def test_a_results_own_counterfactuals_need_no_steps(index):
     rows, set_up = (
         pd.DataFrame({"a": [1, 2, 8, 9], "b": [3, 4, 5, 6]}, index),

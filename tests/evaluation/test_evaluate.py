@@ -247,3 +247,12 @@ def test_a_counterfactual_with_no_score_is_not_valid():
 def test_bad_input_is_named(options, error, message):
     with pytest.raises(error, match=message):
         score(**options)
+
+
+def test_a_counterfactual_with_two_jobs_is_not_valid():
+    train, rows, ends = (
+        pd.get_dummies(table.astype({"job": pd.CategoricalDtype(["x", "y"])}))
+        for table in (TRAIN, ROWS, ENDS)
+    )
+    assert score(ends, rows, train=train)["validity"] == 2 / 4
+    assert score(ends.assign(job_x=True), rows, train=train)["validity"] == 1 / 4

@@ -80,7 +80,7 @@ def test_an_unseen_level_that_the_model_refuses_is_invalid_input():
     explainer = fit(lambda frame: frame["a"] + [{"A": 0, "B": 0}[city] for city in frame["city"]], 5, table)
     result = explainer.explain(pd.DataFrame({"a": 0, "city": ["A", "C", "B"]}))
     assert statuses(result) == ["found", "invalid_input", "found"]
-    assert result.summary["reason"].iloc[1] == "'city' is 'C', and the model raised KeyError: 'C'"
+    assert result.summary["reason"].iloc[1] == "'city' is 'C', and the model raised KeyError."
 
 
 def test_a_query_with_its_own_category_list_is_shown_with_the_training_codes():

@@ -53,11 +53,15 @@ def apart(feature: Feature, first: Floats, second: Floats) -> Bools:
     return np.asarray(np.abs(second - first) > _SHARE_OF_SD * feature.sd + _SHARE_OF_VALUE * np.abs(first))
 
 
-def read_table(schema: Schema, frame: pd.DataFrame, name: str) -> Table:
+def _table(schema: Schema, frame: pd.DataFrame, name: str) -> Table:
     present = {str(column) for column in frame.columns}
     if missing := [column for column in schema.column_names if str(column) not in present]:
         raise DataError(f"`{name}` lacks columns that `train` has: {listing(missing)}.")
-    table = Table(schema, frame)
+    return Table(schema, frame)
+
+
+def read_table(schema: Schema, frame: pd.DataFrame, name: str) -> Table:
+    table = _table(schema, frame, name)
     if table.problems:
         row = min(table.problems)
         raise DataError(f"Row {quoted(frame.index[row])} of `{name}` cannot be read: {table.problems[row]}")
@@ -89,6 +93,9 @@ def match(rows: Table, counterfactuals: Any, planned: Ints | None, *, indexed: b
     names = {str(name) for name in schema.column_names}
     own = frame.loc[:, [str(column) in names for column in frame.columns]]
     given = own.notna().to_numpy(bool).any(axis=1)
+    if any(feature.one_hot for feature in schema.features):
+        # Tools that move dummies one by one give rows that cannot exist, which is no way to a yes.
+        given = given & ~np.isin(np.arange(len(frame)), [*_table(schema, frame, "counterfactuals").clashes])
     return positions[given], read_table(schema, frame[given], "counterfactuals")
 
 

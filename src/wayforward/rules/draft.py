@@ -12,6 +12,7 @@ from wayforward.rules import guesses
 from wayforward.rules.defaults import read_columns, rule_name, why_immutable
 from wayforward.rules.spec import Rules
 from wayforward.tables.cells import level_text
+from wayforward.tables.rarity import with_rare
 from wayforward.tables.schema import Feature, Kind
 
 _LEVELS_SHOWN, _LONGEST_LEVEL, _WIDEST_NAME, _MOST_RANKS = 4, 24, 32, 20
@@ -40,7 +41,7 @@ def draft_rules(table: pd.DataFrame) -> str:
     numbers = [(name, feature) for name, feature in free.items() if feature.kind is Kind.NUMBER]
     sections = [
         _INTRODUCTION.format(rows=len(table)),
-        _columns(features, cells.values()),
+        _columns([with_rare(feature, table, ()) for feature in features], cells.values()),
         _list("immutable", "Never change, not even as an effect.", _entries(fixed) or [_NO_TRAITS]),
         _list("increase_only", "May only rise. There is also decrease_only.", _entries(one_way)),
         _list("indirect", "Cannot be acted on, but follow their causes, as a credit score does.", []),
@@ -154,7 +155,7 @@ def _described(feature: Feature) -> str:
         return "an identifier, a date, free text or empty: no plan changes it"
     if feature.kind is Kind.NUMBER:
         return f"{feature.low:.10g} to {feature.high:.10g}, in steps of {_value(feature.increment)}"
-    shown = [level_text(level) for level in feature.levels[:_LEVELS_SHOWN]]
+    shown = [level_text(level) for level in feature.common_levels[:_LEVELS_SHOWN]]
     short = [text if len(text) <= _LONGEST_LEVEL else text[:_LONGEST_LEVEL] + "..." for text in shown]
     more = len(feature.levels) - len(shown)
     return ", ".join(map(_escaped, short)) + (f" and {more} more" if more else "")

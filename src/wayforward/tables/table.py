@@ -27,6 +27,8 @@ class Table:
         self.frame = frame
         self.problems: dict[int, str] = {}
         """Why a row cannot be read, by position."""
+        self.clashes: set[int] = set()
+        """Those of them whose dummies make no one level."""
         self.new_levels: dict[int, dict[str, str]] = {}
         """By row and then by feature, the levels that no training row has."""
         self._sources = _match_columns(schema, frame)
@@ -116,6 +118,7 @@ class Table:
         sound = np.isin(flags, (0, 1)).all(axis=1) & (n_on <= 1)
         for row in np.flatnonzero(complete & ~sound).tolist():
             names = listing(feature.levels[: len(feature.columns)])
+            self.clashes.add(row)
             self.problems.setdefault(row, f"At most one of {names} can be 1, and the others must be 0.")
         codes = np.where(n_on == 0, len(feature.columns), flags.argmax(axis=1))
         return np.where(sound & (codes < len(feature.levels)), codes, np.nan)

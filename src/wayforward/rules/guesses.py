@@ -20,7 +20,7 @@ _TRAITS = {
     "origin": "nationality nationalities native nativecountry country countries citizenship citizen foreign "
     "foreigner foreignworker immigrant ancestry birth birthplace birthdate birthday birthyear born dob yob",
     "family life": "marital maritalstatus familystatus civilstatus marriage married divorced widowed "
-    "relationship spouse child children kid dependent dependant pregnancy pregnancies pregnant",
+    "relationship spouse children kids dependents dependants pregnancy pregnancies pregnant",
     "a survey weight": "fnlwgt",
 }
 # The words that give a column away by its levels, and how many of them it takes.

@@ -77,7 +77,7 @@ def _stops(world: World, verified: Replay) -> Iterator[Note]:
         )
         yield (
             int(verified.rows[plan]),
-            f"Effects are shown within their limits, but {could}. The answer allows for that.",
+            f"Effects are shown within their limits, but {could}. The model was asked about that too.",
         )
 
 

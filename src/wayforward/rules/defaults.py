@@ -1,14 +1,17 @@
 """The rules that fitting guesses, wherever the stated ones leave the question open."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from wayforward.arrays import Floats
 from wayforward.errors import RuleError, listing, quoted
 from wayforward.rules import guesses
-from wayforward.rules.dummies import Group, find_groups
+from wayforward.rules.dummies import Group, find_groups, may_be_chance
 from wayforward.rules.expressions.syntax import LONGEST, Node, parse
 from wayforward.rules.spec import Rules, parse_amount
 from wayforward.tables.cells import LevelFinder, level_text, read_number, read_numbers
@@ -69,18 +72,50 @@ def guess_changes(
     changing = {*_limited(stated), *stated.indirect, *stated.allowed, *stated.transitions, *stated.costs}
     free = _positions(schema, changing)
     kept_in_step = _positions(schema, [*stated.derived, *stated.indirect, *_in_expressions(guessed)])
-    fixed = why_immutable(frame, schema, kept_in_step, edges).keys() - free
-    decided = fixed | _positions(schema, [*stated.increase_only, *_falling(stated, schema)])
+    derived = _proportions(frame, schema, kept_in_step | _positions(schema, stated.costs), edges)
+    reasons = why_immutable(frame, schema, kept_in_step | derived.keys(), edges)
+    # A stop at `immutable` is beyond doubt, so a guess must not cut off an effect that the graph states.
+    caused = _positions(schema, (effect for _, effect in edges))
+    led = {at for at in caused & reasons.keys() if reasons[at] not in guesses.TRAITS_FOR_LIFE} - free
+    fixed = reasons.keys() - free - led - derived.keys()
+    decided = fixed | _positions(schema, [*stated.increase_only, *stated.derived, *_falling(stated, schema)])
     rising = [at for at, one in enumerate(schema.features) if at not in decided and guesses.why_one_way(one)]
-    immutable, increase_only = ([rule_name(schema, at) for at in sorted(part)] for part in (fixed, rising))
-    return in_force(guessed, _rules(immutable=immutable, increase_only=increase_only))
+    parts = {"immutable": fixed, "indirect": led, "increase_only": rising}
+    named = {key: [rule_name(schema, at) for at in sorted(part)] for key, part in parts.items()}
+    formulas = {rule_name(schema, at): formula for at, formula in derived.items()}
+    return in_force(guessed, _rules(**named, derived=formulas))
+
+
+def _encoded(frame: pd.DataFrame, schema: Schema) -> Floats:
+    return Table(schema, frame.iloc[:: 1 + len(frame) // _MOST_ROWS]).values
+
+
+def _proportions(frame: pd.DataFrame, schema: Schema, kept_in_step: set[int], edges: Edges) -> dict[int, str]:
+    """Formulas for the numbers that are a whole multiple of another, as a year's income is of a month's."""
+    values, linked = _encoded(frame, schema), kept_in_step | _positions(schema, chain(*edges))
+    by_shape: dict[bytes, list[tuple[float, int]]] = defaultdict(list)
+    for at, feature in enumerate(schema.features):
+        size = max(-feature.low, feature.high)
+        if feature.kind is Kind.NUMBER and at not in linked and len(np.unique(values[:, at])) > _MOST_SHOWN:
+            by_shape[np.nan_to_num(values[:, at] / size).round(9).tobytes()].append((size, at))
+    formulas: dict[int, str] = {}
+    for (unit, source), *others in map(sorted, by_shape.values()):
+        if not guesses.why_immutable(schema.features[source], values[:, source]):
+            times = {at: round(size / unit, 9) for size, at in others}
+            name = _in_backticks(rule_name(schema, source))
+            formulas |= {at: f"{by:.0f} * {name}" for at, by in times.items() if by.is_integer()}
+    return formulas
+
+
+def _in_backticks(name: str) -> str:
+    return f"`{name.replace('`', '``')}`"
 
 
 def why_immutable(
     frame: pd.DataFrame, schema: Schema, kept_in_step: Collection[int] = (), edges: Edges = ()
 ) -> dict[int, str]:
     """By position. Twins are frozen, but for those that a rule or an edge keeps in step."""
-    values = Table(schema, frame.iloc[:: 1 + len(frame) // _MOST_ROWS]).values
+    values = _encoded(frame, schema)
     usable = {at: one for at, one in enumerate(schema.features) if one.kind is not Kind.OPAQUE}
     reasons = {at: why for at, one in usable.items() if (why := guesses.why_immutable(one, values[:, at]))}
     known = {
@@ -110,6 +145,8 @@ def describe(schema: Schema, guessed: Rules) -> str:
     frozen = named(guessed.immutable)
     decisions = {
         "immutable": frozen,
+        "indirect": named(guessed.indirect),
+        "derived": [f"{name} = {formula}" for name, formula in guessed.derived.items()],
         "increase_only": named(guessed.increase_only),
         "one_hot": named(group[0] for group in guessed.one_hot),
         "categorical": named(guessed.categorical),
@@ -184,7 +221,14 @@ def _groups(frame: pd.DataFrame, stated: Rules) -> tuple[list[Group], list[str]]
     found = [group for group in find_groups(frame) if not declared.intersection(group)]
     split = [group for group in found if _takes_singly(stated, group)]
     sums = [condition for group in split for condition in _sums(frame, group)]
-    return [group for group in found if group not in split], sums
+    doubtful = [group for group in found if group not in split and may_be_chance(frame, group)]
+    return [group for group in found if group not in split + doubtful], [*sums, *map(_no_more_on, doubtful)]
+
+
+def _no_more_on(group: Group) -> str:
+    """A row may come with two of these on, but no plan brings that about."""
+    now, before = (" + ".join(when + _in_backticks(name) for name in group) for when in ("", "old."))
+    return f"{now} <= max(1, {before})"
 
 
 def _takes_singly(rules: Rules, group: Group) -> bool:
@@ -206,7 +250,7 @@ def _sums(frame: pd.DataFrame, group: Group) -> list[str]:
     flags = {
         str(name): read_numbers(unpacked(cells))[0] for name, cells in frame.items() if str(name) in group
     }
-    varying = [f"`{name.replace('`', '``')}`" for name, on in flags.items() if 0 < np.nanmean(on) < 1]
+    varying = [_in_backticks(name) for name, on in flags.items() if 0 < np.nanmean(on) < 1]
     total = " + ".join(varying)
     if len(total) > LONGEST - 10:
         raise RuleError(

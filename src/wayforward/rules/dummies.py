@@ -1,7 +1,7 @@
 """Finding the columns of 0 and 1 that are the levels of one category."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from wayforward.arrays import Bools, Ints
 from wayforward.tables.cells import numpy_dtype, read_numbers
+from wayforward.tables.inference import SLIPS
 from wayforward.tables.packing import unpacked
 
 Group = tuple[str, ...]
@@ -20,6 +21,7 @@ _GLANCE = 2_000
 _MOST_STRANGERS = 20
 _TINY_TABLE = 50
 _TELLING_OVERLAP = 2
+_FEW_FLAGS = 8
 
 
 def levels_of(group: Sequence[str]) -> list[str]:
@@ -30,7 +32,7 @@ def levels_of(group: Sequence[str]) -> list[str]:
 
 
 def find_groups(table: pd.DataFrame) -> list[Group]:
-    """In the table's order. No row has two columns of a group on."""
+    """In the table's order. No row has two columns of a group on, but for a few slips."""
     flags = _Flags(table)
     free, groups = dict.fromkeys(flags.on), []
     for search in (flags.by_prefix, flags.by_position):
@@ -39,6 +41,17 @@ def find_groups(table: pd.DataFrame) -> list[Group]:
             for name in group:
                 del free[name]
     return sorted(groups, key=lambda group: flags.places[group[0]])
+
+
+def may_be_chance(table: pd.DataFrame, group: Group) -> bool:
+    """Whether these could be a few rare flags, such as diagnoses, that just have not come together yet."""
+    sizes = [on.sum() for on in _Flags(table.loc[:, [str(name) in group for name in table]]).on.values()]
+    is_rare = 2 * sum(sizes) < len(table) and _overlap_by_chance(sizes, len(table)) < _TELLING_OVERLAP
+    return is_rare and len(group) <= _FEW_FLAGS
+
+
+def _overlap_by_chance(sizes: Sequence[int], n_rows: int) -> float:
+    return (float(sum(sizes)) ** 2 - sum(float(size) ** 2 for size in sizes)) / 2 / n_rows
 
 
 def _is_plain(cells: pd.Series) -> bool:
@@ -99,7 +112,15 @@ class _Flags:
             clashes: dict[str, int] = defaultdict(int)
             for name, word in words.items():
                 clashes[word] += int(self.on[name][crowded].sum())
+            sizes = Counter[str]()
+            for name, word in words.items():
+                sizes[word] += int(self.on[name].sum())
             stranger = max(reversed(clashes), key=clashes.__getitem__)
+            # A slip in a few rows leaves every column mostly on its own, which no stranger is.
+            if len(crowded) <= SLIPS * self._n_rows and all(
+                4 * clashes[word] <= sizes[word] for word in sizes
+            ):
+                return list(words)
             words = {name: word for name, word in words.items() if word != stranger}
         return []
 
@@ -111,8 +132,7 @@ class _Flags:
             return True
         if prefix.lower() in _FLAG_PREFIXES:
             return False
-        sizes = np.array([self.on[name].sum() for name in group], dtype=float)
-        overlap_by_chance = (sizes.sum() ** 2 - (sizes**2).sum()) / 2 / self._n_rows
+        overlap_by_chance = _overlap_by_chance([self.on[name].sum() for name in group], self._n_rows)
         side_by_side = self.places[group[-1]] - self.places[group[0]] == len(group) - 1
         return overlap_by_chance >= _TELLING_OVERLAP or (side_by_side and self._n_rows >= _TINY_TABLE)
 

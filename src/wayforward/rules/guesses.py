@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import product, takewhile
 
 import numpy as np
 import pandas as pd
@@ -27,15 +27,18 @@ _TRAITS = {
 _TELLING_LEVELS = (
     ("a personal trait", 2, "male female"),
     ("a personal trait", 2, "man woman men women"),
+    ("a personal trait", 2, "mr mrs ms miss"),
     ("a personal trait", 3, "white black asian hispanic latino caucasian african"),
     ("family life", 2, "married divorced widowed husband wife"),
     ("origin", 3, "mexico canada india china germany france england italy poland japan brazil nigeria"),
 )
 _EDUCATION = frozenset({"education", "educational", "educationnum", "educ", "edu", "schooling"})
+_ELAPSED = ("at", "in", "with", "since", "employed")
 _ONE_WAY = {
     "age": "nobody gets younger",
     **dict.fromkeys(_EDUCATION, "education is not undone"),
-    "experience": "it only grows",
+    **dict.fromkeys(["experience", "seniority", "tenure"], "it only grows"),
+    **dict.fromkeys(map("".join, product(["years", "months"], _ELAPSED)), "time only passes"),
 }
 _CODES = frozenset(
     {"code", "type", "zip", "zipcode", "postcode", "region", "branch", "category", "status", "purpose"}
@@ -43,6 +46,10 @@ _CODES = frozenset(
 _AMOUNTS = frozenset(
     {"amount", "balance", "debt", "loan", "income", "saving", "payment", "gain", "loss", "rent", "fee"}
 )
+_DOINGS = frozenset(
+    {"arrear", "premium", "spend", "cost", "expense", "hour", "login", "complaint", "product", "transaction"}
+)
+TRAITS_FOR_LIFE = ("a personal trait", "origin")
 _LINKS = frozenset({"of", "per", "in", "by", "at", "with", "since", "to", "for"})
 _NUMBERINGS = frozenset({"id", "no", "nr", "num", "number"})
 _UNKNOWN = re.compile(r"\?*|unknown\b.*|missing|nan|null|<na>|n/a|unspecified|not (known|stated|specified)")
@@ -73,6 +80,18 @@ def _subject(feature: Feature) -> str:
     return names[0].removesuffix(levels_of(names)[0])
 
 
+def _own_terms(feature: Feature) -> set[str]:
+    """None for a quantity of something else: `foreign_debt` is a debt, and `loan_tenure` is a loan's."""
+    terms, is_flag = _terms(_subject(feature)), (feature.low, feature.high) == (0, 1) and feature.whole
+    is_quantity = feature.kind is Kind.NUMBER and not is_flag and terms & (_AMOUNTS | _DOINGS)
+    # What comes before "at" or "since" is what the name turns on, as in `age_at_loan`.
+    words = _words(_subject(feature))
+    head = list(takewhile(lambda word: word not in _LINKS, words))
+    if is_quantity and not (_AMOUNTS | _DOINGS) & _terms("_".join(head)):
+        return _terms("_".join(words[: len(head) + 1]))
+    return set() if is_quantity else terms
+
+
 def _level_names(feature: Feature) -> list[str]:
     names = list(map(level_text, feature.levels))
     return levels_of(names[: len(feature.columns)]) if feature.one_hot else names
@@ -81,13 +100,15 @@ def _level_names(feature: Feature) -> list[str]:
 def why_immutable(feature: Feature, values: Floats) -> str | None:
     """`values` are the feature's encoded cells."""
     in_levels = {word for level in _level_names(feature) for word in _words(level)}
-    terms = _terms(_subject(feature))
+    terms = _own_terms(feature)
     reasons = [reason for reason, listed in _TRAITS.items() if terms & set(listed.split())]
     reasons += [why for why, least, listed in _TELLING_LEVELS if len(in_levels & {*listed.split()}) >= least]
+    if in_levels == {"m", "f"}:
+        reasons.append("a personal trait")
     if feature.kind is Kind.CATEGORY and (rising := sorted(terms & {"age", *_EDUCATION})):
         reasons.append(f"{rising[0]}, in groups with no order")
     if feature.kind is Kind.NUMBER and feature.whole:
-        if _are_dates(values):
+        if _are_dates(values) or ("year" in terms and 1900 <= feature.low < feature.high <= 2100):
             reasons.append("a date")
         elif _words(feature.name)[-1:] == ["id"] or (_is_code(feature.name) and _seldom_repeat(values)):
             reasons.append("an identifier")
@@ -103,7 +124,7 @@ def _are_dates(values: Floats) -> bool:
 def why_one_way(feature: Feature) -> str | None:
     if feature.kind not in (Kind.NUMBER, Kind.ORDINAL):
         return None
-    return next((_ONE_WAY[word] for word in sorted(_terms(feature.name)) if word in _ONE_WAY), None)
+    return next((_ONE_WAY[word] for word in sorted(_own_terms(feature)) if word in _ONE_WAY), None)
 
 
 def twins(columns: dict[int, Floats]) -> Iterator[list[int]]:

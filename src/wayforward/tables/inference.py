@@ -22,7 +22,8 @@ from wayforward.tables.sizes import MOST_LEVELS, MOST_LISTED_LEVELS, check_width
 _GLANCE = 5_000
 _MOST_DECIMALS = 12
 _FEW_LEVELS = 20
-_IDENTIFIER = re.compile(r"(^|[_\s.-])(id|ID|Id)$|[a-z](Id|ID)$")
+_IDENTIFIER = re.compile(r"(?i:(^|[_\s.-])(id|number|no|nr|ssn|phone))$|[a-z](Id|ID|Number|No|Nr)$")
+_DISTINCT_SHARE = 0.95
 _YEAR, _MONTH, _DAY = r"(1[89]|2[01])\d\d", r"(0?[1-9]|1[0-2])", r"[0-3]?\d"
 _MONTH_NAME = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -32,6 +33,8 @@ _DATE = re.compile(
     ) ([ T,]+\d\d?:\d\d.*)?""",
     re.IGNORECASE | re.VERBOSE,
 )
+SLIPS = 0.01
+"""The share of training rows that may have two dummies of a group on. Fitting takes those for unknown."""
 _FAR_OUT = 30
 _STRAY_SHARE = 0.005
 _FEW_STRAYS = 4
@@ -234,7 +237,8 @@ def _is_identifier(present: pd.Series, name: str) -> bool:
     if numpy_dtype(present.dtype).kind not in "iu":
         return False
     too_long = max(int(present.max()), -int(present.min())) > 2**53
-    return too_long or (bool(_IDENTIFIER.search(name)) and len(present) > _FEW_LEVELS and present.is_unique)
+    is_named = bool(_IDENTIFIER.search(name)) and len(present) > _FEW_LEVELS
+    return too_long or (is_named and present.nunique() >= _DISTINCT_SHARE * len(present))
 
 
 def _spread(values: Floats) -> dict[str, float]:
@@ -325,7 +329,7 @@ def _dummies(frame: pd.DataFrame, positions: list[int], taken: set[str]) -> Feat
     flags = flags[~np.isnan(flags).any(axis=1)]
     if not len(flags) or not np.isin(flags, (0, 1)).all():
         raise RuleError(f"The one_hot group {listing(names)} must hold only 0 and 1, or true and false.")
-    if crowded := int((flags.sum(axis=1) > 1).sum()):
+    if (crowded := int((flags.sum(axis=1) > 1).sum())) > SLIPS * len(flags):
         raise RuleError(f"The one_hot group {listing(names)} has more than one column on in {crowded} rows.")
     name = _shared_words(names)
     levels = [*names, "none of these"] if (flags.sum(axis=1) == 0).any() else names

@@ -19,9 +19,9 @@ from pyspark.sql import SparkSession
 import wayforward as wf
 from benchmarks import deployed, reference
 from benchmarks.scale import enlarged
-from wayforward.report.records import records
+from wayforward.files.writing import write_records
+from wayforward.render.records import records
 from wayforward.spark import explain
-from wayforward.tables.writing import write_records
 
 ROWS_A_BATCH = 10_000
 """Spark's default."""

@@ -18,9 +18,9 @@ from sklearn.preprocessing import OneHotEncoder
 import wayforward as wf
 from tests.support.building import Spy, assert_same_results, fit
 from tests.support.serving import as_json, serving
-from wayforward.report.records import records
-from wayforward.tables.reading import read_source, vocabulary_of
-from wayforward.tables.reading.fitted import rows_to_explain
+from wayforward.files.fitted import rows_to_explain, vocabulary_of
+from wayforward.files.opening import read_source
+from wayforward.render.records import records
 
 pytestmark = pytest.mark.filterwarnings("ignore:These columns look like")
 MARKER = "Aaqzx"

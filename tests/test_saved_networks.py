@@ -8,7 +8,7 @@ import pytest
 
 import wayforward as wf
 from tests.test_saved_formats import FOLDER, model
-from wayforward.methods.pipeline import begin
+from wayforward.pipeline.explain import begin
 from wayforward.tables.table import Table
 
 RECORDED = FOLDER / "1-ciar-networks.json"

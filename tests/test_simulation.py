@@ -10,8 +10,8 @@ import wayforward as wf
 from tests.support.building import fit, linear, row, uniform_table
 from tests.support.lending import PEOPLE, SCRIPT, lender
 from tests.support.methods import encoded
-from wayforward.plans.verifier import final_rows, replay
 from wayforward.tables.table import Table
+from wayforward.world.verifier import final_rows, replay
 
 BOB = PEOPLE.loc[["Bob"]].infer_objects()
 

@@ -15,7 +15,7 @@ from benchmarks.bench import tasks, truth
 from benchmarks.bench.jobs import Job, Record, line, source_digest
 from benchmarks.bench.sizes import Sizes
 from benchmarks.bench.tasks import Task
-from wayforward.plans.improvement import EFFORTS
+from wayforward.search.loop import EFFORTS
 
 _QUICK_EFFORTS = ("fast", "balanced")
 

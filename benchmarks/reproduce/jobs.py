@@ -14,8 +14,8 @@ import wayforward as wf
 from benchmarks.reproduce import problems, proposals
 from benchmarks.reproduce.problems import Edges, Problem
 from benchmarks.reproduce.proposals import Proposals
+from wayforward.files.atomic import replacing
 from wayforward.methods.registry import method_class
-from wayforward.tables.atomic import replacing
 
 RAW = "raw"
 _USE_GRADIENTS = ("relations", "plain-cf", "plain-cf-k", "cf-vae", "eb-vae")

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 import wayforward as wf
-from wayforward.methods.pipeline import begin
-from wayforward.plans.search import Search
-from wayforward.plans.state import Plans, State
-from wayforward.plans.world import World
+from wayforward.pipeline.explain import begin
+from wayforward.search.search import Search
 from wayforward.tables.table import Table
+from wayforward.world.state import Plans, State
+from wayforward.world.world import World
 
 _STEP_COLUMNS = ["row", "plan", "step", "feature", "kind", "before", "after", "after_level"]
 

@@ -13,23 +13,23 @@ from numpy.typing import NDArray
 from wayforward import storage
 from wayforward.causal.model import CausalModel
 from wayforward.errors import GraphError, RuleError, WayforwardError, quoted, warn
-from wayforward.fitting import Fitted, prepare, train
-from wayforward.methods.alternatives import with_alternatives
-from wayforward.methods.pipeline import solve
 from wayforward.methods.registry import fresh_method
-from wayforward.methods.request import PROOF_LIMIT, Request
-from wayforward.plans.recheck import recheck
-from wayforward.plans.world import World
+from wayforward.pipeline.alternatives import with_alternatives
+from wayforward.pipeline.explain import solve
+from wayforward.pipeline.fit import Fitted, prepare, train
+from wayforward.pipeline.recheck import recheck
+from wayforward.pipeline.request import PROOF_LIMIT, Request
 from wayforward.progress import progress_bar, say
-from wayforward.report.provenance import describe
-from wayforward.report.tables import join, tabulate, wording_for
-from wayforward.report.text import Wording
+from wayforward.render.provenance import describe
+from wayforward.render.tables import join, tabulate, wording_for
+from wayforward.render.text import Wording
 from wayforward.result import Result
 from wayforward.rules.spec import Rules
 from wayforward.rules.tightening import tighten
 from wayforward.simulation import Simulation, simulate
 from wayforward.tables.frames import as_pandas, collected, container_of
 from wayforward.tables.table import Table
+from wayforward.world.world import World
 
 _CELLS_A_CHUNK = 80_000
 _INDEPENDENT = "No causal graph was given, so features were treated as independent."

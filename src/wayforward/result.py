@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from wayforward.arrays import Bools
-from wayforward.report import text
-from wayforward.report.provenance import Provenance
-from wayforward.report.tables import Tables
+from wayforward.render import text
+from wayforward.render.provenance import Provenance
+from wayforward.render.tables import Tables
 from wayforward.tables.frames import container_of, to_container
 from wayforward.tables.schema import Container
 
@@ -67,20 +67,20 @@ class Result:
 
         With `by`, one group for each row as for `audit`, the page compares the groups.
         """
-        from wayforward.report.page import report_on
+        from wayforward.render.page import report_on
 
         return report_on(self, by, path)
 
     def to_json(self) -> str:
         """The whole result as strict, versioned JSON, which `from_json` reads."""
-        from wayforward.report.archive import Archive, dumps
+        from wayforward.render.archive import Archive, dumps
 
         return dumps(Archive(self._tables, self._wording, self._ends, self._closest, self._provenance))
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
         """The result that `to_json` wrote. It needs neither the explainer nor the model."""
-        from wayforward.report.archive import loads
+        from wayforward.render.archive import loads
 
         kept = loads(text)
         container = container_of(kept.ends)
@@ -125,7 +125,7 @@ class Result:
         return text.overview(self._tables.summary, self._wording)
 
     def _repr_html_(self) -> str:
-        from wayforward.report.notebook import result_html
+        from wayforward.render.notebook import result_html
 
         return result_html(self._tables, self._wording)
 
@@ -153,13 +153,13 @@ class Advice:
         return text.advice(result._row_records[position], steps, notes, result._wording)
 
     def _repr_html_(self) -> str:
-        from wayforward.report.notebook import advice_html
+        from wayforward.render.notebook import advice_html
 
         return advice_html(self._result._tables, self._position, self._result._wording)
 
     def plot(self, ax: Any = None, *, plan: int = 0) -> Any:
         """Draw the score step by step, and return the Matplotlib axes. With no plan, the closest attempt."""
-        from wayforward.report.plots import plot_row
+        from wayforward.render.plots import plot_row
 
         return plot_row(self._result._tables, self._position, plan, self._result._wording, ax)
 

@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from wayforward.models.judge import Judge
-from wayforward.models.reading import Scores
-from wayforward.plans.recheck import score_afresh
-from wayforward.plans.stops import differing, unless_it_fails
-from wayforward.plans.trial import encode_changes, try_changes
-from wayforward.plans.world import World
-from wayforward.report.breaches import Breaches
-from wayforward.report.text import row_label
+from wayforward.models.decoder import Scores
+from wayforward.models.target_model import Judge
+from wayforward.pipeline.recheck import score_afresh
+from wayforward.render.breaches import Breaches
+from wayforward.render.text import row_label
 from wayforward.tables.frames import as_pandas, container_of, in_kind, to_container
 from wayforward.tables.schema import Container, Schema
 from wayforward.tables.table import Table
+from wayforward.world.stops import differing, unless_it_fails
+from wayforward.world.what_if import encode_changes, try_changes
+from wayforward.world.world import World
 
 _SHOWN = 10
 _INDEPENDENT = "With no causal effects to follow, features were treated as independent."

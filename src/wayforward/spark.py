@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from wayforward.errors import DataError, ModelError, quoted, suggestion
 from wayforward.explainer import Explainer
-from wayforward.methods.request import PROOF_LIMIT
+from wayforward.files.fitted import mapped, moment_reader, zone_of
 from wayforward.models.failures import described
-from wayforward.report.records import RECORD, id_name_in_records, records
+from wayforward.pipeline.request import PROOF_LIMIT
+from wayforward.render.records import RECORD, id_name_in_records, records
 from wayforward.rules.spec import Rules
 from wayforward.tables.columns import training_dtype
-from wayforward.tables.reading.fitted import mapped, moment_reader, zone_of
 from wayforward.tables.schema import Kind, Schema
 
 try:

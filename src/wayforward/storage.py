@@ -16,21 +16,21 @@ from wayforward._version import __version__
 from wayforward.causal import structure
 from wayforward.causal.model import CausalModel
 from wayforward.errors import GraphError, ModelError, SavedFileError, quoted, warn
-from wayforward.fitting import Fitted
+from wayforward.files.atomic import replacing
 from wayforward.methods.registry import UnknownMethodError, method_class, settings_of
 from wayforward.models.calibration import reopen
 from wayforward.models.fingerprint import same_fingerprint
 from wayforward.models.hiding import schema_to_save
-from wayforward.models.judge import Calibration
 from wayforward.models.target import AtLeast, AtMost, Cutoff
-from wayforward.plans.world import World
+from wayforward.models.target_model import Calibration
+from wayforward.pipeline.fit import Fitted
 from wayforward.rules.binding import bind
 from wayforward.rules.defaults import in_force
 from wayforward.rules.spec import Rules
-from wayforward.tables.atomic import replacing
 from wayforward.tables.cells import plain
 from wayforward.tables.schema import Schema
 from wayforward.tables.sizes import MOST_SAVED_BYTES, check_size
+from wayforward.world.world import World
 
 FORMAT_VERSION = 2
 _MOST_HEADER_BYTES = 99_000_000

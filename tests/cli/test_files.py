@@ -8,9 +8,11 @@ import pyarrow.parquet as pq
 import pytest
 
 import wayforward as wf
-from wayforward.causal.files import read_graph, write_graph
+from wayforward.files.fitted import rows_to_explain
+from wayforward.files.graphs import read_graph, write_graph
+from wayforward.files.opening import read_source
+from wayforward.files.training import training_table
 from wayforward.tables.inference import infer_schema
-from wayforward.tables.reading import read_source, rows_to_explain, training_table
 from wayforward.tables.table import Table
 
 

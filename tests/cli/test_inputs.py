@@ -13,9 +13,9 @@ from sklearn.preprocessing import OneHotEncoder
 
 import wayforward as wf
 from wayforward import explainer
-from wayforward.causal.files import read_graph, write_graph
 from wayforward.cli import batch
 from wayforward.cli.vocabulary import model_vocabulary
+from wayforward.files.graphs import read_graph, write_graph
 from wayforward.models import files
 
 pytestmark = pytest.mark.usefixtures("folder")

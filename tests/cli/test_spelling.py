@@ -18,7 +18,8 @@ from sklearn.preprocessing import OneHotEncoder
 
 import wayforward as wf
 from wayforward.cli.vocabulary import model_scores, model_vocabulary
-from wayforward.tables.reading import read_source, training_table
+from wayforward.files.opening import read_source
+from wayforward.files.training import training_table
 
 pytestmark = [
     pytest.mark.usefixtures("folder"),

@@ -14,10 +14,11 @@ import pytest
 
 import wayforward as wf
 from wayforward.cli import batch
-from wayforward.report.tally import Tally
-from wayforward.tables import writing
+from wayforward.files import fitted, source, writing
+from wayforward.files.fitted import Rows, vocabulary_of
+from wayforward.files.opening import read_source
+from wayforward.render.tally import Tally
 from wayforward.tables.inference import infer_schema
-from wayforward.tables.reading import Rows, fitted, read_source, source, vocabulary_of
 
 pytestmark = pytest.mark.usefixtures("folder")
 

@@ -8,8 +8,8 @@ import pytest
 
 import wayforward as wf
 from tests.support.building import Spy, fit, uniform_table
-from wayforward.models.adapters import adapt
-from wayforward.models.judge import Judge
+from wayforward.models.adapters.choice import adapt
+from wayforward.models.target_model import Judge
 from wayforward.tables.inference import infer_schema
 
 RNG = np.random.default_rng(0)

@@ -263,9 +263,10 @@ def test_a_functions_class_columns_are_read_by_name():
 def test_no_library_is_imported_for_a_model_that_is_not_its_own():
     code = """
 import sys
-from wayforward.models import adapters, files
+from wayforward.models import files
+from wayforward.models.adapters.choice import adapt
 from wayforward.tables.schema import Schema
-adapters.adapt(files.load_model("math:sqrt", allow_pickle=False), Schema(columns=(), features=()))
+adapt(files.load_model("math:sqrt", allow_pickle=False), Schema(columns=(), features=()))
 print(sorted({"xgboost", "lightgbm", "catboost", "torch", "onnxruntime", "skops"} & set(sys.modules)))
 """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

@@ -119,10 +119,10 @@ def test_a_catboost_file_keeps_its_threshold_and_its_link(tmp_path):
 @pytest.mark.parametrize(
     ("form", "library", "module"),
     [
-        ("onnx", "onnxruntime", "onnx_models"),
-        ("xgboost json", "xgboost", "xgboost_models"),
-        ("lightgbm", "lightgbm", "lightgbm_models"),
-        ("catboost", "catboost", "catboost_models"),
+        ("onnx", "onnxruntime", "adapters.onnx_models"),
+        ("xgboost json", "xgboost", "adapters.xgboost_models"),
+        ("lightgbm", "lightgbm", "adapters.lightgbm_models"),
+        ("catboost", "catboost", "adapters.catboost_models"),
         (None, "skops", "skops_files"),
     ],
 )

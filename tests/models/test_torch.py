@@ -8,9 +8,9 @@ import torch
 from torch import nn
 
 import wayforward as wf
-from wayforward.models.adapters import adapt
+from wayforward.models.adapters.choice import adapt
 from wayforward.models.calibration import calibrate
-from wayforward.models.judge import Calibration, Judge
+from wayforward.models.target_model import Calibration, Judge
 from wayforward.tables.inference import infer_schema
 
 ROWS = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (200, 2)), columns=["a", "b"])
@@ -175,8 +175,8 @@ def test_the_slope_survives_far_from_the_boundary(target, sign, cut):
 def test_other_models_have_no_gradient_and_do_not_load_torch():
     script = """
 import sys, pandas as pd, wayforward as wf
-from wayforward.models.adapters import adapt
-from wayforward.models.judge import Judge
+from wayforward.models.adapters.choice import adapt
+from wayforward.models.target_model import Judge
 from wayforward.tables.inference import infer_schema
 schema = infer_schema(pd.DataFrame({"a": range(50)}), wf.Rules())
 print(Judge(adapt(lambda rows: rows["a"], schema), 1).differentiable_margin(), "torch" in sys.modules)

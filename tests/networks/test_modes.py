@@ -10,9 +10,9 @@ import torch
 
 import wayforward as wf
 from tests.support.building import assert_same_results, fit
-from wayforward.baselines.fastar import FastAR
-from wayforward.baselines.plain_cf import PlainCFK
-from wayforward.baselines.vae import EBVAE
+from wayforward.methods.baselines.fastar import FastAR
+from wayforward.methods.baselines.plain_cf import PlainCFK
+from wayforward.methods.baselines.vae import EBVAE
 
 _RNG = np.random.default_rng(0)
 NUMBERS = pd.DataFrame(_RNG.uniform(0, 10, (150, 2)).round(1), columns=["a", "b"])

@@ -6,10 +6,10 @@ import numpy as np
 
 import wayforward as wf
 from wayforward.methods.protocol import Method
-from wayforward.plans.exhaustive import exhaust
-from wayforward.plans.keys import combine, uniforms
-from wayforward.plans.state import NO_ACTION, Plans
 from wayforward.rules.binding import encode_value
+from wayforward.search.proofs import exhaust
+from wayforward.world.keys import combine, uniforms
+from wayforward.world.state import NO_ACTION, Plans
 
 METHODS = [wf.CIAR(max_updates=5, hidden=16), wf.LearnedRelations(updates=30, hidden=16)]
 """Every method, as small as it can be. Each must pass tests/methods/test_contract.py."""

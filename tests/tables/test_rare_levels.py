@@ -6,8 +6,8 @@ import pytest
 
 import wayforward as wf
 from tests.support.building import Spy, actions_of, fit, row, statuses
+from wayforward.files.fitted import LevelReader
 from wayforward.service.rows import RowReader
-from wayforward.tables.reading.fitted import LevelReader
 
 WORTH = {"port": 0, "mill": 2, "abbey": 9, "lighthouse": 8, "Mill": 1}
 

@@ -8,8 +8,9 @@ import pytest
 
 import wayforward as wf
 from tests.support.building import fit, uniform_table
+from wayforward.files.fitted import Rows
+from wayforward.files.opening import read_source
 from wayforward.service.rows import RowReader
-from wayforward.tables.reading import Rows, read_source
 
 TABLE = uniform_table(["pay"]).assign(flag=[0, 1] * 33, grade=[1, 2, 3] * 22, owns=[True, False] * 33)
 ROW = {"pay": 1, "flag": 0, "grade": 1, "owns": False}

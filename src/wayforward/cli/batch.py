@@ -16,18 +16,19 @@ from wayforward.cli.terminal import counting_rows, one_line, show
 from wayforward.errors import ModelError
 from wayforward.evaluation.groups import group_labels
 from wayforward.explainer import Explainer
-from wayforward.models.judge import Judge
-from wayforward.report.records import records
-from wayforward.report.tables import with_unread
-from wayforward.report.tally import Tally
-from wayforward.report.text import advice
+from wayforward.files.fitted import Rows
+from wayforward.files.source import Source
+from wayforward.files.writing import write_records
+from wayforward.models.target_model import Judge
+from wayforward.render.records import records
+from wayforward.render.tables import with_unread
+from wayforward.render.tally import Tally
+from wayforward.render.text import advice
 from wayforward.result import Result
 from wayforward.tables.cells import level_text
-from wayforward.tables.reading import Rows, Source
-from wayforward.tables.writing import write_records
 
 if TYPE_CHECKING:
-    from wayforward.report.page import Page
+    from wayforward.render.page import Page
 
 _ROWS_A_CHUNK = 4000
 _INVALID = "invalid_input"
@@ -133,7 +134,7 @@ class Batch:
         show(tally.overview(self._explainer._wording().caveat))
 
     def _add_to_page(self, chunk: _Explained) -> None:
-        from wayforward.report.page import Page
+        from wayforward.render.page import Page
 
         result = chunk.result
         if self._page is None:

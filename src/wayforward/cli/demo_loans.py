@@ -10,12 +10,14 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from wayforward.causal.files import read_graph, write_graph
 from wayforward.datasets.loans import loans_rules_text, make_loans
 from wayforward.explainer import Explainer
+from wayforward.files.fitted import rows_to_explain
+from wayforward.files.graphs import read_graph, write_graph
+from wayforward.files.opening import read_source
+from wayforward.files.training import training_table
 from wayforward.result import Result
 from wayforward.rules.spec import Rules
-from wayforward.tables.reading import read_source, rows_to_explain, training_table
 
 FILES = ("train.csv", "applicants.csv", "model.joblib", "rules.toml", "edges.csv", "loans.wf", "report.html")
 _TRAINING, _APPLICANTS, _MODEL, _RULES, _GRAPH, _EXPLAINER, REPORT = FILES

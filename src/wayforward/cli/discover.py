@@ -50,10 +50,10 @@ def discover(
     refuse_to_overwrite(out, [data, rules])
     draft = Drafts.of_file("discover", out, overwrite=overwrite)
 
-    from wayforward.causal.files import write_graph
     from wayforward.cli.inputs import file_format, read_training
     from wayforward.discovery.discover import discover_graph
     from wayforward.discovery.review import edges_to_check
+    from wayforward.files.graphs import write_graph
 
     given = file_format(names, separator, decimal, encoding, sheet)
     table, declared = read_training(data, given, labels=label, id_column=id_column, rules=rules)

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from wayforward.errors import WayforwardError, listing
-from wayforward.tables.atomic import check_writable, replacing
+from wayforward.files.atomic import check_writable, replacing
 
 
 @dataclass(frozen=True)

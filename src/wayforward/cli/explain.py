@@ -60,7 +60,8 @@ def explain(
     from wayforward.cli.batch import Batch
     from wayforward.cli.inputs import file_format, read_rules
     from wayforward.explainer import load
-    from wayforward.tables.reading import read_source, vocabulary_of
+    from wayforward.files.fitted import vocabulary_of
+    from wayforward.files.opening import read_source
 
     given = file_format(names, separator, decimal, encoding, sheet)
     explainer = load(saved, opened)
@@ -78,8 +79,8 @@ def explain(
 
 
 def _check_outputs(out: Path | None, report: Path | None, by: str | None, inputs: list[Path | None]) -> None:
-    from wayforward.tables.atomic import check_writable
-    from wayforward.tables.writing import check_output
+    from wayforward.files.atomic import check_writable
+    from wayforward.files.writing import check_output
 
     if out is not None:
         refuse_to_overwrite(out, inputs)

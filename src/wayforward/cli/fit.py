@@ -43,9 +43,9 @@ def fit(
 
     Say what counts as a yes with one of --target, --at-least and --at-most.
     """
+    from wayforward.files.atomic import check_writable
     from wayforward.methods.registry import method_class
     from wayforward.models.files import load_model, model_path
-    from wayforward.tables.atomic import check_writable
 
     goal = _goal(target, at_least, at_most, of)
     if method_class(method).is_baseline:
@@ -54,10 +54,10 @@ def fit(
     refuse_to_overwrite(out, [data, model_path(model), rules, graph])
     opened = load_model(model, allow_pickle=allow_pickle, trust=trust or ())
 
-    from wayforward.causal.files import read_graph
     from wayforward.cli.inputs import file_format, read_training
     from wayforward.cli.vocabulary import model_scores, model_vocabulary
     from wayforward.explainer import Explainer
+    from wayforward.files.graphs import read_graph
 
     given = file_format(names, separator, decimal, encoding, sheet)
     expected, score = model_vocabulary(opened), partial(model_scores, opened, goal)

@@ -7,9 +7,12 @@ import pandas as pd
 
 from wayforward.cli.options import split_names
 from wayforward.errors import WayforwardError, quoted
+from wayforward.files.opening import read_source
+from wayforward.files.probing import Scorer
+from wayforward.files.source import Format, Source, Vocabulary
+from wayforward.files.training import training_table
 from wayforward.rules.files import with_column_names
 from wayforward.rules.spec import Rules
-from wayforward.tables.reading import Format, Scorer, Source, Vocabulary, read_source, training_table
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}

@@ -13,13 +13,13 @@ import pandas as pd
 
 from wayforward.arrays import Floats
 from wayforward.errors import ModelError
-from wayforward.models.adapters import adapt
-from wayforward.models.judge import Judge
-from wayforward.models.wrappers import held_by, names_of
+from wayforward.files.source import Vocabulary
+from wayforward.models.adapters.choice import adapt
+from wayforward.models.adapters.wrappers import held_by, names_of
+from wayforward.models.target_model import Judge
 from wayforward.rules.spec import Rules
 from wayforward.service.logs import handled_by, model_log
 from wayforward.tables.inference import infer_schema
-from wayforward.tables.reading import Vocabulary
 
 _MOST_PARTS = 100_000
 _TRIAL_ROWS = 8
@@ -97,7 +97,7 @@ def _is_booster(part: Any, library: str) -> bool:
 
 
 def _xgboost_categories(booster: Any) -> list[tuple[str | None, Any]]:
-    from wayforward.models.xgboost_models import stored_categories
+    from wayforward.models.adapters.xgboost_models import stored_categories
 
     names = booster.feature_names
     return [(names[at] if names else None, levels) for at, levels in stored_categories(booster).items()]

@@ -9,9 +9,9 @@ import pandas as pd
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.errors import DataError, listing, quoted, suggestion
 from wayforward.evaluation.pairs import Pairs, apart, of_kind
-from wayforward.plans.world import World
 from wayforward.tables.frames import as_pandas
 from wayforward.tables.schema import Kind, Schema
+from wayforward.world.world import World
 
 _COLUMNS = ("row", "feature", "kind", "before", "after")
 _KINDS = ("action", "effect")

@@ -13,8 +13,8 @@ from wayforward.errors import WayforwardError, quoted
 from wayforward.evaluation.groups import Group, GroupCounts, group_labels
 from wayforward.evaluation.intervals import FEWEST_ROWS, Estimates, mean_costs, shares
 from wayforward.evaluation.shuffles import SINGLE_WIDTH, joint_width, shuffled_costs, shuffled_shares
-from wayforward.report.rule_text import joined
-from wayforward.report.text import Wording
+from wayforward.render.rule_text import joined
+from wayforward.render.text import Wording
 
 if TYPE_CHECKING:
     from wayforward.result import Result
@@ -101,7 +101,7 @@ class Audit:
         return "\n".join([self.groups[["rows"]].assign(**cells).to_string(), *self._findings()])
 
     def _repr_html_(self) -> str:
-        from wayforward.report.notebook import audit_html
+        from wayforward.render.notebook import audit_html
 
         return audit_html(self)
 

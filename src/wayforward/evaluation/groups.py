@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wayforward.errors import DataError
-from wayforward.report.text import Wording, direction
+from wayforward.render.text import Wording, direction
 from wayforward.tables.cells import level_text, round_significant
 from wayforward.tables.frames import as_pandas, container_of
 from wayforward.tables.spelling import folded, trimmed

@@ -16,16 +16,16 @@ from wayforward.evaluation.densities import conditional_density, edge_scores, gi
 from wayforward.evaluation.distances import average, euclidean_and_mahalanobis, proximity_and_sparsity
 from wayforward.evaluation.pairs import Pairs, match, pair_up, read_table
 from wayforward.evaluation.relations import feasibility, read_relations
-from wayforward.models.adapters import adapt
+from wayforward.models.adapters.choice import adapt
 from wayforward.models.calibration import calibrate
-from wayforward.models.judge import Judge
-from wayforward.plans.world import World
+from wayforward.models.target_model import Judge
 from wayforward.rules.binding import bind
 from wayforward.rules.defaults import read_columns
 from wayforward.rules.limits import Limits
 from wayforward.rules.spec import Rules
 from wayforward.tables.frames import as_pandas, container_of
 from wayforward.tables.table import Table
+from wayforward.world.world import World
 
 _MOST_CALIBRATION_ROWS = 10_000
 

@@ -10,14 +10,14 @@ from typing import Any, ClassVar
 from wayforward.arrays import Ints
 from wayforward.causal.model import CausalModel
 from wayforward.errors import WayforwardError, quoted
-from wayforward.models.judge import Judge
-from wayforward.models.reading import Scores
-from wayforward.plans.improvement import improve
-from wayforward.plans.search import Search
-from wayforward.plans.state import Plans
-from wayforward.plans.world import World
+from wayforward.models.decoder import Scores
+from wayforward.models.target_model import Judge
 from wayforward.rules.limits import Limits
+from wayforward.search.loop import improve
+from wayforward.search.search import Search
 from wayforward.tables.table import Table
+from wayforward.world.state import Plans
+from wayforward.world.world import World
 
 Progress = Callable[[float], None]
 """Told the share of the work that is done."""

@@ -10,13 +10,13 @@ from wayforward.methods.protocol import Method
 _METHODS = {
     "ciar": ("wayforward.methods.ciar.method", "CIAR"),
     "relations": ("wayforward.methods.relations.method", "LearnedRelations"),
-    "fastar": ("wayforward.baselines.fastar.method", "FastAR"),
-    "ordce": ("wayforward.baselines.ordce.method", "OrdCE"),
-    "dg-scm": ("wayforward.baselines.dg_scm", "DGSCM"),
-    "plain-cf": ("wayforward.baselines.plain_cf", "PlainCF"),
-    "plain-cf-k": ("wayforward.baselines.plain_cf", "PlainCFK"),
-    "cf-vae": ("wayforward.baselines.vae", "CFVAE"),
-    "eb-vae": ("wayforward.baselines.vae", "EBVAE"),
+    "fastar": ("wayforward.methods.baselines.fastar.method", "FastAR"),
+    "ordce": ("wayforward.methods.baselines.ordce.method", "OrdCE"),
+    "dg-scm": ("wayforward.methods.baselines.dg_scm", "DGSCM"),
+    "plain-cf": ("wayforward.methods.baselines.plain_cf", "PlainCF"),
+    "plain-cf-k": ("wayforward.methods.baselines.plain_cf", "PlainCFK"),
+    "cf-vae": ("wayforward.methods.baselines.vae", "CFVAE"),
+    "eb-vae": ("wayforward.methods.baselines.vae", "EBVAE"),
 }
 
 

@@ -11,8 +11,9 @@ import pandas as pd
 
 from wayforward.arrays import Ints
 from wayforward.errors import ModelError, listing
-from wayforward.models.adapters import Adapter, Head, adapt
-from wayforward.models.columns import ColumnError, InnerOrder, arranging, lacking
+from wayforward.models.adapters.base import Adapter, Head
+from wayforward.models.adapters.choice import adapt
+from wayforward.models.adapters.columns import ColumnError, InnerOrder, arranging, lacking
 from wayforward.models.failures import CannotScoreError, Frames, ModelRaisedError, call
 
 _PROBED_ROWS = 32

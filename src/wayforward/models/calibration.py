@@ -7,13 +7,14 @@ import numpy as np
 
 from wayforward.errors import ModelError, warn
 from wayforward.models.acquaintance import cannot_score
-from wayforward.models.adapters import Head, Meaning, adapt
+from wayforward.models.adapters.base import Head, Meaning
+from wayforward.models.adapters.choice import adapt
 from wayforward.models.checks import Evidence, check_target_is_given, examine
+from wayforward.models.decoder import Scores
 from wayforward.models.failures import CannotScoreError, Frames
 from wayforward.models.fingerprint import Fingerprint, same_fingerprint, spread_rows, take_fingerprint
-from wayforward.models.judge import FAR, Calibration, Judge
-from wayforward.models.reading import Scores
 from wayforward.models.target import Cutoff
+from wayforward.models.target_model import FAR, Calibration, Judge
 from wayforward.tables.schema import Schema
 
 _MADE_UP_ROWS = 512

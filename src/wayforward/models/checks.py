@@ -9,10 +9,10 @@ import pandas as pd
 from wayforward.arrays import Ints
 from wayforward.errors import ModelError, listing, quoted, suggestion
 from wayforward.models.acquaintance import cannot_score, spread
-from wayforward.models.adapters import Output, are_chances, are_probabilities
+from wayforward.models.adapters.base import are_chances, are_probabilities
+from wayforward.models.decoder import CUTOFFS, Output, Scores, one_a_row
 from wayforward.models.failures import Frames, Isolation, ModelRaisedError, call
-from wayforward.models.judge import Judge
-from wayforward.models.reading import CUTOFFS, Scores, one_a_row
+from wayforward.models.target_model import Judge
 
 _REPEAT_TOLERANCE = 1e-5
 _MOST_AGAIN = 4_000

@@ -67,7 +67,7 @@ def _open(path: Path, form: Format, allow_pickle: bool, trust: Sequence[str]) ->
         if trust:
             _search_current_directory()  # A trusted type may be the user's own.
         return skops_files.load(path, trust)
-    return importlib.import_module(f"wayforward.models.{_LOADERS[form]}").load(path)
+    return importlib.import_module(f"wayforward.models.adapters.{_LOADERS[form]}").load(path)
 
 
 def _unpickle(path: Path, allowed: bool) -> Any:

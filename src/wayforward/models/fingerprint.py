@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from wayforward.models.failures import Frames
-from wayforward.models.judge import Judge
+from wayforward.models.target_model import Judge
 from wayforward.tables.columns import cells_of, training_dtype
 from wayforward.tables.schema import Column, Feature, Kind, Schema
 from wayforward.tables.table import Table

@@ -9,7 +9,7 @@ from wayforward.arrays import Floats
 from wayforward.errors import ModelError
 from wayforward.models.failures import ModelRaisedError, call
 from wayforward.models.fingerprint import fingerprint_rows, same_fingerprint, spread_rows
-from wayforward.models.judge import Judge
+from wayforward.models.target_model import Judge
 from wayforward.tables.columns import training_dtype
 from wayforward.tables.hiding import dropped, masked
 from wayforward.tables.schema import Column, Schema

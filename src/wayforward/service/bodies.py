@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from wayforward.methods.request import MOST_PLANS, PROOF_LIMIT
+from wayforward.pipeline.request import MOST_PLANS, PROOF_LIMIT
 from wayforward.service.refusals import RefusalError
 
 _LONGEST_FIELD = 80

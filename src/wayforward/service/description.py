@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from wayforward.fitting import Fitted
+from wayforward.pipeline.fit import Fitted
 from wayforward.service.capacity import Capacity
 from wayforward.tables.schema import Feature, Kind, Schema
 

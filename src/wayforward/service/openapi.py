@@ -4,7 +4,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from wayforward.report.records import RECORD
+from wayforward.render.records import RECORD
 from wayforward.rules.spec import Rules
 from wayforward.service.bodies import Body, ExplainBody, SimulateBody
 from wayforward.service.capacity import Capacity

@@ -11,14 +11,14 @@ import pandas as pd
 import pyarrow as pa
 
 from wayforward.explainer import Explainer
-from wayforward.plans.trial import encode_changes
-from wayforward.report.records import RECORD, records
+from wayforward.render.records import RECORD, records
 from wayforward.rules.spec import Rules
 from wayforward.service.bodies import ExplainBody, SimulateBody
 from wayforward.service.capacity import work_a_row
 from wayforward.service.refusals import RefusalError, blaming
 from wayforward.service.rows import respelled_changes
 from wayforward.tables.cells import plain
+from wayforward.world.what_if import encode_changes
 
 Record = dict[str, Any]
 

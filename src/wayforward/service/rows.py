@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from wayforward.errors import DataError, listing, quoted
+from wayforward.files.fitted import LevelReader, levels_of, moment_reader
 from wayforward.tables.cells import LevelFinder
 from wayforward.tables.columns import training_dtype
 from wayforward.tables.packing import unpacked
-from wayforward.tables.reading.fitted import LevelReader, levels_of, moment_reader
 from wayforward.tables.schema import Column, Feature, Kind, Schema
 from wayforward.tables.spelling import Spellings
 from wayforward.tables.table import Table

@@ -7,9 +7,9 @@ from tests.support.building import Spy, actions_of, assert_same_results, fit, ro
 from tests.support.checking import assert_plans_are_sound
 from tests.support.problems import random_problem
 from wayforward.methods.ciar import forecasting
-from wayforward.plans import improvement
-from wayforward.plans.forecast import Forecast
-from wayforward.plans.knots import Knots
+from wayforward.methods.ciar.forecast import Forecast
+from wayforward.methods.ciar.value_grid import Knots
+from wayforward.search import loop
 
 TABLE = uniform_table("abc", 99).assign(job=list("xyz") * 200)
 QUICK = wf.CIAR(max_updates=12, hidden=24)
@@ -73,7 +73,7 @@ def test_it_takes_a_few_rows_at_a_time_for_the_same_plans(explainer, rows, monke
         return profiles(forecast, search, some)
 
     monkeypatch.setattr(Forecast, "profiles", counted)
-    monkeypatch.setattr(improvement, "_KNOTS_AT_A_TIME", 7 * len(explainer.method_._forecast.knots.values))
+    monkeypatch.setattr(loop, "_KNOTS_AT_A_TIME", 7 * len(explainer.method_._forecast.knots.values))
     assert_same_results(explainer.explain(rows), whole)
     assert max(sizes) == 7
 

@@ -8,7 +8,7 @@ from tests.support.building import Spy, fit, linear, uniform_table
 from wayforward.methods.ciar.episodes import Episodes
 from wayforward.methods.ciar.experience import gather, group_advantages
 from wayforward.methods.ciar.objective import terms
-from wayforward.methods.pipeline import begin
+from wayforward.pipeline.explain import begin
 from wayforward.tables.table import Table
 
 RNG = np.random.default_rng(0)

@@ -8,13 +8,13 @@ import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints, Keys, clipped, rows_of
 from wayforward.methods.ciar.policy import Decisions, Policy
-from wayforward.plans.keys import combine
-from wayforward.plans.oracle import Oracle
-from wayforward.plans.retreat import retreat
-from wayforward.plans.search import TIE
-from wayforward.plans.state import State
-from wayforward.plans.stops import either_way
-from wayforward.plans.world import Options, World
+from wayforward.search.cache import Oracle
+from wayforward.search.repair import retreat
+from wayforward.search.search import TIE
+from wayforward.world.keys import combine
+from wayforward.world.state import State
+from wayforward.world.stops import either_way
+from wayforward.world.world import Options, World
 
 # A blind episode ends once no more than this share of its budget is left.
 _SPENT = 0.1

@@ -9,9 +9,9 @@ from wayforward.arrays import Bools, Floats, Ints
 from wayforward.causal.mechanisms import LevelMechanism, NumberMechanism
 from wayforward.methods.ciar.episodes import Episodes, advance
 from wayforward.methods.ciar.policy import Decisions, Policy
-from wayforward.plans.oracle import Oracle
-from wayforward.plans.state import State
-from wayforward.plans.world import Options, World
+from wayforward.search.cache import Oracle
+from wayforward.world.state import State
+from wayforward.world.world import Options, World
 
 T = TypeVar("T")
 

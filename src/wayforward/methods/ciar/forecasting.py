@@ -7,17 +7,17 @@ import torch
 from torch import Tensor
 
 from wayforward.arrays import Bools, Floats, Ints
+from wayforward.methods.ciar.forecast import Forecast
+from wayforward.methods.ciar.value_grid import Knots
 from wayforward.methods.protocol import Task
 from wayforward.networks.dense import Dense
 from wayforward.networks.layers import Layers, forward
 from wayforward.networks.training import Descent, new_layers, tensor, to_arrays, training_modes
-from wayforward.plans.forecast import Forecast
-from wayforward.plans.improvement import Proposer
-from wayforward.plans.knots import Knots
-from wayforward.plans.oracle import Oracle
-from wayforward.plans.profiles import probe
-from wayforward.plans.search import Search
-from wayforward.plans.stops import either_way
+from wayforward.search.cache import Oracle
+from wayforward.search.loop import Proposer
+from wayforward.search.profiles import probe
+from wayforward.search.search import Search
+from wayforward.world.stops import either_way
 
 _MOST_ANCHORS = 10_000
 # With fewer, the forecast's plans are no better than blind ones.

@@ -8,15 +8,15 @@ import pandas as pd
 
 from wayforward.arrays import Ints
 from wayforward.methods.ciar.episodes import Episodes, run
+from wayforward.methods.ciar.forecast import Forecast
 from wayforward.methods.ciar.policy import Policy
 from wayforward.methods.ciar.settings import Settings
 from wayforward.methods.protocol import Method, Task
-from wayforward.plans.forecast import Forecast
-from wayforward.plans.improvement import improve
-from wayforward.plans.keys import combine
-from wayforward.plans.search import Search
-from wayforward.plans.state import Plans
-from wayforward.plans.world import World
+from wayforward.search.loop import improve
+from wayforward.search.search import Search
+from wayforward.world.keys import combine
+from wayforward.world.state import Plans
+from wayforward.world.world import World
 
 # Later draws stray further from the policy, since the earlier ones have covered what it likes.
 _COOLEST = 1.5

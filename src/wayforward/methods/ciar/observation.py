@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from wayforward.arrays import Floats, Ints, clipped, rows_of
-from wayforward.plans.state import State
-from wayforward.plans.world import Options, World
 from wayforward.tables.schema import Kind
+from wayforward.world.state import State
+from wayforward.world.world import Options, World
 
 _FAR = 50.0
 # Ramps over each actionable number's range, so that the policy can learn where a tree's steps are.

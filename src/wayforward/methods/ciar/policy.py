@@ -11,8 +11,8 @@ import numpy as np
 from wayforward.arrays import Bools, Floats, Ints, Keys, rows_of
 from wayforward.methods.ciar.observation import Observer
 from wayforward.methods.ciar.settings import Settings
-from wayforward.plans.keys import combine, normals, uniforms
-from wayforward.plans.world import Options, World
+from wayforward.world.keys import combine, normals, uniforms
+from wayforward.world.world import Options, World
 
 Weights = dict[str, Any]
 

@@ -14,9 +14,9 @@ from wayforward.methods.ciar.policy import Policy, Weights
 from wayforward.methods.ciar.variety import with_random_limits
 from wayforward.methods.protocol import Task
 from wayforward.networks.training import tensor, training_modes
-from wayforward.plans.oracle import Oracle
-from wayforward.plans.state import People
-from wayforward.plans.world import World
+from wayforward.search.cache import Oracle
+from wayforward.world.state import People
+from wayforward.world.world import World
 
 _GROUP_SIZE = 8
 _PRINTED_EPISODES = 1024

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from wayforward.arrays import Floats, Ints
-from wayforward.plans.state import People
-from wayforward.plans.world import World
+from wayforward.world.state import People
+from wayforward.world.world import World
 
 # Of the people with a limit; some get several kinds.
 _FROZEN = 0.7

@@ -4,7 +4,7 @@ import numpy as np
 
 from wayforward.arrays import Floats
 from wayforward.methods.relations.embedding import Embedding
-from wayforward.plans.world import World
+from wayforward.world.world import World
 
 _NUDGE = 1e-3
 _FURTHEST = 5.0

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints
-from wayforward.plans.state import People
-from wayforward.plans.world import World
 from wayforward.tables.schema import Kind, Schema
+from wayforward.world.state import People
+from wayforward.world.world import World
 
 _FAR = 1e4
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints
-from wayforward.plans.state import People, Plans
-from wayforward.plans.world import World
+from wayforward.world.state import People, Plans
+from wayforward.world.world import World
 
 # A move smaller than this share of the largest is noise; for a dear feature, in proportion.
 _NEGLIGIBLE = 0.002

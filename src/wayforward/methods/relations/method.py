@@ -16,18 +16,18 @@ from wayforward.methods.relations.joint import joint_plans
 from wayforward.methods.relations.modulation import modulation_inputs, offers
 from wayforward.methods.relations.scaling import Path, scale_to_cross
 from wayforward.methods.relations.settings import Settings
-from wayforward.plans.climbing import climb
-from wayforward.plans.exhaustive import exhaust
-from wayforward.plans.improvement import LONGEST_PROOF
-from wayforward.plans.keys import combine, normals
-from wayforward.plans.refinement import drop
-from wayforward.plans.retreat import play_within_rules
-from wayforward.plans.search import Search, least
-from wayforward.plans.state import People, Plans
-from wayforward.plans.stops import either_way
-from wayforward.plans.world import World
 from wayforward.rules.limits import Limits
+from wayforward.search.climbing import climb
+from wayforward.search.loop import LONGEST_PROOF
+from wayforward.search.proofs import exhaust
+from wayforward.search.refinement import drop
+from wayforward.search.repair import play_within_rules
+from wayforward.search.search import Search, least
 from wayforward.tables.table import Table
+from wayforward.world.keys import combine, normals
+from wayforward.world.state import People, Plans
+from wayforward.world.stops import either_way
+from wayforward.world.world import World
 
 _FEWEST_ROWS = 10
 _FEW_ROWS = 100

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from wayforward.arrays import Floats, Ints
-from wayforward.plans.search import TIE, Search
-from wayforward.plans.state import Plans
+from wayforward.search.search import TIE, Search
+from wayforward.world.state import Plans
 
 Path = Callable[[Ints, Floats], Plans]
 """From some of the rows, by position among them, and a scale for each, to the plans at those scales."""

@@ -17,7 +17,7 @@ from wayforward.methods.relations.settings import Settings
 from wayforward.methods.relations.stand_in import StandIn
 from wayforward.networks.layers import Layers, forward
 from wayforward.networks.training import Descent, new_layers, tensor, to_arrays, training_modes
-from wayforward.plans.oracle import Oracle
+from wayforward.search.cache import Oracle
 
 Landing = Callable[[Ints, Floats], Floats]
 """From training rows and their disturbances to the encoded rows that a plan would really reach."""

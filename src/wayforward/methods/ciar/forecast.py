@@ -1,0 +1,65 @@
+"""Profiles that cost no queries: a small network's guess at them, learned in fitting."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from wayforward.arrays import Floats, Ints
+from wayforward.methods.ciar.value_grid import Knots
+from wayforward.networks.dense import Dense
+from wayforward.search.profiles import Profiles
+from wayforward.search.search import Search
+from wayforward.world.world import World
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """For a plan's end state, the network gives a height at every knot.
+
+    Moving one feature between two of its knots is expected to change the margin by the difference.
+    """
+
+    knots: Knots
+    network: Dense
+    error: float
+
+    @property
+    def n_values(self) -> int:
+        return len(self.knots.values)
+
+    def profiles(self, search: Search, rows: Ints) -> Profiles:
+        """Around each row's best plan."""
+        world, knots, margin = search.world, self.knots, search.best.margin[rows]
+        state = world.play(search.people, rows, search.best.plans.take(rows))
+        heights = self.network(knots.inputs(world, state.values, margin))
+        reached, without = (
+            _between(heights, knots.positions(world, values)) for values in (state.values, state.unacted)
+        )
+        reachable, cost = knots.within_reach(world, state)
+        gain = heights - without[:, knots.columns]
+        cell = at, knot = np.nonzero(reachable & (gain > 0))
+        floor = margin - (reached - without).sum(axis=1)
+        return Profiles(
+            rows, floor, self.error, at, knots.features[knot], knots.values[knot], cost[cell], gain[cell]
+        )
+
+    def state(self) -> dict[str, Any]:
+        knots = {"features": self.knots.features, "values": self.knots.values}
+        # Training was in float32, so nothing is lost.
+        network = self.network.state()
+        for name in ("weights", "biases"):
+            network[name] = [part.astype(np.float32) for part in network[name]]
+        return {"knots": knots, "network": network, "error": self.error}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any], world: World) -> Self:
+        return cls(Knots(world, **state["knots"]), Dense.from_state(state["network"]), state["error"])
+
+
+def _between(heights: Floats, positions: Floats) -> Floats:
+    below, above = (
+        np.take_along_axis(heights, snap(positions).astype(np.int64), axis=1) for snap in (np.floor, np.ceil)
+    )
+    return np.asarray(below + (above - below) * (positions % 1))

@@ -1,0 +1,92 @@
+"""The values at which a forecast is made, and a row as its network sees it."""
+
+from typing import Self
+
+import numpy as np
+
+from wayforward.arrays import Bools, Floats, Ints
+from wayforward.tables.schema import Kind
+from wayforward.world.state import State
+from wayforward.world.world import World
+
+_KNOTS_IN_ALL = 600
+_KNOTS = (12, 100)
+_EVEN_SHARE = 0.15
+_RAMPS_IN_ALL = 180
+_MOST_RAMPS = 12
+_FAR = 50.0
+
+
+class Knots:
+    """The values at which each actionable feature's profile is forecast, side by side."""
+
+    def __init__(self, world: World, features: Ints, values: Floats) -> None:
+        self.features, self.values = features, values
+        self.columns: Ints = np.searchsorted(world.actionable, features)
+        """For each knot, its feature's column of `World.actionable`."""
+        self._own = [np.flatnonzero(features == feature) for feature in world.actionable]
+        self._ordered = np.flatnonzero(
+            [one.kind in (Kind.NUMBER, Kind.ORDINAL) for one in world.schema.features]
+        )
+        self._mean = np.array([one.mean for one in world.schema.features])[self._ordered]
+        self._levelled = np.flatnonzero(world.has_levels)
+        self._offsets = np.cumsum([0, *(len(world.schema.features[at].levels) for at in self._levelled)])
+        self._ramped = np.flatnonzero(~world.has_levels[world.actionable])
+        n_ramps = min(_MOST_RAMPS, _RAMPS_IN_ALL // max(len(self._ramped), 1))
+        ends = np.array([[own[0], own[-1] + 1] for own in self._own])[self._ramped]
+        self._ramp_width = np.diff(ends) / max(n_ramps, 1)
+        self._ramp_starts = ends[:, :1] + self._ramp_width * np.arange(n_ramps)
+
+    @classmethod
+    def spread_over(cls, world: World, values: Floats) -> Self:
+        """Every level, and for a number mostly quantiles, since that is where a tree puts its steps."""
+        most = int(np.clip(_KNOTS_IN_ALL // len(world.actionable), *_KNOTS))
+        knots = [_knots(world, feature, values[:, feature], most) for feature in world.actionable.tolist()]
+        return cls(world, np.repeat(world.actionable, list(map(len, knots))), np.concatenate(knots))
+
+    def positions(self, world: World, values: Floats) -> Floats:
+        """Rows by actionable features: where each value lies among the knots."""
+        present = np.nan_to_num(values[:, world.actionable]).T
+        return np.column_stack(
+            [np.interp(cells, self.values[own], own) for cells, own in zip(present, self._own, strict=True)]
+        )
+
+    def inputs(self, world: World, values: Floats, margin: Floats) -> Floats:
+        """The margin, each number squashed, ramps over the knots of the actionable ones, and each level."""
+        standard = (values[:, self._ordered] - self._mean) / world.sd[self._ordered]
+        numbers = np.arcsinh(2 * np.nan_to_num(np.column_stack([margin, standard])).clip(-_FAR, _FAR))
+        positions = self.positions(world, values)[:, self._ramped, None]
+        ramps = ((positions - self._ramp_starts) / self._ramp_width).clip(0, 1) - 0.5
+        levels, codes = np.zeros((len(values), self._offsets[-1])), values[:, self._levelled]
+        at, column = np.nonzero(~np.isnan(codes))
+        levels[at, self._offsets[column] + codes[at, column].astype(np.int64)] = 1
+        return np.hstack([0.7 * numbers, ramps.reshape(len(values), self._ramp_starts.size), levels])
+
+    def within_reach(self, world: World, state: State) -> tuple[Bools, Floats]:
+        """States by knots: which are open and alone cost less than the plan so far, and what each costs."""
+        people, rows = state.people, state.rows
+        indices = np.rint(world.grid.position(self.features, self.values))
+        cost = world.price(self.features, state.unacted[:, self.features], self.values)
+        is_open = (indices >= people.first[rows][:, self.features]) & (
+            indices <= people.last[rows][:, self.features]
+        )
+        start = world.start(people, rows)
+        for feature, own in zip(world.actionable.tolist(), self._own, strict=True):
+            if world.has_levels[feature]:
+                is_open[:, own] &= world.levels(start, np.arange(len(rows)), feature, banded=False)
+        return is_open & (cost > 0) & (cost < state.cost[:, None]), cost
+
+
+def _knots(world: World, feature: int, values: Floats, most: int) -> Floats:
+    if world.has_levels[feature]:
+        return np.arange(len(world.schema.features[feature].levels), dtype=np.float64)
+    grid, limits, one = world.grid, world.fitted_limits, world.schema.features[feature]
+    bounds = np.array([limits.low[feature], limits.high[feature]])
+    low, high = np.where(np.isfinite(bounds), bounds, [one.low, one.high])
+    if len(every := grid.few_between(feature, low, high, most)):
+        return every
+    n_even, known = max(2, int(_EVEN_SHARE * most)), values[(values >= low) & (values <= high)]
+    quantiles = np.quantile(known, np.linspace(0, 1, most - n_even)) if len(known) else []
+    wanted = np.append(quantiles, np.linspace(low, high, n_even))
+    indices = np.unique(np.rint(grid.position(np.full(len(wanted), feature), wanted)))
+    return grid.value(np.full(len(indices), feature), indices)

@@ -1,0 +1,1 @@
+"""Calling each kind of model as its owner would."""

@@ -1,0 +1,206 @@
+"""The user's model as a yes or a no, with a score that says how near the yes is."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from decimal import Decimal
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from wayforward.arrays import Bools, Floats, Ints
+from wayforward.errors import ModelError, quoted, warn
+from wayforward.models.acquaintance import choose_container, choose_order, find_head
+from wayforward.models.adapters.base import Adapter, Head
+from wayforward.models.decoder import CUTOFFS, Output, Reader, Scores
+from wayforward.models.failures import SKIPPED, CannotScoreError, Frames, Isolation, ModelRaisedError, call
+from wayforward.tables.schema import Container
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_WITNESSES = 10
+FAR = 1e300
+
+
+class Calibration(BaseModel):
+    """How the scores relate to the model's own decisions, measured on training rows."""
+
+    centre: float = 0.0
+    scale: float = 1.0
+    """A typical rejected row's distance from the boundary, so that margins mean the same for any model."""
+    unsure: tuple[float, float] | None = None
+    """Where `predict` is not simply the highest score: the margins between which it has to be asked."""
+    head: Head | None = None
+    container: Container | None = None
+    """The kind of table that the model took, where there was a choice."""
+
+
+class Judge:
+    def __init__(self, adapter: Adapter, target: Any, calibration: Calibration | None = None) -> None:
+        self.adapter = adapter
+        self.target = target
+        self.calibration = calibration or Calibration()
+        self.unsure = self.calibration.unsure
+        """The margins, before calibration, between which `predict` is asked."""
+        self.witnesses: pd.DataFrame | None = None
+        """Made-up rows that the model has scored. They tell a model that is down from a bad row."""
+        self._has_warned = False
+        if (saved := self.calibration.container) is not None and saved in adapter.containers:
+            adapter.containers = (saved,)
+        if adapter.needs_head and self.calibration.head is not None:
+            adapter.use(self.calibration.head)
+
+    @cached_property
+    def reader(self) -> Reader:
+        """Made on first use, since some models' classes are known only once they have seen rows."""
+        return Reader(self.adapter.model, self.adapter.output, self.adapter.classes, self.target)
+
+    @property
+    def has_own_decision(self) -> bool:
+        return self.adapter.decides and self.reader.cutoff is None
+
+    @property
+    def boundary(self) -> float | None:
+        """The score at which the answer changes, where that is one known number."""
+        if self.reader.cutoff is not None:
+            return float(self.reader.cutoff.value)
+        if self.calibration.unsure or len(self.adapter.classes or (0, 1)) > 2:
+            return None
+        return 0.0 if self.adapter.output is Output.DECISIONS else 0.5
+
+    def beyond(self, margin: float) -> "Judge":
+        """A judge whose cutoff lies that much further on."""
+        if not margin:
+            return self
+        if (cutoff := self.reader.cutoff) is None:
+            raise ModelError(
+                f"A margin is measured from a cutoff, but the target is the label "
+                f"{quoted(self.reader.label)}. Fit with {CUTOFFS}."
+            )
+        moved = float(Decimal(repr(float(cutoff.value))) + cutoff.sign * Decimal(repr(float(margin))))
+        if self.reader.shows_probability and not 0 <= moved <= 1:
+            raise ModelError(f"A margin of {margin:g} asks for a probability of {moved:g}, which cannot be.")
+        stricter = Judge(self.adapter, replace(cutoff, value=moved), self.calibration)
+        stricter.witnesses = self.witnesses
+        return stricter
+
+    def meets_cutoff(self, score: Floats) -> Bools:
+        cutoff = self.reader.cutoff
+        assert cutoff is not None
+        return np.asarray(cutoff.sign * (score - cutoff.value) >= 0)
+
+    def score(self, frames: Frames, n_rows: int, *, ask: bool = False) -> tuple[Scores, dict[int, str]]:
+        """Score a batch, and say why any row raised.
+
+        With `ask`, the model's `predict` decides every row, and no row is given up without being tried.
+        """
+        scores, isolation = self.score_all(frames, n_rows, ask=ask, exactly=ask)
+        return scores, self._failures(isolation)
+
+    def label(self, frames: Frames, n_rows: int, *, exactly: bool) -> tuple[Scores, dict[int, str]]:
+        """As `score`, by the model's own `predict` alone."""
+        labels, isolation = self._isolating(lambda rows: self._label(frames(rows)), frames, n_rows, exactly)
+        return labels, self._failures(isolation)
+
+    def _failures(self, isolation: Isolation) -> dict[int, str]:
+        if isolation.settled.all():
+            return isolation.failures
+        if not self._has_warned:
+            self._has_warned = True
+            warn(
+                f"The model raised {next(iter(isolation.failures.values()))} on so many changed rows that "
+                "others like them were skipped. Plans are still verified, but may be dearer and may vary "
+                "with the batch. Add rules that keep plans to the values that the model takes."
+            )
+        return isolation.failures | dict.fromkeys(np.flatnonzero(~isolation.settled).tolist(), SKIPPED)
+
+    def score_all(self, frames: Frames, n_rows: int, *, ask: bool, exactly: bool) -> tuple[Scores, Isolation]:
+        if n_rows:
+            self.get_acquainted(frames, n_rows)
+        scores, isolation = self._isolating(partial(self._score, frames, ask=ask), frames, n_rows, exactly)
+        margin = (scores.margin - self.calibration.centre) / self.calibration.scale
+        return replace(scores, margin=margin), isolation
+
+    def _isolating(
+        self, answer: Callable[[Ints], Scores], frames: Frames, n_rows: int, exactly: bool
+    ) -> tuple[Scores, Isolation]:
+        scores = Scores.unanswered(n_rows)
+        isolation = Isolation(lambda rows: scores.put(rows, answer(rows)), n_rows, self._outage)
+        if exactly:
+            isolation.exactly()
+        else:
+            isolation.within_budget(frames)
+        return scores, isolation
+
+    def _outage(self) -> str | None:
+        """What the model does on rows that it used to score, if it now scores none of them."""
+        if self.witnesses is None:
+            return None
+        every, cause = np.arange(len(self.witnesses)), None
+        for rows in (*every[:_WITNESSES, None], every):
+            try:
+                scores = self._score(self._witnessed, rows, ask=True)
+            except ModelRaisedError as error:
+                cause = f"raised {error}"
+                continue
+            if not np.isnan(scores.score).all():
+                return None
+            cause = scores.reason(0, {})
+        return cause
+
+    def _witnessed(self, rows: Ints) -> pd.DataFrame:
+        assert self.witnesses is not None
+        return self.witnesses.take(rows).reset_index(drop=True)
+
+    def check_is_up(self) -> None:
+        """After a failure: raise if it is the model's own, and no row's."""
+        if (cause := self._outage()) is not None:
+            raise CannotScoreError(
+                f"The model now fails even on rows that it used to score. It {cause}", cause
+            )
+
+    def differentiable_margin(self) -> "Callable[[Tensor], Tensor] | None":
+        """The margin that `score` reports, or None unless the model is a torch module that passes gradients.
+
+        The function takes a CPU tensor with the table's columns in the user's units, and returns one margin
+        a row on the CPU. Its gradient, first order only, reaches that tensor and never the module.
+        """
+        margin = self.adapter.differentiable(self.reader)
+        if margin is None:
+            return None
+        centre, scale = self.calibration.centre, self.calibration.scale
+        return lambda rows: (margin(rows) - centre) / scale
+
+    def get_acquainted(self, frames: Frames, n_rows: int) -> None:
+        """Find out what the model takes and what it returns, unless that is known."""
+        adapter = self.adapter
+        if adapter.inner is not None:
+            choose_order(adapter, adapter.inner, frames, n_rows)
+        if len(adapter.containers) > 1:
+            choose_container(adapter, frames, n_rows)
+            self.calibration.container = adapter.containers[0]
+        if adapter.needs_head:
+            self.calibration.head = find_head(adapter, self.target, frames, n_rows)
+            adapter.use(self.calibration.head)
+            vars(self).pop("reader", None)
+
+    def _score(self, frames: Frames, rows: Ints, ask: bool) -> Scores:
+        if ask and self.has_own_decision and self.adapter.answers_both:
+            output, labels = call(self.adapter.scores_and_labels, frames(rows))
+            scores = self.reader.read(output, len(rows))
+            scores.decide(np.arange(len(rows)), self.reader.read_labels(labels, len(rows)))
+            return scores
+        scores = self.reader.read(call(self.adapter.scores, frames(rows)), len(rows))
+        if not self.has_own_decision or not (ask or self.unsure):
+            return scores
+        low, high = (-FAR, FAR) if ask or not self.unsure else self.unsure
+        scores.accepted[:] = scores.margin > high
+        if len(unsure := np.flatnonzero((scores.margin >= low) & (scores.margin <= high))):
+            scores.decide(unsure, self._label(frames(rows[unsure])))
+        return scores
+
+    def _label(self, frame: pd.DataFrame) -> Scores:
+        return self.reader.read_labels(call(self.adapter.labels, frame), len(frame))

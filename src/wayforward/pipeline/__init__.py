@@ -1,0 +1,1 @@
+"""Fitting and explaining, from top to bottom."""

@@ -1,0 +1,81 @@
+"""Limits on one person's actions that rule out a plan they already have, so that a search finds another."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wayforward.arrays import Floats, Ints
+from wayforward.world.state import NO_ACTION, People, Plans
+from wayforward.world.world import World
+
+_LESS = 0.1
+_MOST_BRANCHES = 4
+
+
+@dataclass(frozen=True)
+class Branches:
+    """Each branch is one row under a list of its own limits. The limits are kept in the shape of plans."""
+
+    rows: Ints
+    limits: Plans
+    """A category may not be set to the value. A number may not be acted on if the value is NaN, and otherwise
+    may go no further from `before` than the value."""
+
+    @classmethod
+    def unlimited(cls, rows: Ints) -> "Branches":
+        return cls(rows, Plans.empty(len(rows)))
+
+    def take(self, at: Ints) -> "Branches":
+        return Branches(self.rows[at], self.limits.take(at))
+
+    def joined(self, other: "Branches") -> "Branches":
+        return Branches(np.append(self.rows, other.rows), Plans.stack([self.limits, other.limits]))
+
+    def without_each(self, world: World, plans: Plans) -> "Branches":
+        """For each dear action of each branch's plan, a branch that rules it out."""
+        at, step = np.nonzero(world.dearest(plans, _MOST_BRANCHES))
+        features, values, before = (part[at, step, None] for part in plans.parts)
+        return self.take(at)._with(
+            Plans(features, np.where(world.is_category[features], values, np.nan), before)
+        )
+
+    def with_less_of_each(self, world: World, plans: Plans) -> "Branches":
+        """For each dear number of each branch's plan, a branch with less of it and no more of the others.
+
+        Only an action that the plan lacks can then make up for it.
+        """
+        numbers = plans.taken & ~world.is_category[plans.features]
+        at, step = np.nonzero(numbers & world.dearest(plans, _MOST_BRANCHES))
+        caps, cell = (
+            replace(plans, features=np.where(numbers, plans.features, NO_ACTION)).take(at),
+            (np.arange(len(at)), step),
+        )
+        caps.values[cell] -= _LESS * (caps.values[cell] - caps.before[cell])
+        return self.take(at)._with(caps)
+
+    def _with(self, limits: Plans) -> "Branches":
+        parts = zip(self.limits.parts, limits.parts, strict=True)
+        return Branches(self.rows, Plans(*(np.hstack(pair) for pair in parts)))
+
+    def people(self, world: World, origin: Floats) -> People:
+        """One person for each branch. `origin` is by branch too."""
+        people = world.people(origin)
+        at, step = np.nonzero(self.limits.features != NO_ACTION)
+        features, values, before = (part[at, step] for part in self.limits.parts)
+        barred = {}
+        for feature in np.unique(features[world.is_category[features]]).tolist():
+            own = features == feature
+            barred[feature] = np.zeros((len(origin), len(world.schema.features[feature].levels)), dtype=bool)
+            barred[feature][at[own], values[own].astype(np.int64)] = True
+        number = ~world.is_category[features]
+        rising, falling, closed = (
+            number & (values > before),
+            number & (values < before),
+            number & np.isnan(values),
+        )
+        np.minimum.at(people.last, (at[rising], features[rising]), world.grid.floor(features, values)[rising])
+        np.maximum.at(
+            people.first, (at[falling], features[falling]), world.grid.ceiling(features, values)[falling]
+        )
+        people.first[at[closed], features[closed]], people.last[at[closed], features[closed]] = 1, 0
+        return replace(people, barred=barred)

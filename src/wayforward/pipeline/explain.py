@@ -1,0 +1,163 @@
+"""Propose, refine and verify: from one chunk of rows to what is known about each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from wayforward.arrays import Bools, Floats, Ints, rows_of
+from wayforward.methods.protocol import Method
+from wayforward.models.decoder import Scores
+from wayforward.models.target_model import Judge
+from wayforward.pipeline.request import Request
+from wayforward.search.cache import Oracle
+from wayforward.search.loop import fast_budget
+from wayforward.search.proofs import prove
+from wayforward.search.repair import play_within_rules
+from wayforward.search.search import Search, places
+from wayforward.tables.table import Table
+from wayforward.world.verifier import Replay, replay, verify
+from wayforward.world.world import World
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Plans that the verifier has replayed and scored."""
+
+    replay: Replay
+    step_scores: Floats
+    """The score after each step. Beyond a plan's last step, its final score."""
+    ends: pd.DataFrame | None = None
+    """The verifier's own table of them, for as long as no plan has been left out or added."""
+
+    def take(self, at: Ints) -> "Checked":
+        return Checked(self.replay.take(at), rows_of(self.step_scores, at))
+
+    def only(self, kept: Bools) -> "Checked":
+        return self if kept.all() else self.take(kept.nonzero()[0])
+
+    def joined(self, other: "Checked") -> "Checked":
+        """These plans, then the others."""
+        both = self.replay.joined(other.replay)
+        scores = np.concatenate([_widened(one.step_scores, both.plans.n_steps) for one in (self, other)])
+        return Checked(both, scores)
+
+    def in_row_order(self) -> "Checked":
+        return self.take(np.argsort(self.replay.rows, kind="stable"))
+
+    @cached_property
+    def ranks(self) -> Ints:
+        """Each plan's place among those of its row."""
+        return places(self.replay.rows)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    search: Search
+    problems: dict[int, str]
+    """Why a row could not be read or scored."""
+    stuck: Ints
+    """The rejected rows in which no action is open."""
+    found: Checked
+    """In the order of their rows. Where a row has several, the cheapest comes first."""
+    closest: Checked
+    """For rows without a plan: attempts that keep every rule, and that the model still rejects."""
+
+
+def begin(world: World, judge: Judge, table: Table, *, seed: int) -> tuple[Search, dict[int, str]]:
+    """Score the rows as they stand. Also say why any of them cannot be read or scored."""
+    oracle = Oracle(table, judge)
+    before, problems = _first_look(oracle)
+    return Search(world, oracle, before, seed), problems
+
+
+def solve(method: Method, world: World, judge: Judge, table: Table, request: Request, seed: int) -> Outcome:
+    """One plan for each rejected row, if it can be found."""
+    search, problems = begin(world, judge.beyond(request.margin), table, seed=seed)
+    before = search.before
+    if request.margin:
+        # The margin is asked of plans. Whoever has a yes already needs none.
+        before.accepted[:] = judge.meets_cutoff(before.score)
+    rejected = np.flatnonzero(~before.accepted & ~np.isnan(before.score))
+    can_act = world.can_act(search.people, rejected)
+    found, closest = find_plans(method, search, rejected[can_act], request)
+    return Outcome(search, problems, rejected[~can_act], found, closest)
+
+
+def find_plans(method: Method, search: Search, rows: Ints, request: Request) -> tuple[Checked, Checked]:
+    """The plans and the closest attempts, for rejected rows with an action open."""
+    can_retry = search.oracle.judge.has_own_decision and request.effort != "fast"
+    found, closest, doubtful = _find(method, search, rows, request, can_retry=can_retry)
+    if not len(doubtful) or not can_retry:
+        return found, closest
+    # The model's `predict` is not where its scores suggested, so let it decide every query of these rows.
+    search.restart(doubtful)
+    more_found, more_closest, _ = _find(method, search, doubtful, request, can_retry=False)
+    return found.joined(more_found).in_row_order(), closest.joined(more_closest).in_row_order()
+
+
+def _widened(step_scores: Floats, n_steps: int) -> Floats:
+    if not len(step_scores):
+        return np.empty((0, n_steps))
+    return np.pad(step_scores, [(0, 0), (0, n_steps - step_scores.shape[1])], "edge")
+
+
+def _first_look(oracle: Oracle) -> tuple[Scores, dict[int, str]]:
+    table, problems = oracle.table, dict(oracle.table.problems)
+    rows = np.delete(np.arange(len(table)), list(problems)) if problems else np.arange(len(table))
+    scores, failures = oracle.judge.score(
+        lambda at: table.for_model(rows[at], rows_of(table.values, rows[at])), len(rows), ask=True
+    )
+    oracle.queries[rows] += 1
+    oracle.remember(rows, rows_of(table.values, rows), scores)
+    if silent := np.flatnonzero(np.isnan(scores.score)).tolist():
+        oracle.judge.check_is_up()
+    for at, cause in zip(silent, scores.reasons(silent, failures), strict=True):
+        cells = ", ".join(table.odd_cells(int(rows[at]))[:5])
+        problems[int(rows[at])] = f"{cells}, and the model {cause}" if cells else f"The model {cause}"
+    before = Scores.unanswered(len(table))
+    before.put(rows, scores)
+    return before, problems
+
+
+def _find(
+    method: Method, search: Search, rows: Ints, request: Request, *, can_retry: bool
+) -> tuple[Checked, Checked, Ints]:
+    """The plans, the closest attempts, and the rows on which the verifier and the search disagreed."""
+    if len(rows):
+        _offer_best_guess(method, search, rows, request.effort)
+        method.refine(search, rows, request.effort)
+        if request.effort == "thorough" and not method.is_baseline:
+            prove(search, rows[~search.solved(rows)], request.proof_limit)
+    world, oracle = search.world, search.oracle
+    # Closest attempts are verified too, so the model's own `predict` has its say before a row goes without.
+    rows = rows[search.solved(rows) | (search.closest.cost[rows] > 0)]
+    solved = search.solved(rows)
+    replayed = replay(world, oracle.table, rows, search.best_or_closest(rows))
+    verdict = verify(world, oracle, replayed)
+    search.unscored[rows[np.isnan(verdict.score)]] = True
+    passed = verdict.passed & solved if can_retry else verdict.passed
+    # Scored now: a retry empties the oracle's memory, and these rows' queries must not depend on that.
+    step_scores = _step_scores(oracle, replayed, verdict.score, wanted=passed & (not method.joint))
+    checked = Checked(replayed, step_scores, verdict.ends)
+    short = ~solved & verdict.keeps_rules & ~verdict.accepted & ~np.isnan(verdict.score)
+    return checked.only(passed), checked.only(short), rows[verdict.passed != solved]
+
+
+def _offer_best_guess(method: Method, search: Search, rows: Ints, effort: str) -> None:
+    """A guess that had to be mended has new steps to score, which `fast` may have no queries left for."""
+    if effort == "fast" and not method.is_baseline:
+        search.most_queries = fast_budget(search.world)
+    guess = method.propose(search, rows, np.zeros(len(rows), dtype=np.int64))
+    state = play_within_rules(search.world, search.people, rows, guess)
+    search.offer_within(state, guess)
+
+
+def _step_scores(oracle: Oracle, replayed: Replay, last_scores: Floats, *, wanted: Bools) -> Floats:
+    """Only where `wanted` are the scores on the way worth their queries: a joint change has no such way."""
+    on_the_way = np.arange(replayed.plans.n_steps) < replayed.plans.taken.sum(axis=1, keepdims=True) - 1
+    scores = np.where(on_the_way, np.nan, last_scores[:, None])
+    at, step = np.nonzero(on_the_way & wanted[:, None])
+    scores[at, step] = oracle.score(replayed.rows[at], replayed.path[at, step + 1]).score
+    return scores

@@ -1,0 +1,159 @@
+"""From a model, a table and rules to everything that explaining needs."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wayforward.causal.model import CausalModel
+from wayforward.causal.structure import (
+    fit_mechanisms,
+    fitted_copy,
+    graph_state,
+    resolve_edges,
+    topological_order,
+)
+from wayforward.errors import ModelError, listing, warn
+from wayforward.methods.protocol import Method, Progress, Task
+from wayforward.models.adapters.choice import adapt
+from wayforward.models.calibration import calibrate
+from wayforward.models.decoder import Scores
+from wayforward.models.fingerprint import Fingerprint, take_fingerprint
+from wayforward.models.target_model import Judge
+from wayforward.rules.binding import bind
+from wayforward.rules.defaults import describe, guess_changes, in_force, read_columns
+from wayforward.rules.limits import Limits
+from wayforward.rules.rare_levels import with_rare_levels
+from wayforward.rules.spec import Rules
+from wayforward.tables.frames import as_pandas, container_of
+from wayforward.tables.schema import Schema
+from wayforward.tables.table import Table
+from wayforward.world.world import World
+
+# Ranges, scales and levels come from every row; the rest of fitting gains nothing from more than this.
+_MOST_ROWS = 40_000
+
+
+@dataclass(frozen=True)
+class Fitted:
+    rules: Rules
+    """As stated."""
+    guessed: Rules
+    target: Any
+    seed: int
+    world: World
+    judge: Judge
+    method: Method
+    causal_model: CausalModel | None
+    fingerprint: Fingerprint
+    loaded_with: Fingerprint | None = None
+    """The fingerprint of the model that a saved file was opened with, if that is another one."""
+
+    @property
+    def rules_in_force(self) -> Rules:
+        return in_force(self.rules, self.guessed)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The set-up, checked, before any training."""
+
+    guessed: Rules
+    limits: Limits
+    judge: Judge
+    table: Table
+    scores: Scores
+
+    @property
+    def understood(self) -> str:
+        rejected = 1 - self.scores.accepted.mean()
+        share = f"{rejected:.0%}" if 0.01 <= rejected <= 0.99 or rejected == 1 else f"{rejected:.2%}"
+        return f"{share} of these rows are rejected; plans {self.judge.reader.goal}."
+
+    @property
+    def decided(self) -> str:
+        return describe(self.limits.schema, self.guessed)
+
+
+def prepare(
+    model: Any, data: Any, *, target: Any, rules: Rules, graph: CausalModel | None, seed: int
+) -> Prepared:
+    frame = as_pandas(data)
+    edges = [] if graph is None else [(str(cause), str(effect)) for cause, effect in graph.edges]
+    equations = {} if graph is None else graph_state(graph)["equations"]
+    numbers = {name for edge in edges if edge[1] in equations for name in edge}
+    schema, guessed = read_columns(frame, rules, container_of(data), numbers=numbers)
+    guessed = guess_changes(frame, schema, rules, guessed, edges)
+    schema = with_rare_levels(schema, frame, in_force(rules, guessed), _in_functions(graph, schema))
+    limits = bind(in_force(rules, guessed), schema)
+    if graph is not None:
+        _check_graph(resolve_edges(graph, schema), limits)
+    judge = Judge(adapt(model, schema), target)
+    if len(frame) > _MOST_ROWS:
+        frame = frame.take(np.sort(np.random.default_rng(seed).choice(len(frame), _MOST_ROWS, replace=False)))
+    table = Table(schema, frame)
+    for formula in limits.formulas.values():
+        formula.check_against(table.values, frame.index)
+    scores = calibrate(judge, lambda rows: table.for_model(rows, table.values[rows]), len(table))
+    if np.isnan(scores.score).any():
+        answered = np.flatnonzero(~np.isnan(scores.score))
+        table, scores = Table(schema, frame.take(answered)), scores.take(answered)
+    if scores.accepted.all():
+        raise ModelError(
+            f"The model accepts every training row, so there is nothing to learn from. Plans would "
+            f"{judge.reader.goal}: check the target, and fit on rows that include rejected ones."
+        )
+    return Prepared(guessed, limits, judge, table, scores)
+
+
+def _in_functions(graph: CausalModel | None, schema: Schema) -> set[int]:
+    """The features that an equation which is a Python function takes or gives."""
+    if graph is None:
+        return set()
+    children = {schema.positions.get(child) for child, known in graph._equations.items() if callable(known)}
+    return {end for edge in resolve_edges(graph, schema) if edge[1] in children for end in edge}
+
+
+def _check_graph(edges: list[tuple[int, int]], limits: Limits) -> None:
+    """A derived feature follows its formula alone, and its inputs count as its causes."""
+    names = [feature.name for feature in limits.schema.features]
+    inputs = [(parent, child) for child, formula in limits.formulas.items() for parent in formula.inputs]
+    causal = [edge for edge in edges if edge[1] not in limits.formulas]
+    topological_order(len(names), causal + inputs, names)
+    if ignored := [
+        f"{names[cause]} -> {names[effect]}"
+        for cause, effect in edges
+        if (cause, effect) not in causal + inputs
+    ]:
+        warn(f"A derived column follows only its formula, so these edges have no effect: {listing(ignored)}.")
+
+
+def _warn_of_idle_rules(rules: Rules, schema: Schema, children: Collection[int], *, joint: bool) -> None:
+    if orphans := [name for name in rules.indirect if schema.positions[name] not in children]:
+        lack = "are related to no other" if joint else "have no causes in the graph"
+        warn(f"These columns are indirect but {lack}, so they never change: {listing(orphans)}.")
+
+
+def train(
+    prepared: Prepared,
+    method: Method,
+    *,
+    target: Any,
+    rules: Rules,
+    graph: CausalModel | None,
+    seed: int,
+    progress: Progress,
+) -> Fitted:
+    limits, judge, table = prepared.limits, prepared.judge, prepared.table
+    fingerprint = take_fingerprint(judge, table.schema)
+    frozen = [*np.flatnonzero(~limits.mutable).tolist(), *limits.formulas]
+    edges = method.learn_graph(table, limits, seed) if method.joint else graph
+    mechanisms = (
+        {} if edges is None else fit_mechanisms(edges, table.schema, table.values, seed=seed, skip=frozen)
+    )
+    _warn_of_idle_rules(rules, table.schema, [*mechanisms, *limits.formulas], joint=method.joint)
+    world = World(limits, mechanisms)
+    method.fit(Task(world, judge, table, prepared.scores, seed, progress))
+    causal_model = None if graph is None else fitted_copy(graph, table.schema, mechanisms, limits.names)
+    return Fitted(rules, prepared.guessed, target, seed, world, judge, method, causal_model, fingerprint)

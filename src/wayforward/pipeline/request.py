@@ -1,0 +1,40 @@
+"""What one call of `explain` asks for."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from wayforward.errors import WayforwardError, quoted, suggestion
+from wayforward.search.loop import EFFORTS
+
+PROOF_LIMIT = 100_000
+MOST_PLANS = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    effort: str = "balanced"
+    n_plans: int = 1
+    margin: float = 0.0
+    proof_limit: int = PROOF_LIMIT
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.effort, str) or self.effort not in EFFORTS:
+            raise WayforwardError(
+                f"There is no effort {quoted(self.effort)}. {suggestion(self.effort, EFFORTS)}"
+            )
+        if not _is_within(self.n_plans, Integral, 1, MOST_PLANS):
+            raise WayforwardError(
+                f"n_plans is a whole number from 1 to {MOST_PLANS}, not {quoted(self.n_plans)}."
+            )
+        if not _is_within(self.margin, Real, 0, math.inf):
+            raise WayforwardError(f"margin is a number from 0 up, not {quoted(self.margin)}.")
+        if not _is_within(self.proof_limit, Integral, 0, math.inf):
+            raise WayforwardError(f"proof_limit is a whole number from 0 up, not {quoted(self.proof_limit)}.")
+
+
+def _is_within(value: Any, kind: Any, low: float, high: float) -> bool:
+    return (
+        isinstance(value, kind) and not isinstance(value, bool) and low <= value <= high and value < math.inf
+    )

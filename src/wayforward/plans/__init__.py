@@ -1,1 +1,0 @@
-"""What actions do, and how plans are improved and checked."""

@@ -1,0 +1,78 @@
+"""The HTML templates, and what they show of one row and of an audit. Everything is escaped."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from wayforward.evaluation.audits import MEASURES, Audit, shown
+from wayforward.evaluation.intervals import FEWEST_ROWS
+from wayforward.render import text
+from wayforward.render.tables import Tables
+
+STATUS_NAMES = {
+    "accepted": "Accepted",
+    "found": "Has a plan",
+    "impossible": "No possible plan",
+    "not_found": "No plan found",
+    "invalid_input": "Not assessed",
+}
+_COMMONEST = 3
+_LONGEST_LABEL = 200
+
+
+@cache
+def templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("wayforward.render"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(status_names=STATUS_NAMES, shown=shown, measures=MEASURES, fewest=FEWEST_ROWS)
+    environment.filters.update(grouped="{:,}".format, clipped=_clipped)
+    return environment
+
+
+def parts() -> Any:
+    """The macros that the page and the notebook share."""
+    return templates().get_template("parts.html").module
+
+
+def _clipped(label: object, length: int = _LONGEST_LABEL) -> str:
+    return whole if len(whole := str(label)) <= length else f"{whole[:length]}…"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What there is to tell one person."""
+
+    status: str
+    verdict: str
+    passages: list[text.Passage]
+    costs: list[float]
+    notes: list[str]
+    joint: bool
+
+
+def entry(tables: Tables, position: int, wording: text.Wording) -> Entry:
+    row = tables.summary.iloc[position]
+    if row.status == "found":
+        steps = tables.found.steps_of(position)
+        verdict, passages = "", text.plan_passages(steps, row.score_before, wording)
+    else:
+        steps, verdict = tables.closest.steps_of(position), text.verdict(row, wording)
+        passages = [text.attempt_passage(steps, row.score_before, wording)] if steps else []
+    costs = [sum(step.cost for step in plan) for plan in text.plans_among(steps)]
+    return Entry(row.status, verdict, passages, costs, tables.notes.get(position, []), wording.joint)
+
+
+def audit_section(audit: Audit) -> Any:
+    commonest: dict[str, list[str]] = {name: [] for name in audit.groups.index}
+    for action in audit.actions.groupby("group").head(_COMMONEST).itertuples():
+        name = audit._wording.name(action.feature)
+        request = f"change {name} {action.change}" if " " in action.change else f"{action.change} {name}"
+        commonest[action.group].append(f"{_clipped(request)} ({action.share:.0%})")
+    return parts().audit(audit.groups.to_dict("index"), audit._findings(), commonest)

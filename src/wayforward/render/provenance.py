@@ -1,0 +1,74 @@
+"""What produced a result, in a form that outlives the explainer."""
+
+import hashlib
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import BaseModel, Field
+
+from wayforward._version import __version__
+from wayforward.models.fingerprint import Fingerprint
+from wayforward.pipeline.request import Request
+from wayforward.render.rule_text import RuleText
+from wayforward.rules.limits import Limits
+from wayforward.tables.rarity import public_labels
+
+if TYPE_CHECKING:
+    from wayforward.pipeline.fit import Fitted
+
+Role = Literal["actionable", "indirect", "immutable"]
+
+
+class Provenance(BaseModel):
+    version: str
+    seed: int
+    model: str
+    """The name of its class."""
+    fingerprint: str
+    method: str
+    goal: str
+    effort: str
+    n_plans: int
+    margin: float
+    rules: list[str]
+    edges: list[tuple[str, str]]
+    roles: dict[str, Role]
+    """Of the features in the graph."""
+    public: dict[str, list[str]] | None = Field(default=None, exclude=True)
+    """By column, the labels that a record may list though none of its rows has them. None once recorded."""
+
+
+def describe(fitted: "Fitted", limits: Limits, request: Request) -> Provenance:
+    """`limits` include the request's own rules."""
+    schema = limits.schema
+    given = [] if fitted.causal_model is None else fitted.causal_model.edges
+    edges = dict.fromkeys(
+        (schema.positions[str(cause)], schema.positions[str(effect)]) for cause, effect in given
+    )
+    names = [feature.name for feature in schema.features]
+    banded = any(limits.actionable[child] for child in fitted.world.mechanisms)
+    ranged = {schema.positions[name] for name in fitted.rules.ranges}
+    return Provenance(
+        version=__version__,
+        seed=fitted.seed,
+        model=type(fitted.judge.adapter.model).__name__,
+        fingerprint=_digest(fitted.loaded_with or fitted.fingerprint),
+        method=fitted.method.name,
+        goal=fitted.judge.reader.goal,
+        effort=request.effort,
+        n_plans=int(request.n_plans),
+        margin=float(request.margin),
+        rules=RuleText(limits).sentences(banded=banded, ranged=ranged),
+        edges=[(names[cause], names[effect]) for cause, effect in edges],
+        roles={names[at]: _role(limits, at) for edge in edges for at in edge},
+        public=public_labels(schema),
+    )
+
+
+def _role(limits: Limits, at: int) -> Role:
+    return "actionable" if limits.actionable[at] else "indirect" if limits.mutable[at] else "immutable"
+
+
+def _digest(fingerprint: Fingerprint) -> str:
+    """Of five digits a score, since the last ones may differ from machine to machine."""
+    scores = " ".join("none" if score is None else f"{score:.4e}" for score in fingerprint)
+    return hashlib.sha256(scores.encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Looking for plans: the loop, the query cache and proofs."""

@@ -1,0 +1,127 @@
+"""Knock-on effects: how an action reaches the descendants of its feature."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from wayforward.arrays import Floats, Ints, clipped
+from wayforward.causal.mechanisms import Mechanism, NumberMechanism
+from wayforward.causal.order import topological_order
+from wayforward.rules.formulas import Formula
+from wayforward.tables.noise import EPSILON, denoised, differs, noise_of_sum
+from wayforward.tables.schema import Feature, Schema
+from wayforward.world.keys import hash_exactly
+from wayforward.world.state import State
+
+_LARGE_BATCH = 500
+_ROUNDINGS = 64
+_SHARE_OF_INCREMENT = 1e-4
+
+
+def mean_noise(schema: Schema, mechanism: Mechanism) -> float:
+    """A bound on the float noise in a child's conditional mean, and far less than its increment."""
+    child, parents = schema.features[mechanism.child], (schema.features[at] for at in mechanism.parents)
+    size = _size(child) + child.sd * sum(_size(parent) / parent.sd for parent in parents)
+    return min(_ROUNDINGS * EPSILON * size, _SHARE_OF_INCREMENT * min(child.increment, 1))
+
+
+def _size(feature: Feature) -> float:
+    return max(-feature.low, feature.high)
+
+
+class Effects:
+    """Eq. 11 of CIAR, always taken from a feature's anchor, so that rounding and clipping never add up.
+
+    Derived features take their turn in the same order, by their formulas.
+    """
+
+    def __init__(
+        self, schema: Schema, mechanisms: Mapping[int, Mechanism], formulas: Mapping[int, Formula]
+    ) -> None:
+        self._features = schema.features
+        self._mechanisms, self._formulas = mechanisms, formulas
+        self._noise = {child: mean_noise(schema, mechanism) for child, mechanism in mechanisms.items()}
+        n_features = len(schema.features)
+        families = {child: list(mechanism.parents) for child, mechanism in mechanisms.items()}
+        families |= {child: formula.inputs for child, formula in formulas.items()}
+        edges = [(parent, child) for child, parents in families.items() for parent in parents]
+        self.order = topological_order(n_features, edges, [feature.name for feature in schema.features])
+        self._children = [node for node in self.order if node in families]
+        self.reaches = np.zeros((n_features, n_features), dtype=bool)
+        """Whether an action on the row's feature can move the column's."""
+        self._slots: dict[int, slice] = {}
+        self._anchored: list[int] = []
+        for child in self._children:
+            parents = families[child]
+            self.reaches[:, child] = self.reaches[:, parents].any(axis=1)
+            self.reaches[parents, child] = True
+            if child not in formulas:
+                self._slots[child] = slice(len(self._anchored), len(self._anchored) + 1 + len(parents))
+                self._anchored += [child, *parents]
+
+    def anchors(self, values: Floats) -> Floats:
+        return values[:, self._anchored]
+
+    def apply(self, state: State, at: Ints, features: Ints) -> None:
+        """Anchor the features that were just set, and recompute their descendants."""
+        for child in self._children:
+            if len(acted := at[features == child]):
+                slot = self._slots[child]
+                state.anchors[acted, slot] = state.values[np.ix_(acted, self._anchored[slot])]
+            if not len(reached := at[self.reaches[features, child]]):
+                continue
+            if child in self._formulas:
+                origin = state.people.origin[state.rows[reached]]
+                state.values[reached, child] = self._formulas[child].recomputed(origin, state.values[reached])
+            else:
+                self._recompute(state, reached, child)
+
+    def derive(self, origin: Floats, values: Floats) -> None:
+        """Recompute the derived features of rows that were changed some other way."""
+        for child in (child for child in self._children if child in self._formulas):
+            values[:, child] = self._formulas[child].recomputed(origin, values)
+
+    def _recompute(self, state: State, at: Ints, child: int) -> None:
+        mechanism, feature = self._mechanisms[child], self._features[child]
+        anchors = state.anchors[at, self._slots[child]]
+        parents = state.values[at[:, None], mechanism.parents]
+        values = anchors[:, 0].copy()
+        moved = (parents != anchors[:, 1:]).any(axis=1) & ~np.isnan(anchors).any(axis=1)
+        if moved.any():
+            old, new = values[moved], self._followed(mechanism, anchors[moved], parents[moved])
+            new = self._clipped(state, at[moved], child, new)
+            if feature.unseen:
+                new = np.where(np.isin(new, feature.unseen), old, new)
+            values[moved] = new if feature.whole else np.where(differs(new, old), new, old)
+        state.values[at, child] = values
+
+    def _clipped(self, state: State, at: Ints, child: int, values: Floats) -> Floats:
+        rows, people = state.rows[at], state.people
+        kept = clipped(values, *(bound[rows, child] for bound in people.possible)) + 0.0
+        if (kept != values).any():
+            state.stopped[at] |= differs(
+                clipped(values, *(bound[rows, child] for bound in people.certain)), kept
+            )
+        return kept
+
+    def _followed(self, mechanism: Mechanism, anchors: Floats, parents: Floats) -> Floats:
+        """A number's shift is freed of noise by itself, so that it is the same from any anchor."""
+        own, before = anchors[:, 0], anchors[:, 1:]
+        if not isinstance(mechanism, NumberMechanism):
+            return self._counterfactual(mechanism, own, before, parents)
+        shift = self._counterfactual(mechanism, np.zeros(len(own)), before, parents)
+        shift = denoised(shift, self._noise[mechanism.child])
+        if self._features[mechanism.child].whole:
+            return np.rint(own + shift)
+        return denoised(own + shift, noise_of_sum(own, shift))
+
+    def _counterfactual(self, mechanism: Mechanism, own: Floats, before: Floats, parents: Floats) -> Floats:
+        """With whole numbers and levels, a large batch repeats a few cases, so each is worked out once."""
+        if len(parents) < _LARGE_BATCH or not all(
+            self._features[parent].whole for parent in mechanism.parents
+        ):
+            return mechanism.counterfactual(own, before, parents)
+        _, first, inverse = np.unique(
+            hash_exactly(np.column_stack([own, before, parents])), return_index=True, return_inverse=True
+        )
+        return np.take(mechanism.counterfactual(own[first], before[first], parents[first]), inverse)

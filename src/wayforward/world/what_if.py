@@ -1,0 +1,131 @@
+"""Changes that a user asks about, taken through World whether or not they are open."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from wayforward.arrays import Bools, Floats, Ints
+from wayforward.causal.mechanisms import LevelMechanism
+from wayforward.errors import DataError, listing, quoted, suggestion
+from wayforward.tables.cells import LevelFinder, is_truth, numpy_dtype, plain, read_number
+from wayforward.tables.columns import training_dtype
+from wayforward.tables.noise import as_meant, differs
+from wayforward.tables.rarity import level_hint
+from wayforward.tables.schema import Feature, Kind, Schema
+from wayforward.world.state import State
+from wayforward.world.stops import unstopped_ends
+from wayforward.world.world import World
+
+
+@dataclass(frozen=True)
+class Move:
+    """One change. Arrays have an entry for each row."""
+
+    feature: int
+    value: float
+    taken: Bools
+    """False where the cell is missing, or has that value already."""
+    unusual: Bools
+    """Where the value lay outside its band."""
+    band: tuple[Floats, Floats]
+    """For a number with causes, the least and the most that lay inside it; otherwise NaN."""
+
+
+def encode_changes(schema: Schema, changes: object) -> dict[int, float]:
+    if not isinstance(changes, Mapping):
+        raise DataError(f"Changes are a dict from column to new value, not a {type(changes).__name__}.")
+    cells: dict[int, list[tuple[str, Any]]] = {}
+    for key, value in changes.items():
+        if (name := str(key)) not in schema.positions:
+            raise DataError(
+                f"There is no column {quoted(key)} to change. {suggestion(key, schema.positions)}"
+            )
+        cells.setdefault(schema.positions[name], []).append((name, value))
+    return {at: _value(schema, schema.features[at], own) for at, own in cells.items()}
+
+
+def _value(schema: Schema, feature: Feature, cells: list[tuple[str, Any]]) -> float:
+    """`cells` are the changes that name this feature, or its dummy columns."""
+    (name, value), *others = cells
+    if feature.one_hot and all(key in feature.levels and plain(flag) in (0, 1) for key, flag in cells):
+        return _level_of_dummies(feature, {key: bool(flag) for key, flag in cells})
+    if others:
+        raise DataError(
+            f"The changes set {quoted(feature.name)} twice: {quoted(others[0][0])} is part of it."
+        )
+    if feature.kind is Kind.OPAQUE:
+        raise DataError(f"{quoted(name)} is free text, a date or an identifier, which cannot be changed.")
+    if not feature.has_levels:
+        return _number(schema, feature, value)
+    if (code := LevelFinder(feature.levels)(value)) < 0 or (is_truth(value) and feature.refuses_truths):
+        raise DataError(f"{quoted(name)} has no level {quoted(value)}. {level_hint(feature, value)}")
+    return float(code)
+
+
+def _level_of_dummies(feature: Feature, flags: dict[str, bool]) -> float:
+    unnamed = [level for level in feature.levels if level not in flags]
+    chosen = [level for level in feature.levels if flags.get(str(level))] or unnamed
+    if len(chosen) != 1:
+        dummies = listing(feature.levels[: len(feature.columns)])
+        raise DataError(f"The changes leave {quoted(feature.name)} unclear: set just one of {dummies} to 1.")
+    return float(feature.levels.index(chosen[0]))
+
+
+def _number(schema: Schema, feature: Feature, value: Any) -> float:
+    subject, number = f"{quoted(feature.name)} cannot be {quoted(value)}", read_number(value)
+    if LevelFinder(feature.special)(value) >= 0:
+        raise DataError(f"{subject}: that is a special code, not a quantity.")
+    if isinstance(value, bool) or not isinstance(value, Real | Decimal) or not math.isfinite(number):
+        raise DataError(f"{subject}: it takes one finite number.")
+    dtype, number = training_dtype(schema.columns[feature.columns[0]]), as_meant(number)
+    if numpy_dtype(dtype).kind in "iu" and not number.is_integer():
+        raise DataError(f"{subject}: the model takes it as {dtype}, which cannot hold that.")
+    return number
+
+
+def try_changes(
+    world: World, origin: Floats, changes: Mapping[int, float]
+) -> tuple[Floats, Floats, list[Move]]:
+    """The rows after every change and its effects, with the stops and without. No rule adds a change."""
+    world = _without_formulas_for(world, changes)
+    people, unbounded = world.people(origin), np.full(origin.shape, np.inf)
+    # With no other limit on an action, what World leaves open is the band alone.
+    state = world.start(replace(people, first=-unbounded, last=unbounded), np.arange(len(origin)))
+    moves = []
+    for feature, value in changes.items():
+        taken = differs(np.array([value]), state.values[:, feature])
+        at = np.flatnonzero(taken)
+        moves.append(Move(feature, value, taken, *_band(world, state, at, feature, value)))
+        world.step(state, at, np.full(len(at), feature), np.full(len(at), value))
+    return state.values, unstopped_ends(world, state), moves
+
+
+def _without_formulas_for(world: World, changes: Mapping[int, float]) -> World:
+    """A derived feature that is set by hand stays as it was set."""
+    fitted = world.fitted_limits
+    if not changes.keys() & fitted.formulas.keys():
+        return world
+    formulas = {at: formula for at, formula in fitted.formulas.items() if at not in changes}
+    return World(replace(fitted, formulas=formulas), world.mechanisms, tightened=world.limits)
+
+
+def _band(
+    world: World, state: State, at: Ints, feature: int, value: float
+) -> tuple[Bools, tuple[Floats, Floats]]:
+    unusual, (low, high) = np.zeros(len(state), dtype=bool), np.full((2, len(state)), np.nan)
+    mechanism = world.mechanisms.get(feature)
+    if isinstance(mechanism, LevelMechanism):
+        parents, known = world.causes(state, at, feature)
+        if known.any():
+            unusual[at[known]] = ~world.likely(mechanism, parents)[:, int(value)]
+    elif mechanism is not None:
+        features, values, grid = np.full(len(at), feature), np.full(len(at), value), world.grid
+        first, last = world.span(state, at, features)
+        unusual[at] = (grid.ceiling(features, values) < first) | (grid.floor(features, values) > last)
+        low[at], high[at] = grid.value(features, first), grid.value(features, last)
+    return unusual, (low, high)

@@ -27,9 +27,9 @@ ROWS = pd.DataFrame(
 def outputs(explainer):
     """The policy's first action in eight draws for each row, and the forecast's heights for three rows."""
     fitted, forecast = explainer._fitted, explainer.method_._forecast
-    search, _ = begin(fitted.world, fitted.judge, Table(fitted.world.schema, ROWS), seed=0)
+    search, _ = begin(fitted.world, fitted.target_model, Table(fitted.world.schema, ROWS), seed=0)
     plans = explainer.method_.propose(search, EACH.repeat(8), np.tile(np.arange(8), len(EACH)))
-    inputs = forecast.knots.inputs(fitted.world, search.people.origin[:3], search.before.margin[:3])
+    inputs = forecast.value_grid.inputs(fitted.world, search.row_bounds.origin[:3], search.before.margin[:3])
     return {
         "features": plans.features[:, 0].tolist(),
         "values": np.nan_to_num(plans.values[:, 0]).tolist(),

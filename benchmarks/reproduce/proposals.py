@@ -57,26 +57,26 @@ def raw(explainer: "wf.Explainer", rows: pd.DataFrame) -> Proposals:
     """Nothing is mended, refined or verified. The method protocol is private, hence `_fitted`."""
     fitted, started = explainer._fitted, time.process_time()
     table, method = Table(fitted.world.schema, rows), fitted.method
-    search, _ = begin(fitted.world, fitted.judge, table, seed=fitted.seed)
+    search, _ = begin(fitted.world, fitted.target_model, table, seed=fitted.seed)
     at = np.arange(len(rows))
     # OrdCE's model sees its changes alone, whatever the graph says.
     has_effects = not method.is_baseline and getattr(method, "effects", True)
     is_ordered = method.name in ("ciar", "ordce")
     if method.is_baseline and not is_ordered:
-        plans = search.world.actions_towards(search.people, at, method.raw_ends(search, at))
+        plans = search.world.actions_towards(search.row_bounds, at, method.raw_ends(search, at))
     else:
         plans = method.propose(search, at, np.zeros_like(at))
     state = _as_they_stand(search, plans, has_effects=has_effects)
     ends = table.for_model(at, state.values).set_axis(rows.index)
     seconds = time.process_time() - started
     steps = _steps(search.world, state.plans, is_ordered=is_ordered)
-    return Proposals(ends, steps, seconds, float(search.oracle.queries.mean()))
+    return Proposals(ends, steps, seconds, float(search.cache.queries.mean()))
 
 
 def _as_they_stand(search: Search, plans: Plans, *, has_effects: bool) -> State:
     """Take every action that changes something, whether or not a rule or a band allows it."""
     world = World(search.world.limits, search.world.mechanisms, effects=has_effects)
-    state = world.start(search.people, np.arange(len(plans)))
+    state = world.start(search.row_bounds, np.arange(len(plans)))
     for features, values, taken in zip(plans.features.T, plans.values.T, plans.taken.T, strict=True):
         at = np.flatnonzero(taken & ~np.isnan(values))
         at = at[values[at] != state.values[at, features[at]]]

@@ -150,7 +150,7 @@ class Explainer:
         chunks = []
         for start in range(0, max(len(frame), 1), size):
             table = Table(world.schema, frame.iloc[start : start + size] if len(frame) > size else frame)
-            outcome = solve(fitted.method, world, fitted.judge, table, request, fitted.seed)
+            outcome = solve(fitted.method, world, fitted.target_model, table, request, fitted.seed)
             if n_plans > 1:
                 outcome = with_alternatives(fitted.method, outcome, request, fitted.seed)
             chunks.append(tabulate(outcome, wording, start))
@@ -167,7 +167,7 @@ class Explainer:
         fitted = self._fitted
         if not isinstance(result, Result):
             raise WayforwardError(f"recheck takes a result of explain, not a {type(result).__name__}.")
-        if (made_to := result._provenance.goal) != (goal := fitted.judge.reader.goal):
+        if (made_to := result._provenance.goal) != (goal := fitted.target_model.decoder.goal):
             warn(f"These plans were made to {made_to}, but hold here only if they {goal}.")
         table = Table(fitted.world.schema, as_pandas(result._ends, fitted.world.schema.column_names))
         return result._in_kind(recheck(result._tables.steps, table, fitted.world, new_model, fitted.target))
@@ -178,7 +178,7 @@ class Explainer:
         A change that breaks a rule is made all the same, and the rule is named. `X` and `rules` are as
         for `explain`.
         """
-        return simulate(self._world(rules), self._fitted.judge, collected(X), changes)
+        return simulate(self._world(rules), self._fitted.target_model, collected(X), changes)
 
     def _world(self, rules: Rules | None) -> World:
         fitted = self._fitted
@@ -191,12 +191,14 @@ class Explainer:
     def _wording(self, margin: float = 0.0, world: World | None = None) -> Wording:
         fitted = self._fitted
         caveat = "" if fitted.causal_model is not None and fitted.causal_model.edges else _INDEPENDENT
-        judge = fitted.judge
-        wording = wording_for(world or fitted.world, judge.reader.score_name, judge.boundary, caveat)
+        target_model = fitted.target_model
+        wording = wording_for(
+            world or fitted.world, target_model.decoder.score_name, target_model.boundary, caveat
+        )
         if fitted.method.joint:
             wording.joint, wording.caveat = True, _LEARNED
         if margin:
-            wording.aim = fitted.judge.beyond(margin).boundary
+            wording.aim = fitted.target_model.beyond(margin).boundary
         return wording
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -204,7 +206,7 @@ class Explainer:
         storage.write(self._fitted, path)
 
     def __repr__(self) -> str:
-        state = "not fitted" if self._fit is None else f"fitted; plans {self._fit.judge.reader.goal}"
+        state = "not fitted" if self._fit is None else f"fitted; plans {self._fit.target_model.decoder.goal}"
         return f"<Explainer for a {type(self.model).__name__}, {state}>"
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from wayforward.models.decoder import Scores
-from wayforward.models.target_model import Judge
+from wayforward.models.target_model import TargetModel
 from wayforward.pipeline.recheck import score_afresh
 from wayforward.render.breaches import Breaches
 from wayforward.render.text import row_label
@@ -55,7 +55,7 @@ def _line(row: Any) -> str:
     return "\n  ".join([verdict, *(f"Against the rules: {rule}" for rule in row.broken), *row.notes])
 
 
-def simulate(world: World, judge: Judge, given: Any, changes: object) -> Simulation:
+def simulate(world: World, target_model: TargetModel, given: Any, changes: object) -> Simulation:
     schema = world.schema
     wanted = encode_changes(schema, changes)
     table = Table(schema, as_pandas(given, schema.column_names))
@@ -69,10 +69,12 @@ def simulate(world: World, judge: Judge, given: Any, changes: object) -> Simulat
     rows = np.arange(len(table))
     changed = table.for_user(rows, ends)
     readable = np.delete(rows, list(problems))
-    before, after = (_scores(judge, schema, frame, readable, problems) for frame in (table.frame, changed))
+    before, after = (
+        _scores(target_model, schema, frame, readable, problems) for frame in (table.frame, changed)
+    )
     stopped = np.intersect1d(differing(ends, unstopped), np.flatnonzero(after.accepted))
     if len(stopped):
-        without = _scores(judge, schema, table.for_user(rows, unstopped), stopped, problems)
+        without = _scores(target_model, schema, table.for_user(rows, unstopped), stopped, problems)
         after.put(stopped, unless_it_fails(after.take(stopped), without.take(stopped)))
     summary = {
         "score_before": before.score,
@@ -92,11 +94,13 @@ def simulate(world: World, judge: Judge, given: Any, changes: object) -> Simulat
     )
 
 
-def _scores(judge: Judge, schema: Schema, frame: pd.DataFrame, rows: Any, problems: dict[int, str]) -> Scores:
+def _scores(
+    target_model: TargetModel, schema: Schema, frame: pd.DataFrame, rows: Any, problems: dict[int, str]
+) -> Scores:
     """Adds the rows that the model does not answer to `problems`."""
-    answers, failures = score_afresh(judge, Table(schema, frame.take(rows)))
+    answers, failures = score_afresh(target_model, Table(schema, frame.take(rows)))
     if silent := np.flatnonzero(np.isnan(answers.score)).tolist():
-        judge.check_is_up()
+        target_model.check_is_up()
     for at, cause in zip(silent, answers.reasons(silent, failures), strict=True):
         problems.setdefault(int(rows[at]), f"The model {cause}")
     scores = Scores.unanswered(len(frame))

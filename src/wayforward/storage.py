@@ -44,14 +44,14 @@ def write(fitted: Fitted, path: str | os.PathLike[str]) -> None:
     rules = fitted.rules.model_dump(exclude_unset=True)
     if "transitions" in rules:  # JSON would turn a level that is a number into text.
         rules["transitions"] = {name: list(table.items()) for name, table in rules["transitions"].items()}
-    graph, schema = fitted.causal_model, schema_to_save(fitted.judge, fitted.world.schema)
+    graph, schema = fitted.causal_model, schema_to_save(fitted.target_model, fitted.world.schema)
     contents = {
         "schema": schema.model_dump(),
         "rules": rules,
         "guessed": fitted.guessed.model_dump(exclude_unset=True),
         "target": _target_state(fitted.target),
         "seed": fitted.seed,
-        "calibration": fitted.judge.calibration.model_dump(),
+        "calibration": fitted.target_model.calibration.model_dump(),
         "fingerprint": fitted.fingerprint,
         "graph": None if graph is None else structure.graph_state(graph),
         "mechanisms": structure.mechanisms_state(fitted.world.mechanisms),
@@ -146,14 +146,14 @@ def _restore(contents: Mapping[str, Any], model: Any, given: CausalModel | None)
     method.restore(contents["method"]["state"], world)
     names, fingerprint = world.limits.names, contents["fingerprint"]
     calibration = Calibration.model_validate(contents["calibration"])
-    judge, present = reopen(model, schema, target, calibration, fingerprint)
+    target_model, present = reopen(model, schema, target, calibration, fingerprint)
     return Fitted(
         rules=rules,
         guessed=guessed,
         target=target,
         seed=contents["seed"],
         world=world,
-        judge=judge,
+        target_model=target_model,
         method=method,
         causal_model=None if graph is None else structure.fitted_copy(graph, schema, mechanisms, names),
         fingerprint=fingerprint,

@@ -43,7 +43,7 @@ class RejectsClerks:
         return np.where(rows["occupation"] == "clerk", "<=50K", ">50K")
 
 
-def judge(changes, start=None):
+def target_model(changes, start=None):
     row = ROW | (start or {})
     plan = row | {"occupation": "manager"} | changes
     return check(pd.DataFrame([row]), pd.DataFrame([plan]), RejectsClerks(), TRAIN)
@@ -63,7 +63,7 @@ def faults(verdict):
     ],
 )
 def test_a_good_plan_passes_and_is_priced(changes, cost):
-    verdict = judge(changes)
+    verdict = target_model(changes)
     assert verdict.n_broken == 0
     assert verdict.cost.item() == pytest.approx(cost)
 
@@ -89,18 +89,18 @@ def test_a_good_plan_passes_and_is_priced(changes, cost):
     ],
 )
 def test_a_broken_plan_is_counted_once_and_its_faults_are_named(changes, expected):
-    verdict = judge(changes)
+    verdict = target_model(changes)
     assert faults(verdict) == expected
     assert verdict.n_broken == 1
 
 
 @pytest.mark.parametrize(("hours", "expected"), [(80, set()), (70, set()), (81, {"range"})])
 def test_the_range_widens_to_the_rows_own_value(hours, expected):
-    assert faults(judge({"hours_per_week": hours}, start={"hours_per_week": 80})) == expected
+    assert faults(target_model({"hours_per_week": hours}, start={"hours_per_week": 80})) == expected
 
 
 def test_an_unseen_level_may_stay():
-    assert judge({}, start={"native_country": "elsewhere"}).n_broken == 0
+    assert target_model({}, start={"native_country": "elsewhere"}).n_broken == 0
 
 
 def test_plans_are_matched_to_rows_by_index():

@@ -201,7 +201,7 @@ def test_one_whose_answers_do_not_show_that_is_refused():
 def test_a_detector_saved_when_its_label_was_its_score_keeps_that_meaning(tmp_path):
     detector = OneClassSVM(nu=0.4).fit(TABLE)
     explainer = quick(lambda rows: detector.predict(rows), wf.AtLeast(1))
-    explainer._fitted.judge.calibration.head = None  # As in format 1.
+    explainer._fitted.target_model.calibration.head = None  # As in format 1.
     explainer.save(tmp_path / "saved.wf")
     assert_same_results(
         wf.load(tmp_path / "saved.wf", detector).explain(TABLE[:9]), explainer.explain(TABLE[:9])

@@ -9,7 +9,7 @@ import pytest
 import wayforward as wf
 from tests.support.building import Spy, fit, uniform_table
 from wayforward.models.adapters.choice import adapt
-from wayforward.models.target_model import Judge
+from wayforward.models.target_model import TargetModel
 from wayforward.tables.inference import infer_schema
 
 RNG = np.random.default_rng(0)
@@ -23,16 +23,16 @@ def judge_refusing(refused):
         return frame["a"]
 
     spy = Spy(model)
-    judge = Judge(adapt(spy, infer_schema(MANY, wf.Rules())), wf.AtLeast(50))
-    judge.score(MANY[~refused].take, 1)
-    return judge, spy
+    target_model = TargetModel(adapt(spy, infer_schema(MANY, wf.Rules())), wf.AtLeast(50))
+    target_model.score(MANY[~refused].take, 1)
+    return target_model, spy
 
 
 def test_many_refused_rows_take_few_calls_and_spare_the_rest():
     refused = ((MANY["city"] == "B") | (MANY["a"] > 79)).to_numpy()
-    judge, spy = judge_refusing(refused)
+    target_model, spy = judge_refusing(refused)
     with pytest.warns(wf.WayforwardWarning, match="not these on so many changed rows"):
-        scores, _ = judge.score(MANY.take, len(MANY))
+        scores, _ = target_model.score(MANY.take, len(MANY))
     assert len(spy.frames) < 1000 < refused.sum()
     assert np.isnan(scores.score[refused]).all()
     assert (scores.score[~refused] == MANY["a"][~refused]).mean() > 0.97

@@ -10,7 +10,7 @@ from torch import nn
 import wayforward as wf
 from wayforward.models.adapters.choice import adapt
 from wayforward.models.calibration import calibrate
-from wayforward.models.target_model import Calibration, Judge
+from wayforward.models.target_model import Calibration, TargetModel
 from wayforward.tables.inference import infer_schema
 
 ROWS = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (200, 2)), columns=["a", "b"])
@@ -51,8 +51,8 @@ class Then(nn.Module):
 
 
 def judged(module, target=1, rows=ROWS):
-    judge = Judge(adapt(module, infer_schema(rows, wf.Rules())), target)
-    return judge, calibrate(judge, rows.take, len(rows))
+    target_model = TargetModel(adapt(module, infer_schema(rows, wf.Rules())), target)
+    return target_model, calibrate(target_model, rows.take, len(rows))
 
 
 BINARY = {
@@ -71,11 +71,11 @@ BINARY = {
 
 @pytest.mark.parametrize("build", BINARY.values(), ids=BINARY)
 def test_every_form_of_one_classifier_reads_the_same(build):
-    judge, scores = judged(build())
+    target_model, scores = judged(build())
     assert scores.score == pytest.approx(sigmoid(LOGIT), abs=1e-6)
     assert np.array_equal(scores.accepted, LOGIT > 0)
-    assert (judge.reader.score_name, judge.boundary) == ("P(1)", 0.5)
-    assert judge.score(ROWS.take, 1)[0].score == pytest.approx(scores.score[:1], abs=1e-6)
+    assert (target_model.decoder.score_name, target_model.boundary) == ("P(1)", 0.5)
+    assert target_model.score(ROWS.take, 1)[0].score == pytest.approx(scores.score[:1], abs=1e-6)
 
 
 def test_a_logit_between_0_and_1_is_told_by_its_last_layer():
@@ -85,9 +85,9 @@ def test_a_logit_between_0_and_1_is_told_by_its_last_layer():
 
 def test_the_reading_is_not_decided_again_from_other_rows():
     module = Then(one(), torch.detach)  # This hides its last layer.
-    judge, _ = judged(module)
-    saved = Calibration.model_validate_json(judge.calibration.model_dump_json())
-    reloaded = Judge(adapt(module, infer_schema(ROWS, wf.Rules())), 1, saved)
+    target_model, _ = judged(module)
+    saved = Calibration.model_validate_json(target_model.calibration.model_dump_json())
+    reloaded = TargetModel(adapt(module, infer_schema(ROWS, wf.Rules())), 1, saved)
     like_a_probability = pd.DataFrame({"a": [0.4], "b": [0.0]})
     assert reloaded.score(like_a_probability.take, 1)[0].score == pytest.approx([sigmoid(0.2)])
     assert reloaded.differentiable_margin() is None
@@ -109,9 +109,9 @@ def test_a_single_output_with_a_bare_cutoff_is_a_plain_score():
 
 
 def test_whole_numbers_are_labels():
-    judge, scores = judged(Then(two(), lambda logits: logits.argmax(dim=1)))
+    target_model, scores = judged(Then(two(), lambda logits: logits.argmax(dim=1)))
     assert np.array_equal(scores.accepted, LOGIT > 0)
-    assert judge.differentiable_margin() is None
+    assert target_model.differentiable_margin() is None
 
 
 def test_a_module_that_raises_on_a_row_costs_only_that_row():
@@ -145,8 +145,8 @@ def test_the_module_is_left_as_found():
     module = nn.Sequential(nn.BatchNorm1d(2, eps=1e-12), nn.Dropout(), nn.Dropout().eval(), one())
     module[3].bias.requires_grad_(False)
     module[3].weight.grad = torch.ones(1, 2)
-    judge, scores = judged(module)
-    judge.differentiable_margin()(torch.ones(4, 2, requires_grad=True)).sum().backward()
+    target_model, scores = judged(module)
+    target_model.differentiable_margin()(torch.ones(4, 2, requires_grad=True)).sum().backward()
     assert scores.score == pytest.approx(sigmoid(LOGIT), abs=1e-6)
     assert [part.training for part in module.modules()] == [True, True, True, False, True]
     assert [weights.requires_grad for weights in module.parameters()] == [True, True, True, False]
@@ -157,17 +157,17 @@ def test_the_module_is_left_as_found():
 @pytest.mark.parametrize("target", [0, 1, wf.AtLeast(0.7, of=1), wf.AtMost(0.2, of=0)], ids=str)
 @pytest.mark.parametrize("build", [*BINARY.values(), three], ids=[*BINARY, "three"])
 def test_the_differentiable_margin_is_the_one_that_is_reported(build, target):
-    judge, scores = judged(build(), target)
-    margin = judge.differentiable_margin()(torch.tensor(ROWS.to_numpy(np.float32), requires_grad=True))
+    target_model, scores = judged(build(), target)
+    margin = target_model.differentiable_margin()(torch.tensor(ROWS.to_numpy(np.float32), requires_grad=True))
     assert margin.dtype == torch.float32
     assert margin.detach().numpy() == pytest.approx(scores.margin, abs=1e-4)
 
 
 @pytest.mark.parametrize(("target", "sign", "cut"), [(1, 1, 0), (0, -1, 0), (wf.AtMost(-2), -1, -2)])
 def test_the_slope_survives_far_from_the_boundary(target, sign, cut):
-    judge, _ = judged(one(), target)
+    target_model, _ = judged(one(), target)
     rows = torch.tensor([[0.0, 0.0], [-30.0, 30.0]], requires_grad=True)
-    (judge.differentiable_margin()(rows) * torch.tensor([1, 2])).sum().backward()
+    (target_model.differentiable_margin()(rows) * torch.tensor([1, 2])).sum().backward()
     scale = np.median(np.abs(LOGIT - cut)[sign * (LOGIT - cut) < 0])
     assert rows.grad.numpy() == pytest.approx(sign * np.array([[3, -2], [6, -4]]) / scale, rel=1e-4)
 
@@ -176,9 +176,9 @@ def test_other_models_have_no_gradient_and_do_not_load_torch():
     script = """
 import sys, pandas as pd, wayforward as wf
 from wayforward.models.adapters.choice import adapt
-from wayforward.models.target_model import Judge
+from wayforward.models.target_model import TargetModel
 from wayforward.tables.inference import infer_schema
 schema = infer_schema(pd.DataFrame({"a": range(50)}), wf.Rules())
-print(Judge(adapt(lambda rows: rows["a"], schema), 1).differentiable_margin(), "torch" in sys.modules)
+print(TargetModel(adapt(lambda rows: rows["a"], schema), 1).differentiable_margin(), "torch" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "None False\n"

@@ -111,5 +111,5 @@ def test_a_module_that_needs_autocast_gives_its_gradients(name):
     with torch.inference_mode(), torch.autocast("cpu"):
         explainer = fit(Mixed(), 9, NUMBERS, method=METHODS[name])
         ends = explainer.explain(NUMBERS[:12]).counterfactuals
-        assert explainer._fitted.judge.differentiable_margin() is not None
+        assert explainer._fitted.target_model.differentiable_margin() is not None
         assert len(ends) and (Mixed()(torch.tensor(ends.to_numpy())) >= 9).all()

@@ -19,7 +19,7 @@ def searching(model, target, plan, **rules):
     """A search from the lowest row, whose best plan so far is `plan`."""
     fitted = fit(model, target, TABLE, method=Untrained(), **rules)._fitted
     table = Table(fitted.world.schema, row(a=0, b=0, c=0, job="x"))
-    search, _ = begin(fitted.world, fitted.judge, table, seed=0)
+    search, _ = begin(fitted.world, fitted.target_model, table, seed=0)
     search.attempt(ROWS, encoded(table.schema, plan))
     return search
 
@@ -53,7 +53,7 @@ def test_one_sweep_gives_the_cheapest_plan_for_an_additive_model(seed, most):
 def test_a_sweep_measures_each_action_against_none():
     search = searching(lambda frame: 2.0 * frame["a"] + 5 * (frame["job"] == "z"), 20, DEAR[:1])
     profiles = sweep(search, ROWS, search.best.plans.take(ROWS), 0)
-    scale = search.oracle.judge.calibration.scale
+    scale = search.cache.target_model.calibration.scale
     gains = dict(
         zip(zip(profiles.features, profiles.values, strict=True), profiles.gain * scale, strict=True)
     )
@@ -67,7 +67,7 @@ def test_a_sweep_of_many_cells_is_made_in_parts_with_the_same_outcome(monkeypatc
         search = searching(spy, 17, DEAR)
         spy.take_rows()
         profiles = sweep(search, ROWS, search.best.plans.take(ROWS), 0)
-        return (vars(profiles), search.oracle.queries), max(frame.size for frame in spy.frames)
+        return (vars(profiles), search.cache.queries), max(frame.size for frame in spy.frames)
 
     whole, most_at_once = swept()
     monkeypatch.setattr("wayforward.search.profiles._CELLS_AT_A_TIME", 20)
@@ -80,7 +80,7 @@ def test_every_plan_is_cheaper_than_the_best_so_far_and_they_differ():
     search = searching(additive(0)[0], 17, DEAR)
     profiles = sweep(search, ROWS, search.best.plans.take(ROWS), 0)
     rows, plans = pack(search, profiles, Breadth(bands=16, lanes=3, plans=10))
-    state = search.world.play(search.people, rows, plans)
+    state = search.world.play(search.row_bounds, rows, plans)
     assert len(np.unique(state.values, axis=0)) == 10
     assert (state.cost < search.best.cost[0]).all()
 
@@ -88,7 +88,7 @@ def test_every_plan_is_cheaper_than_the_best_so_far_and_they_differ():
 def test_a_row_without_a_plan_gets_the_greatest_margin_first():
     search = searching(lambda frame: 1.0 * frame["a"] - (frame["b"] - 4) ** 2, 100, [])
     rows, plans = pack(search, sweep(search, ROWS, search.best_or_closest(ROWS), 0), Breadth(8, 1, 1))
-    assert search.world.play(search.people, rows, plans).values.tolist() == [[11, 4, 0, 0]]
+    assert search.world.play(search.row_bounds, rows, plans).values.tolist() == [[11, 4, 0, 0]]
 
 
 def test_a_flat_model_gives_no_candidates():

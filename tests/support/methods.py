@@ -66,7 +66,7 @@ class Stepwise(Scripted):
         plans, state = super().propose(search, rows, draws), search.start(rows)
         for features, values in zip(plans.features.T, plans.values.T, strict=True):
             search.world.step(state, np.arange(len(rows)), features, values)
-            search.oracle.score(rows, state.values)
+            search.cache.score(rows, state.values)
         return plans
 
 

@@ -21,7 +21,7 @@ def random_walk(problem, seed):
     world, rng = problem.fit(Untrained()).method_.world_, random.Random(seed)
     names, people = [feature.name for feature in world.schema.features], references(problem)
     origin = np.array([[person.origin[name] for name in names] for person in people], dtype=float)
-    state = world.start(world.people(origin), np.arange(len(people)))
+    state = world.start(world.row_bounds(origin), np.arange(len(people)))
     walks = [person.start() for person in people]
     for _ in range(4):
         yield world, state, names, people, walks

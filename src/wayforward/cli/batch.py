@@ -19,7 +19,7 @@ from wayforward.explainer import Explainer
 from wayforward.files.fitted import Rows
 from wayforward.files.source import Source
 from wayforward.files.writing import write_records
-from wayforward.models.target_model import Judge
+from wayforward.models.target_model import TargetModel
 from wayforward.render.records import records
 from wayforward.render.tables import with_unread
 from wayforward.render.tally import Tally
@@ -68,14 +68,14 @@ class _Explained:
 class _Watch:
     """Stops a run in which the model is at fault, before its output replaces a good one."""
 
-    judge: Judge
+    target_model: TargetModel
     n_asked: int = 0
     n_failed: int = 0
     first_reason: str = ""
 
     def see(self, summary: pd.DataFrame) -> None:
         if (summary["status"] == "not_found").any():
-            self.judge.check_is_up()
+            self.target_model.check_is_up()
         asked = summary[summary["queries"] > 0]
         reasons = asked["reason"][asked["status"] == _INVALID]
         self.n_asked, self.n_failed = self.n_asked + len(asked), self.n_failed + len(reasons)
@@ -144,7 +144,7 @@ class Batch:
 
     def _chunks(self, advance: Callable[[int], None]) -> Iterator[_Explained]:
         """With no rows there is still one chunk, so that the options are checked and a header is written."""
-        done, watch = 0, _Watch(self._explainer._fitted.judge)
+        done, watch = 0, _Watch(self._explainer._fitted.target_model)
         for cells, chunk in self._rows.chunks(_ROWS_A_CHUNK):
             result = self._explainer.explain(self._rows.readable(chunk), **self._asked)
             watch.see(result._tables.summary)

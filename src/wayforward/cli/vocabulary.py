@@ -16,7 +16,7 @@ from wayforward.errors import ModelError
 from wayforward.files.source import Vocabulary
 from wayforward.models.adapters.choice import adapt
 from wayforward.models.adapters.wrappers import held_by, names_of
-from wayforward.models.target_model import Judge
+from wayforward.models.target_model import TargetModel
 from wayforward.rules.spec import Rules
 from wayforward.service.logs import handled_by, model_log
 from wayforward.tables.inference import infer_schema
@@ -43,12 +43,12 @@ def model_scores(model: Any, target: Any, rows: pd.DataFrame) -> Floats:
     """With NaN where the model has no answer. If that is its own fault, fitting says so afterwards."""
 
     def scores(frame: pd.DataFrame) -> Floats:
-        found, _ = judge.score(lambda at: frame.take(at).reset_index(drop=True), len(frame), ask=True)
+        found, _ = target_model.score(lambda at: frame.take(at).reset_index(drop=True), len(frame), ask=True)
         return found.score
 
     try:
         with warnings.catch_warnings(action="ignore"), handled_by(logging.NullHandler(), model_log):
-            judge = Judge(adapt(model, infer_schema(rows, Rules())), target)
+            target_model = TargetModel(adapt(model, infer_schema(rows, Rules())), target)
             # A model that refuses a spelling would be asked about every row on its own.
             if not np.isnan(scores(rows.iloc[:: max(1, len(rows) // _TRIAL_ROWS)])).all():
                 return scores(rows)

@@ -83,7 +83,7 @@ def stated_actions(pairs: Pairs, steps: Steps) -> Changes:
 
 def inferred_actions(pairs: Pairs, world: World) -> Changes:
     """Walk from causes to effects, and act wherever the effects so far (CIAR eq. 11) miss the end state."""
-    state = world.start(world.people(pairs.before), np.arange(len(pairs)))
+    state = world.start(world.row_bounds(pairs.before), np.arange(len(pairs)))
     made, sizes = pairs.changed & np.isnan(pairs.before + pairs.after), np.zeros_like(pairs.before)
     for node in world.effects.order:
         if node not in world.limits.formulas:

@@ -18,7 +18,7 @@ from wayforward.evaluation.pairs import Pairs, match, pair_up, read_table
 from wayforward.evaluation.relations import feasibility, read_relations
 from wayforward.models.adapters.choice import adapt
 from wayforward.models.calibration import calibrate
-from wayforward.models.target_model import Judge
+from wayforward.models.target_model import TargetModel
 from wayforward.rules.binding import bind
 from wayforward.rules.defaults import read_columns
 from wayforward.rules.limits import Limits
@@ -78,10 +78,13 @@ def evaluate(
     causal = graph if isinstance(graph, CausalModel) else CausalModel([] if graph is None else graph)
     mechanisms = fit_mechanisms(causal, schema, training.values, seed=0, skip=limits.formulas)
 
-    judge = Judge(adapt(model, schema), target)
-    in_need = _in_need(judge, training, starts)
+    target_model = TargetModel(adapt(model, schema), target)
+    in_need = _in_need(target_model, training, starts)
     given = np.flatnonzero(in_need[positions])
-    pairs, accepted = pair_up(starts, positions, ends).take(in_need[positions]), _validity(judge, ends, given)
+    pairs, accepted = (
+        pair_up(starts, positions, ends).take(in_need[positions]),
+        _validity(target_model, ends, given),
+    )
     valid = pairs.take(accepted)
     actions = _worked_out(valid, limits, mechanisms) if stated is None else stated_actions(valid, stated)
     sides = (starts, valid.rows), (ends, given[accepted])
@@ -112,19 +115,19 @@ def _for_model(table: Table, rows: Ints) -> pd.DataFrame:
     return table.for_model(rows, table.values[rows])
 
 
-def _in_need(judge: Judge, train: Table, starts: Table) -> Bools:
+def _in_need(target_model: TargetModel, train: Table, starts: Table) -> Bools:
     """The rows that the model does not accept already."""
     sample = np.random.default_rng(0).permutation(len(train))[:_MOST_CALIBRATION_ROWS]
-    calibrate(judge, lambda at: _for_model(train, sample[at]), len(sample))
-    before, _ = judge.score(lambda at: _for_model(starts, at), len(starts), ask=True)
+    calibrate(target_model, lambda at: _for_model(train, sample[at]), len(sample))
+    before, _ = target_model.score(lambda at: _for_model(starts, at), len(starts), ask=True)
     if before.accepted.all():
         raise DataError("Every row already meets the target, so there is nothing to score. Check the target.")
     return ~before.accepted
 
 
-def _validity(judge: Judge, ends: Table, given: Ints) -> Bools:
+def _validity(target_model: TargetModel, ends: Table, given: Ints) -> Bools:
     """CIAR eq. 20 for each of these counterfactuals, by the model's own decision."""
-    after, failures = judge.score(lambda at: _for_model(ends, given[at]), len(given), ask=True)
+    after, failures = target_model.score(lambda at: _for_model(ends, given[at]), len(given), ask=True)
     if unanswered := int(np.isnan(after.score).sum()):
         cause = after.cause(after.first_silent(failures), failures)
         warn(f"The model {cause} on {unanswered:,} of {len(given):,} counterfactuals. They are not valid.")

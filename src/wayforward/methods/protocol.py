@@ -11,7 +11,7 @@ from wayforward.arrays import Ints
 from wayforward.causal.model import CausalModel
 from wayforward.errors import WayforwardError, quoted
 from wayforward.models.decoder import Scores
-from wayforward.models.target_model import Judge
+from wayforward.models.target_model import TargetModel
 from wayforward.rules.limits import Limits
 from wayforward.search.loop import improve
 from wayforward.search.search import Search
@@ -26,7 +26,7 @@ Progress = Callable[[float], None]
 @dataclass(frozen=True)
 class Task:
     world: World
-    judge: Judge
+    target_model: TargetModel
     table: Table
     """A sample of the training rows, all of which the model can score."""
     scores: Scores

@@ -14,7 +14,7 @@ from wayforward.models.decoder import Scores
 from wayforward.models.failures import CannotScoreError, Frames
 from wayforward.models.fingerprint import Fingerprint, same_fingerprint, spread_rows, take_fingerprint
 from wayforward.models.target import Cutoff
-from wayforward.models.target_model import FAR, Calibration, Judge
+from wayforward.models.target_model import FAR, Calibration, TargetModel
 from wayforward.tables.schema import Schema
 
 _MADE_UP_ROWS = 512
@@ -22,16 +22,16 @@ _MORE_ROWS = 16_000
 _MORE_CELLS = 400_000
 
 
-def calibrate(judge: Judge, frames: Frames, n_rows: int) -> Scores:
-    """Check that a new judge's model works on the training rows, measure its boundary, and score them."""
-    evidence = examine(judge, frames, n_rows)
+def calibrate(target_model: TargetModel, frames: Frames, n_rows: int) -> Scores:
+    """Check that a model works on the training rows, measure its boundary, and score them."""
+    evidence = examine(target_model, frames, n_rows)
     if not len(evidence.answered):
         raise ModelError(f"The model {evidence.cause} for every training row.")
     if silent := n_rows - len(evidence.answered):
         warn(f"The model {evidence.cause} on {silent} of {n_rows} training rows. Fitting leaves them out.")
-    check_target_is_given(judge, frames, evidence, "the training rows")
-    judge.calibration = measured = _measured(judge.calibration, evidence)
-    judge.unsure, scores = measured.unsure, evidence.own
+    check_target_is_given(target_model, frames, evidence, "the training rows")
+    target_model.calibration = measured = _measured(target_model.calibration, evidence)
+    target_model.unsure, scores = measured.unsure, evidence.own
     return Scores(scores.score, (scores.margin - measured.centre) / measured.scale, scores.accepted)
 
 
@@ -52,19 +52,19 @@ def _measured(known: Calibration, evidence: Evidence) -> Calibration:
     return known.model_copy(update={"centre": centre, "scale": scale, "unsure": unsure})
 
 
-def judge_for(model: Any, schema: Schema, target: Any) -> Judge:
-    """A judge of a model that nothing is known about, for verdicts alone."""
-    judge = Judge(adapt(model, schema), target)
+def target_model_for(model: Any, schema: Schema, target: Any) -> TargetModel:
+    """For a model that nothing is known about, for verdicts alone."""
+    target_model = TargetModel(adapt(model, schema), target)
     # Plans end near the boundary, where logits could pass for probabilities. These rows are spread out.
     with suppress(CannotScoreError):  # It may take only real rows, such as those with a known id.
-        examine(judge, spread_rows(schema, _MADE_UP_ROWS), _MADE_UP_ROWS)
-    return judge
+        examine(target_model, spread_rows(schema, _MADE_UP_ROWS), _MADE_UP_ROWS)
+    return target_model
 
 
 def reopen(
     model: Any, schema: Schema, target: Any, saved: Calibration, fingerprint: Fingerprint
-) -> tuple[Judge, Fingerprint]:
-    """A judge for the model that a saved file is opened with, and that model's fingerprint.
+) -> tuple[TargetModel, Fingerprint]:
+    """The model that a saved file is opened with, and its fingerprint.
 
     What was saved about the fitted model is kept only where this one bears it out.
     """
@@ -72,24 +72,24 @@ def reopen(
     for reading in _readings(saved, target):
         if (confirmed := _confirmed(model, schema, target, reading, fingerprint, frames)) is not None:
             return confirmed, fingerprint
-    judge = Judge(adapt(model, schema), target)
+    target_model = TargetModel(adapt(model, schema), target)
     try:
-        evidence = examine(judge, frames, _MADE_UP_ROWS)
+        evidence = examine(target_model, frames, _MADE_UP_ROWS)
         if not len(evidence.answered):
-            raise cannot_score(judge.adapter, f"{evidence.cause}.")
+            raise cannot_score(target_model.adapter, f"{evidence.cause}.")
     except CannotScoreError as error:
         if any(score is not None for score in fingerprint):
             raise ModelError(
                 f"The model cannot score rows like those that the explainer was fitted on. It {error.cause}"
             ) from error
         # Neither model takes made-up rows, so only `predict` can be trusted to know its own boundary.
-        judge = Judge(adapt(model, schema), target, saved)
-        judge.unsure = (-FAR, FAR)
-        return judge, fingerprint
-    check_target_is_given(judge, frames, evidence, "rows like the fitted ones")
-    judge.calibration = _measured(judge.calibration, evidence)
-    judge.unsure = _unsure(judge, schema, evidence)
-    return judge, take_fingerprint(judge, schema)
+        target_model = TargetModel(adapt(model, schema), target, saved)
+        target_model.unsure = (-FAR, FAR)
+        return target_model, fingerprint
+    check_target_is_given(target_model, frames, evidence, "rows like the fitted ones")
+    target_model.calibration = _measured(target_model.calibration, evidence)
+    target_model.unsure = _unsure(target_model, schema, evidence)
+    return target_model, take_fingerprint(target_model, schema)
 
 
 def _readings(saved: Calibration, target: Any) -> list[Calibration]:
@@ -101,44 +101,49 @@ def _readings(saved: Calibration, target: Any) -> list[Calibration]:
 
 def _confirmed(
     model: Any, schema: Schema, target: Any, saved: Calibration, fingerprint: Fingerprint, frames: Frames
-) -> Judge | None:
+) -> TargetModel | None:
     """None unless the model, read as the fitted one was, gives the same scores and passes every check."""
-    judge = Judge(adapt(model, schema), target, Calibration(head=saved.head, container=saved.container))
+    target_model = TargetModel(
+        adapt(model, schema), target, Calibration(head=saved.head, container=saved.container)
+    )
     try:
-        judge.get_acquainted(frames, _MADE_UP_ROWS)
-        if not same_fingerprint(fingerprint, take_fingerprint(judge, schema)):
+        target_model.get_acquainted(frames, _MADE_UP_ROWS)
+        if not same_fingerprint(fingerprint, take_fingerprint(target_model, schema)):
             return None
-        evidence = examine(judge, frames, _MADE_UP_ROWS)
+        evidence = examine(target_model, frames, _MADE_UP_ROWS)
     except ModelError:
         return None
     if not len(evidence.answered):
         return None
     boundary = saved
-    if judge.has_own_decision:
+    if target_model.has_own_decision:
         (low, high), (saved_low, saved_high) = sorted(_edges(evidence.own)), saved.unsure or (0.0, 0.0)
         if low > saved_high or high < saved_low:  # The same scores, under another threshold.
             boundary = _measured(saved, evidence)
     kept = {"centre": boundary.centre, "unsure": boundary.unsure, "scale": saved.scale}
-    judge.calibration = judge.calibration.model_copy(update=kept)
-    judge.unsure = _unsure(judge, schema, evidence)
-    return judge
+    target_model.calibration = target_model.calibration.model_copy(update=kept)
+    target_model.unsure = _unsure(target_model, schema, evidence)
+    return target_model
 
 
-def _unsure(judge: Judge, schema: Schema, evidence: Evidence) -> tuple[float, float] | None:
+def _unsure(target_model: TargetModel, schema: Schema, evidence: Evidence) -> tuple[float, float] | None:
     """Made-up rows leave a gap around the boundary, in which `predict` may do anything."""
-    if not judge.has_own_decision:
+    if not target_model.has_own_decision:
         return None
     no, yes = _edges(evidence.own)
     if no < yes and len(evidence.answered) == _MADE_UP_ROWS:
-        no, yes = _narrowed(judge, schema, no, yes)
+        no, yes = _narrowed(target_model, schema, no, yes)
     low, high = (np.nextafter(no, FAR), np.nextafter(yes, -FAR)) if no < yes else (yes, no)
-    known_low, known_high = judge.calibration.unsure or (low, high)
+    known_low, known_high = target_model.calibration.unsure or (low, high)
     return float(min(low, known_low)), float(max(high, known_high))
 
 
-def _narrowed(judge: Judge, schema: Schema, no: float, yes: float) -> tuple[float, float]:
+def _narrowed(target_model: TargetModel, schema: Schema, no: float, yes: float) -> tuple[float, float]:
     """Plans end near the boundary, so in a wide gap many would cost a second call."""
-    asking, n_rows = Judge(judge.adapter, judge.target), min(_MORE_ROWS, _MORE_CELLS // len(schema.columns))
+    asking, n_rows = (
+        TargetModel(target_model.adapter, target_model.target),
+        min(_MORE_ROWS, _MORE_CELLS // len(schema.columns)),
+    )
     asking.unsure = no, yes
     scores, _ = asking.score_all(spread_rows(schema, n_rows), n_rows, ask=False, exactly=False)
     more_no, more_yes = _edges(scores)

@@ -12,7 +12,7 @@ from wayforward.models.acquaintance import cannot_score, spread
 from wayforward.models.adapters.base import are_chances, are_probabilities
 from wayforward.models.decoder import CUTOFFS, Output, Scores, one_a_row
 from wayforward.models.failures import Frames, Isolation, ModelRaisedError, call
-from wayforward.models.target_model import Judge
+from wayforward.models.target_model import TargetModel
 
 _REPEAT_TOLERANCE = 1e-5
 _MOST_AGAIN = 4_000
@@ -41,33 +41,33 @@ class Evidence:
         return self.own.cause(self.own.first_silent(self.failures), self.failures)
 
 
-def examine(judge: Judge, frames: Frames, n_rows: int) -> Evidence:
-    """Score the rows with a judge that is not calibrated, and refuse a model that cannot be read."""
-    judge.get_acquainted(frames, n_rows)
-    _check_repeats(judge, frames, spread(n_rows))
-    by_score, isolation = judge.score_all(frames, n_rows, ask=False, exactly=False)
+def examine(target_model: TargetModel, frames: Frames, n_rows: int) -> Evidence:
+    """Score the rows with a model that is not calibrated yet, and refuse one that cannot be read."""
+    target_model.get_acquainted(frames, n_rows)
+    _check_repeats(target_model, frames, spread(n_rows))
+    by_score, isolation = target_model.score_all(frames, n_rows, ask=False, exactly=False)
     own, failures = by_score, isolation.failures
-    if judge.has_own_decision:
-        own, isolation = judge.score_all(frames, n_rows, ask=True, exactly=False)
+    if target_model.has_own_decision:
+        own, isolation = target_model.score_all(frames, n_rows, ask=True, exactly=False)
         failures = failures or isolation.failures
     evidence = Evidence(by_score, own, failures)
     if len(rows := evidence.answered):
-        _check_rows_stand_alone(judge, frames, rows, own.take(rows))
-        _check_score_follows_label(judge, frames, rows, own.take(rows))
-        _check_output(judge, frames, rows[spread(len(rows))])
+        _check_rows_stand_alone(target_model, frames, rows, own.take(rows))
+        _check_score_follows_label(target_model, frames, rows, own.take(rows))
+        _check_output(target_model, frames, rows[spread(len(rows))])
     return evidence
 
 
-def _scored(judge: Judge, frames: Frames, rows: Ints) -> tuple[Scores, dict[int, str]]:
-    return judge.score(lambda at: frames(rows[at]), len(rows), ask=True)
+def _scored(target_model: TargetModel, frames: Frames, rows: Ints) -> tuple[Scores, dict[int, str]]:
+    return target_model.score(lambda at: frames(rows[at]), len(rows), ask=True)
 
 
-def _check_repeats(judge: Judge, frames: Frames, rows: Ints) -> None:
+def _check_repeats(target_model: TargetModel, frames: Frames, rows: Ints) -> None:
     """On a few rows, which also finds a model that cannot work before every row is tried one by one."""
-    first, failures = _scored(judge, frames, rows)
+    first, failures = _scored(target_model, frames, rows)
     if len(failures) == len(rows):
-        raise cannot_score(judge.adapter, f"raised {failures[0]}")
-    second, _ = _scored(judge, frames, rows)
+        raise cannot_score(target_model.adapter, f"raised {failures[0]}")
+    second, _ = _scored(target_model, frames, rows)
     if _differ(first, second, _REPEAT_TOLERANCE * np.abs(first.score) + _LEAST_GAP).any():
         raise ModelError(
             "The model answers differently when asked twice about the same rows, so no plan could be "
@@ -81,7 +81,7 @@ def _differ(first: Scores, second: Scores, tolerance: Any) -> Any:
     return (gap > tolerance) | ((gap == 0) & (first.accepted != second.accepted))
 
 
-def _check_rows_stand_alone(judge: Judge, frames: Frames, rows: Ints, together: Scores) -> None:
+def _check_rows_stand_alone(target_model: TargetModel, frames: Frames, rows: Ints, together: Scores) -> None:
     """Ask again in other company and another order: rows of like scores, and a few on their own.
 
     Rows with a gap are among them however few, since a model may fill it from the batch.
@@ -92,13 +92,15 @@ def _check_rows_stand_alone(judge: Judge, frames: Frames, rows: Ints, together: 
     alone = np.union1d(ranked[spread(len(rows), _ALONE)], gappy)
     parts = np.array_split(ranked[spread(len(rows), _MOST_AGAIN)], min(_PARTS, len(rows)))
     usual_range = np.ptp(np.quantile(together.score, [0.1, 0.9]))
-    tolerance = judge.adapter.rounding * (usual_range + _SIZE_SHARE * np.abs(together.score)) + _LEAST_GAP
+    tolerance = (
+        target_model.adapter.rounding * (usual_range + _SIZE_SHARE * np.abs(together.score)) + _LEAST_GAP
+    )
     for part in (*(rng.permutation(np.union1d(part, gappy)) for part in parts), *alone[:, None]):
-        before, (after, _) = together.take(part), _scored(judge, frames, rows[part])
+        before, (after, _) = together.take(part), _scored(target_model, frames, rows[part])
         if (differs := _differ(before, after, tolerance[part])).any():
             at = differs.argmax()
             scores = f"scores {before.score[at]:.6g} in one batch and {after.score[at]:.6g} in another"
-            flips = judge.reader.reads_labels or before.score[at] == after.score[at]
+            flips = target_model.decoder.reads_labels or before.score[at] == after.score[at]
             raise ModelError(
                 "The model's answer for a row depends on the other rows in its batch, or on their order: "
                 f"one {'is a yes in one batch and a no in another' if flips else scores}. No plan could be "
@@ -107,68 +109,72 @@ def _check_rows_stand_alone(judge: Judge, frames: Frames, rows: Ints, together: 
             )
 
 
-def _check_score_follows_label(judge: Judge, frames: Frames, rows: Ints, scores: Scores) -> None:
+def _check_score_follows_label(target_model: TargetModel, frames: Frames, rows: Ints, scores: Scores) -> None:
     """The rows that the model puts in a class should score higher for it than the others do."""
-    if not judge.adapter.decides:
+    if not target_model.adapter.decides:
         return
-    labels = scores if judge.has_own_decision else _labels_if_any(judge, frames, rows)
+    labels = scores if target_model.has_own_decision else _labels_if_any(target_model, frames, rows)
     inside, outside = scores.score[labels.accepted], scores.score[~labels.accepted & ~np.isnan(labels.score)]
     if len(inside) and len(outside) and inside.mean() < outside.mean() - 1e-6 * abs(outside.mean()):
         raise ModelError(
-            f"The model's scores contradict its labels: {judge.reader.score_name} averages "
-            f"{inside.mean():.3g} on the rows that it labels {quoted(judge.reader.label)}, and "
+            f"The model's scores contradict its labels: {target_model.decoder.score_name} averages "
+            f"{inside.mean():.3g} on the rows that it labels {quoted(target_model.decoder.label)}, and "
             f"{outside.mean():.3g} on the others. Pass a function that returns the one to go by, such as "
             "lambda rows: model.predict(rows)."
         )
 
 
-def _labels_if_any(judge: Judge, frames: Frames, rows: Ints) -> Scores:
+def _labels_if_any(target_model: TargetModel, frames: Frames, rows: Ints) -> Scores:
     """Under a cutoff nothing else needs the model's labels, so it need not manage them."""
     try:
-        return judge.reader.read_labels(call(judge.adapter.labels, frames(rows)), len(rows))
+        return target_model.decoder.read_labels(call(target_model.adapter.labels, frames(rows)), len(rows))
     except (ModelRaisedError, ModelError):
         return Scores.unanswered(len(rows))
 
 
-def _outputs(judge: Judge, frames: Frames, rows: Ints) -> list[Any]:
+def _outputs(target_model: TargetModel, frames: Frames, rows: Ints) -> list[Any]:
     """The model's raw answers, each for some of the rows."""
     outputs: list[Any] = []
 
     def attempt(at: Ints) -> None:
-        outputs.append(np.asarray(call(judge.adapter.scores, frames(rows[at]))).reshape(len(at), -1))
+        outputs.append(np.asarray(call(target_model.adapter.scores, frames(rows[at]))).reshape(len(at), -1))
 
     Isolation(attempt, len(rows), lambda: False).exactly()
     return outputs
 
 
-def _check_output(judge: Judge, frames: Frames, rows: Ints) -> None:
+def _check_output(target_model: TargetModel, frames: Frames, rows: Ints) -> None:
     """A class label as the target needs a model that gives labels, or scores of which one wins."""
-    adapter, reader = judge.adapter, judge.reader
-    if reader.cutoff is not None or adapter.decides or reader.output is Output.LOGITS:
+    adapter, decoder = target_model.adapter, target_model.decoder
+    if decoder.cutoff is not None or adapter.decides or decoder.output is Output.LOGITS:
         return
-    for output in _outputs(judge, frames, rows):
-        if reader.reads_labels and output.dtype.kind == "f" and (np.nan_to_num(output) % 1 != 0).any():
+    for output in _outputs(target_model, frames, rows):
+        if decoder.reads_labels and output.dtype.kind == "f" and (np.nan_to_num(output) % 1 != 0).any():
             raise ModelError(
-                f"The target {quoted(reader.label)} is a class label, but the model returns scores "
+                f"The target {quoted(decoder.label)} is a class label, but the model returns scores "
                 f"such as {listing(output.ravel()[:2].round(4))}. Use a cutoff: {CUTOFFS}."
             )
         has_columns = output.shape[1] > 1 and not adapter.highest_wins
         if has_columns and are_chances(table := output.astype(float)) and not are_probabilities(table):
             raise ModelError(
                 "The model's chances do not sum to 1, so they may be of separate labels. If so, use the "
-                f"target wf.AtLeast(0.5, of={quoted(reader.label)}). If the highest wins, pass a function "
+                f"target wf.AtLeast(0.5, of={quoted(decoder.label)}). If the highest wins, pass a function "
                 "that returns them, as a function's are read so."
             )
 
 
-def check_target_is_given(judge: Judge, frames: Frames, evidence: Evidence, where: str) -> None:
+def check_target_is_given(target_model: TargetModel, frames: Frames, evidence: Evidence, where: str) -> None:
     """With no classes listed, a label that the model never gives cannot be told from a misspelt one."""
-    if not judge.reader.reads_labels or judge.adapter.classes is not None or evidence.own.accepted.any():
+    if (
+        not target_model.decoder.reads_labels
+        or target_model.adapter.classes is not None
+        or evidence.own.accepted.any()
+    ):
         return
-    outputs = _outputs(judge, frames, evidence.answered)
+    outputs = _outputs(target_model, frames, evidence.answered)
     labels = pd.unique(np.concatenate([one_a_row(output, len(output)) for output in outputs])).tolist()
-    hint = suggestion(judge.reader.label, labels)
+    hint = suggestion(target_model.decoder.label, labels)
     raise ModelError(
-        f"The model never answers {quoted(judge.reader.label)} on {where}. {hint} If the target is right, "
-        f"fit on rows of which it accepts some; for a score, use {CUTOFFS}."
+        f"The model never answers {quoted(target_model.decoder.label)} on {where}. {hint} "
+        f"If the target is right, fit on rows of which it accepts some; for a score, use {CUTOFFS}."
     )

@@ -115,7 +115,7 @@ def _points(model: Any) -> str:
     return " For a cutoff on its own score method, pass model.score as the model, and leave out of=."
 
 
-class Reader:
+class OutputDecoder:
     """Knows which score matters and which side of it is a yes."""
 
     def __init__(self, model: Any, output: Output, classes: list[Any] | None, target: Any) -> None:

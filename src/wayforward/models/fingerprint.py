@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from wayforward.models.failures import Frames
-from wayforward.models.target_model import Judge
+from wayforward.models.target_model import TargetModel
 from wayforward.tables.columns import cells_of, training_dtype
 from wayforward.tables.schema import Column, Feature, Kind, Schema
 from wayforward.tables.table import Table
@@ -17,15 +17,15 @@ _ROWS = 16
 _TOLERANCE = 1e-5
 
 
-def take_fingerprint(judge: Judge, schema: Schema) -> Fingerprint:
+def take_fingerprint(target_model: TargetModel, schema: Schema) -> Fingerprint:
     """The rows come from the schema alone, so no training row is kept or revealed.
 
-    Those that the model scores become the judge's witnesses.
+    Those that the model scores become its witnesses.
     """
     frames = _fixed_rows(schema)
-    scores, _ = judge.score(frames, _ROWS)
+    scores, _ = target_model.score(frames, _ROWS)
     answered = np.flatnonzero(~np.isnan(scores.score))
-    judge.witnesses = frames(answered) if len(answered) else None
+    target_model.witnesses = frames(answered) if len(answered) else None
     return [None if np.isnan(score) else score for score in scores.score.tolist()]
 
 

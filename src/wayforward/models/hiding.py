@@ -9,7 +9,7 @@ from wayforward.arrays import Floats
 from wayforward.errors import ModelError
 from wayforward.models.failures import ModelRaisedError, call
 from wayforward.models.fingerprint import fingerprint_rows, same_fingerprint, spread_rows
-from wayforward.models.target_model import Judge
+from wayforward.models.target_model import TargetModel
 from wayforward.tables.columns import training_dtype
 from wayforward.tables.hiding import dropped, masked
 from wayforward.tables.schema import Column, Schema
@@ -18,17 +18,17 @@ from wayforward.tables.table import Table
 _ROWS = 256
 
 
-def schema_to_save(judge: Judge, schema: Schema) -> Schema:
+def schema_to_save(target_model: TargetModel, schema: Schema) -> Schema:
     """Entries that are not public are dropped, or else masked. They stay if the model needs their names."""
     if not (private := [at for at, column in enumerate(schema.columns) if _has_private(column)]):
         return schema
-    if not len(sample := _telling_rows(judge, schema, private)):
-        judge.check_is_up()
+    if not len(sample := _telling_rows(target_model, schema, private)):
+        target_model.check_is_up()
         return _with(schema, private, masked)
-    expected = _answers(judge, schema, sample)
+    expected = _answers(target_model, schema, sample)
 
     def unnoticed(*trials: Schema) -> bool:
-        return all(same_fingerprint(expected, _answers(judge, trial, sample)) for trial in trials)
+        return all(same_fingerprint(expected, _answers(target_model, trial, sample)) for trial in trials)
 
     def can_drop(columns: Sequence[int]) -> bool:
         # A model that reads codes could miss a shift of a few of them, but hardly a reversal.
@@ -58,7 +58,7 @@ def _has_private(column: Column) -> bool:
     return column.public is not None and column.categories != column.public and not column.salt
 
 
-def _telling_rows(judge: Judge, schema: Schema, private: Sequence[int]) -> pd.DataFrame:
+def _telling_rows(target_model: TargetModel, schema: Schema, private: Sequence[int]) -> pd.DataFrame:
     """Made-up rows with labels from the whole of each list, as many of them as the model takes."""
     rng, rows = np.random.default_rng(0), spread_rows(schema, _ROWS)(np.arange(_ROWS))
     for at in private:
@@ -66,21 +66,23 @@ def _telling_rows(judge: Judge, schema: Schema, private: Sequence[int]) -> pd.Da
         cells = pd.Categorical.from_codes(rng.integers(len(dtype.categories), size=_ROWS), dtype=dtype)
         rows.isetitem(at, cells)
     table = Table(schema, rows)
-    scores, _ = judge.score(lambda at: table.for_model(at, table.values[at]), _ROWS, ask=True)
+    scores, _ = target_model.score(lambda at: table.for_model(at, table.values[at]), _ROWS, ask=True)
     return rows[~np.isnan(scores.score)]
 
 
-def _answers(judge: Judge, schema: Schema, sample: pd.DataFrame) -> list[float | None]:
+def _answers(target_model: TargetModel, schema: Schema, sample: pd.DataFrame) -> list[float | None]:
     """A table brings its own labels along, so some of these have hardly any."""
     tables = [Table(schema, rows) for rows in (sample, sample.iloc[:1], sample.iloc[-1:])]
     frames = [table.for_model(np.arange(len(table)), table.values) for table in tables]
     return [
-        score for frame in (*frames, fingerprint_rows(schema)) for score in _scores(judge, frame).tolist()
+        score
+        for frame in (*frames, fingerprint_rows(schema))
+        for score in _scores(target_model, frame).tolist()
     ]
 
 
-def _scores(judge: Judge, frame: pd.DataFrame) -> Floats:
+def _scores(target_model: TargetModel, frame: pd.DataFrame) -> Floats:
     try:
-        return judge.reader.read(call(judge.adapter.scores, frame), len(frame)).score
+        return target_model.decoder.read(call(target_model.adapter.scores, frame), len(frame)).score
     except (ModelRaisedError, ModelError):
         return np.full(len(frame), np.nan)

@@ -14,7 +14,7 @@ from wayforward.arrays import Bools, Floats, Ints
 from wayforward.errors import ModelError, quoted, warn
 from wayforward.models.acquaintance import choose_container, choose_order, find_head
 from wayforward.models.adapters.base import Adapter, Head
-from wayforward.models.decoder import CUTOFFS, Output, Reader, Scores
+from wayforward.models.decoder import CUTOFFS, Output, OutputDecoder, Scores
 from wayforward.models.failures import SKIPPED, CannotScoreError, Frames, Isolation, ModelRaisedError, call
 from wayforward.tables.schema import Container
 
@@ -38,7 +38,7 @@ class Calibration(BaseModel):
     """The kind of table that the model took, where there was a choice."""
 
 
-class Judge:
+class TargetModel:
     def __init__(self, adapter: Adapter, target: Any, calibration: Calibration | None = None) -> None:
         self.adapter = adapter
         self.target = target
@@ -54,41 +54,41 @@ class Judge:
             adapter.use(self.calibration.head)
 
     @cached_property
-    def reader(self) -> Reader:
+    def decoder(self) -> OutputDecoder:
         """Made on first use, since some models' classes are known only once they have seen rows."""
-        return Reader(self.adapter.model, self.adapter.output, self.adapter.classes, self.target)
+        return OutputDecoder(self.adapter.model, self.adapter.output, self.adapter.classes, self.target)
 
     @property
     def has_own_decision(self) -> bool:
-        return self.adapter.decides and self.reader.cutoff is None
+        return self.adapter.decides and self.decoder.cutoff is None
 
     @property
     def boundary(self) -> float | None:
         """The score at which the answer changes, where that is one known number."""
-        if self.reader.cutoff is not None:
-            return float(self.reader.cutoff.value)
+        if self.decoder.cutoff is not None:
+            return float(self.decoder.cutoff.value)
         if self.calibration.unsure or len(self.adapter.classes or (0, 1)) > 2:
             return None
         return 0.0 if self.adapter.output is Output.DECISIONS else 0.5
 
-    def beyond(self, margin: float) -> "Judge":
-        """A judge whose cutoff lies that much further on."""
+    def beyond(self, margin: float) -> "TargetModel":
+        """The same model, with a cutoff that much further on."""
         if not margin:
             return self
-        if (cutoff := self.reader.cutoff) is None:
+        if (cutoff := self.decoder.cutoff) is None:
             raise ModelError(
                 f"A margin is measured from a cutoff, but the target is the label "
-                f"{quoted(self.reader.label)}. Fit with {CUTOFFS}."
+                f"{quoted(self.decoder.label)}. Fit with {CUTOFFS}."
             )
         moved = float(Decimal(repr(float(cutoff.value))) + cutoff.sign * Decimal(repr(float(margin))))
-        if self.reader.shows_probability and not 0 <= moved <= 1:
+        if self.decoder.shows_probability and not 0 <= moved <= 1:
             raise ModelError(f"A margin of {margin:g} asks for a probability of {moved:g}, which cannot be.")
-        stricter = Judge(self.adapter, replace(cutoff, value=moved), self.calibration)
+        stricter = TargetModel(self.adapter, replace(cutoff, value=moved), self.calibration)
         stricter.witnesses = self.witnesses
         return stricter
 
     def meets_cutoff(self, score: Floats) -> Bools:
-        cutoff = self.reader.cutoff
+        cutoff = self.decoder.cutoff
         assert cutoff is not None
         return np.asarray(cutoff.sign * (score - cutoff.value) >= 0)
 
@@ -168,7 +168,7 @@ class Judge:
         The function takes a CPU tensor with the table's columns in the user's units, and returns one margin
         a row on the CPU. Its gradient, first order only, reaches that tensor and never the module.
         """
-        margin = self.adapter.differentiable(self.reader)
+        margin = self.adapter.differentiable(self.decoder)
         if margin is None:
             return None
         centre, scale = self.calibration.centre, self.calibration.scale
@@ -185,15 +185,15 @@ class Judge:
         if adapter.needs_head:
             self.calibration.head = find_head(adapter, self.target, frames, n_rows)
             adapter.use(self.calibration.head)
-            vars(self).pop("reader", None)
+            vars(self).pop("decoder", None)
 
     def _score(self, frames: Frames, rows: Ints, ask: bool) -> Scores:
         if ask and self.has_own_decision and self.adapter.answers_both:
             output, labels = call(self.adapter.scores_and_labels, frames(rows))
-            scores = self.reader.read(output, len(rows))
-            scores.decide(np.arange(len(rows)), self.reader.read_labels(labels, len(rows)))
+            scores = self.decoder.read(output, len(rows))
+            scores.decide(np.arange(len(rows)), self.decoder.read_labels(labels, len(rows)))
             return scores
-        scores = self.reader.read(call(self.adapter.scores, frames(rows)), len(rows))
+        scores = self.decoder.read(call(self.adapter.scores, frames(rows)), len(rows))
         if not self.has_own_decision or not (ask or self.unsure):
             return scores
         low, high = (-FAR, FAR) if ask or not self.unsure else self.unsure
@@ -203,4 +203,4 @@ class Judge:
         return scores
 
     def _label(self, frame: pd.DataFrame) -> Scores:
-        return self.reader.read_labels(call(self.adapter.labels, frame), len(frame))
+        return self.decoder.read_labels(call(self.adapter.labels, frame), len(frame))

@@ -9,7 +9,7 @@ from wayforward.methods.protocol import Method
 from wayforward.pipeline.branching import Branches
 from wayforward.pipeline.explain import Checked, Outcome, find_plans
 from wayforward.pipeline.request import Request
-from wayforward.search.cache import Oracle
+from wayforward.search.cache import QueryCache
 from wayforward.search.search import TIE, Search, least, places
 from wayforward.tables.table import Table
 from wayforward.world.keys import combine
@@ -29,12 +29,16 @@ def with_alternatives(method: Method, outcome: Outcome, request: Request, seed: 
     search, pool = outcome.search, outcome.found
     world, branches = search.world, Branches.unlimited(pool.replay.rows)
     chosen, turns = np.arange(len(branches.rows)), np.zeros(len(branches.rows), dtype=np.int64)
-    essential = np.zeros(search.people.origin.shape, dtype=bool)
-    # With an oracle of its own, since a neighbour's retry may have emptied the other.
+    essential = np.zeros(search.row_bounds.origin.shape, dtype=bool)
+    # With a cache of its own, since a neighbour's retry may have emptied the other.
     referee = Search(
-        world, Oracle(search.oracle.table, search.oracle.judge), search.before, seed, search.people
+        world,
+        QueryCache(search.cache.table, search.cache.target_model),
+        search.before,
+        seed,
+        search.row_bounds,
     )
-    referee.oracle.ask = True
+    referee.cache.ask = True
     for number in range(request.n_plans - 1 + _SPARE_ROUNDS):
         rows, waiting = pool.replay.rows, chosen[turns[chosen] < 2]
         if number >= request.n_plans - 1:
@@ -54,7 +58,7 @@ def with_alternatives(method: Method, outcome: Outcome, request: Request, seed: 
         pool, branches = pool.joined(found), branches.joined(children.take(np.flatnonzero(fruitful)))
         turns = np.append(turns, np.zeros(fruitful.sum(), dtype=np.int64))
         chosen = _choose(referee, pool, request.n_plans)
-    search.oracle.queries += referee.oracle.queries
+    search.cache.queries += referee.cache.queries
     return replace(outcome, found=pool.take(chosen))
 
 
@@ -69,16 +73,18 @@ def _search_branches(
     method: Method, search: Search, branches: Branches, request: Request, seed: int
 ) -> tuple[Checked, Bools]:
     """The verified plans, under the rows of `search`, and which branches gave one."""
-    world, rows, whole = search.world, branches.rows, search.oracle.table
-    oracle = Oracle(Table(whole.schema, whole.frame.take(rows)), search.oracle.judge)
-    within = Search(world, oracle, search.before.take(rows), seed, branches.people(world, whole.values[rows]))
+    world, rows, whole = search.world, branches.rows, search.cache.table
+    cache = QueryCache(Table(whole.schema, whole.frame.take(rows)), search.cache.target_model)
+    within = Search(
+        world, cache, search.before.take(rows), seed, branches.row_bounds(world, whole.values[rows])
+    )
     each = np.arange(len(rows))
-    oracle.remember(each, oracle.table.values, within.before)
+    cache.remember(each, cache.table.values, within.before)
     # A branch with no plan needs no proof of that.
     found, _ = find_plans(
-        method, within, each[world.can_act(within.people, each)], replace(request, proof_limit=0)
+        method, within, each[world.can_act(within.row_bounds, each)], replace(request, proof_limit=0)
     )
-    np.add.at(search.oracle.queries, rows, oracle.queries)
+    np.add.at(search.cache.queries, rows, cache.queries)
     at = found.replay.rows
     return replace(found, replay=replace(found.replay, rows=rows[at])), np.isin(each, at)
 
@@ -116,7 +122,7 @@ def _padded(search: Search, rows: Ints, plans: Plans) -> Bools:
     at = np.flatnonzero(shared.sum(axis=1) == lengths[shorter])
     trimmed = plans.take(longer[at])
     trimmed.features[~shared[at]] = NO_ACTION
-    state = search.world.play(search.people, rows[longer[at]], trimmed)
+    state = search.world.play(search.row_bounds, rows[longer[at]], trimmed)
     # Settling what `implies` asks for may have put the very same actions back.
     works = search.score(state).accepted & (state.n_steps < lengths[longer[at]])
     return np.isin(np.arange(len(rows)), dearer[at[works]])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wayforward.arrays import Floats, Ints
-from wayforward.world.state import NO_ACTION, People, Plans
+from wayforward.world.state import NO_ACTION, Plans, RowBounds
 from wayforward.world.world import World
 
 _LESS = 0.1
@@ -57,9 +57,9 @@ class Branches:
         parts = zip(self.limits.parts, limits.parts, strict=True)
         return Branches(self.rows, Plans(*(np.hstack(pair) for pair in parts)))
 
-    def people(self, world: World, origin: Floats) -> People:
+    def row_bounds(self, world: World, origin: Floats) -> RowBounds:
         """One person for each branch. `origin` is by branch too."""
-        people = world.people(origin)
+        row_bounds = world.row_bounds(origin)
         at, step = np.nonzero(self.limits.features != NO_ACTION)
         features, values, before = (part[at, step] for part in self.limits.parts)
         barred = {}
@@ -73,9 +73,11 @@ class Branches:
             number & (values < before),
             number & np.isnan(values),
         )
-        np.minimum.at(people.last, (at[rising], features[rising]), world.grid.floor(features, values)[rising])
-        np.maximum.at(
-            people.first, (at[falling], features[falling]), world.grid.ceiling(features, values)[falling]
+        np.minimum.at(
+            row_bounds.last, (at[rising], features[rising]), world.grid.floor(features, values)[rising]
         )
-        people.first[at[closed], features[closed]], people.last[at[closed], features[closed]] = 1, 0
-        return replace(people, barred=barred)
+        np.maximum.at(
+            row_bounds.first, (at[falling], features[falling]), world.grid.ceiling(features, values)[falling]
+        )
+        row_bounds.first[at[closed], features[closed]], row_bounds.last[at[closed], features[closed]] = 1, 0
+        return replace(row_bounds, barred=barred)

@@ -9,9 +9,9 @@ import pandas as pd
 from wayforward.arrays import Bools, Floats, Ints, rows_of
 from wayforward.methods.protocol import Method
 from wayforward.models.decoder import Scores
-from wayforward.models.target_model import Judge
+from wayforward.models.target_model import TargetModel
 from wayforward.pipeline.request import Request
-from wayforward.search.cache import Oracle
+from wayforward.search.cache import QueryCache
 from wayforward.search.loop import fast_budget
 from wayforward.search.proofs import prove
 from wayforward.search.repair import play_within_rules
@@ -65,29 +65,33 @@ class Outcome:
     """For rows without a plan: attempts that keep every rule, and that the model still rejects."""
 
 
-def begin(world: World, judge: Judge, table: Table, *, seed: int) -> tuple[Search, dict[int, str]]:
+def begin(
+    world: World, target_model: TargetModel, table: Table, *, seed: int
+) -> tuple[Search, dict[int, str]]:
     """Score the rows as they stand. Also say why any of them cannot be read or scored."""
-    oracle = Oracle(table, judge)
-    before, problems = _first_look(oracle)
-    return Search(world, oracle, before, seed), problems
+    cache = QueryCache(table, target_model)
+    before, problems = _first_look(cache)
+    return Search(world, cache, before, seed), problems
 
 
-def solve(method: Method, world: World, judge: Judge, table: Table, request: Request, seed: int) -> Outcome:
+def solve(
+    method: Method, world: World, target_model: TargetModel, table: Table, request: Request, seed: int
+) -> Outcome:
     """One plan for each rejected row, if it can be found."""
-    search, problems = begin(world, judge.beyond(request.margin), table, seed=seed)
+    search, problems = begin(world, target_model.beyond(request.margin), table, seed=seed)
     before = search.before
     if request.margin:
         # The margin is asked of plans. Whoever has a yes already needs none.
-        before.accepted[:] = judge.meets_cutoff(before.score)
+        before.accepted[:] = target_model.meets_cutoff(before.score)
     rejected = np.flatnonzero(~before.accepted & ~np.isnan(before.score))
-    can_act = world.can_act(search.people, rejected)
+    can_act = world.can_act(search.row_bounds, rejected)
     found, closest = find_plans(method, search, rejected[can_act], request)
     return Outcome(search, problems, rejected[~can_act], found, closest)
 
 
 def find_plans(method: Method, search: Search, rows: Ints, request: Request) -> tuple[Checked, Checked]:
     """The plans and the closest attempts, for rejected rows with an action open."""
-    can_retry = search.oracle.judge.has_own_decision and request.effort != "fast"
+    can_retry = search.cache.target_model.has_own_decision and request.effort != "fast"
     found, closest, doubtful = _find(method, search, rows, request, can_retry=can_retry)
     if not len(doubtful) or not can_retry:
         return found, closest
@@ -103,16 +107,16 @@ def _widened(step_scores: Floats, n_steps: int) -> Floats:
     return np.pad(step_scores, [(0, 0), (0, n_steps - step_scores.shape[1])], "edge")
 
 
-def _first_look(oracle: Oracle) -> tuple[Scores, dict[int, str]]:
-    table, problems = oracle.table, dict(oracle.table.problems)
+def _first_look(cache: QueryCache) -> tuple[Scores, dict[int, str]]:
+    table, problems = cache.table, dict(cache.table.problems)
     rows = np.delete(np.arange(len(table)), list(problems)) if problems else np.arange(len(table))
-    scores, failures = oracle.judge.score(
+    scores, failures = cache.target_model.score(
         lambda at: table.for_model(rows[at], rows_of(table.values, rows[at])), len(rows), ask=True
     )
-    oracle.queries[rows] += 1
-    oracle.remember(rows, rows_of(table.values, rows), scores)
+    cache.queries[rows] += 1
+    cache.remember(rows, rows_of(table.values, rows), scores)
     if silent := np.flatnonzero(np.isnan(scores.score)).tolist():
-        oracle.judge.check_is_up()
+        cache.target_model.check_is_up()
     for at, cause in zip(silent, scores.reasons(silent, failures), strict=True):
         cells = ", ".join(table.odd_cells(int(rows[at]))[:5])
         problems[int(rows[at])] = f"{cells}, and the model {cause}" if cells else f"The model {cause}"
@@ -130,16 +134,16 @@ def _find(
         method.refine(search, rows, request.effort)
         if request.effort == "thorough" and not method.is_baseline:
             prove(search, rows[~search.solved(rows)], request.proof_limit)
-    world, oracle = search.world, search.oracle
+    world, cache = search.world, search.cache
     # Closest attempts are verified too, so the model's own `predict` has its say before a row goes without.
     rows = rows[search.solved(rows) | (search.closest.cost[rows] > 0)]
     solved = search.solved(rows)
-    replayed = replay(world, oracle.table, rows, search.best_or_closest(rows))
-    verdict = verify(world, oracle, replayed)
+    replayed = replay(world, cache.table, rows, search.best_or_closest(rows))
+    verdict = verify(world, cache, replayed)
     search.unscored[rows[np.isnan(verdict.score)]] = True
     passed = verdict.passed & solved if can_retry else verdict.passed
-    # Scored now: a retry empties the oracle's memory, and these rows' queries must not depend on that.
-    step_scores = _step_scores(oracle, replayed, verdict.score, wanted=passed & (not method.joint))
+    # Scored now: a retry empties the cache, and these rows' queries must not depend on that.
+    step_scores = _step_scores(cache, replayed, verdict.score, wanted=passed & (not method.joint))
     checked = Checked(replayed, step_scores, verdict.ends)
     short = ~solved & verdict.keeps_rules & ~verdict.accepted & ~np.isnan(verdict.score)
     return checked.only(passed), checked.only(short), rows[verdict.passed != solved]
@@ -150,14 +154,14 @@ def _offer_best_guess(method: Method, search: Search, rows: Ints, effort: str) -
     if effort == "fast" and not method.is_baseline:
         search.most_queries = fast_budget(search.world)
     guess = method.propose(search, rows, np.zeros(len(rows), dtype=np.int64))
-    state = play_within_rules(search.world, search.people, rows, guess)
+    state = play_within_rules(search.world, search.row_bounds, rows, guess)
     search.offer_within(state, guess)
 
 
-def _step_scores(oracle: Oracle, replayed: Replay, last_scores: Floats, *, wanted: Bools) -> Floats:
+def _step_scores(cache: QueryCache, replayed: Replay, last_scores: Floats, *, wanted: Bools) -> Floats:
     """Only where `wanted` are the scores on the way worth their queries: a joint change has no such way."""
     on_the_way = np.arange(replayed.plans.n_steps) < replayed.plans.taken.sum(axis=1, keepdims=True) - 1
     scores = np.where(on_the_way, np.nan, last_scores[:, None])
     at, step = np.nonzero(on_the_way & wanted[:, None])
-    scores[at, step] = oracle.score(replayed.rows[at], replayed.path[at, step + 1]).score
+    scores[at, step] = cache.score(replayed.rows[at], replayed.path[at, step + 1]).score
     return scores

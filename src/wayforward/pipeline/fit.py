@@ -20,7 +20,7 @@ from wayforward.models.adapters.choice import adapt
 from wayforward.models.calibration import calibrate
 from wayforward.models.decoder import Scores
 from wayforward.models.fingerprint import Fingerprint, take_fingerprint
-from wayforward.models.target_model import Judge
+from wayforward.models.target_model import TargetModel
 from wayforward.rules.binding import bind
 from wayforward.rules.defaults import describe, guess_changes, in_force, read_columns
 from wayforward.rules.limits import Limits
@@ -43,7 +43,7 @@ class Fitted:
     target: Any
     seed: int
     world: World
-    judge: Judge
+    target_model: TargetModel
     method: Method
     causal_model: CausalModel | None
     fingerprint: Fingerprint
@@ -61,7 +61,7 @@ class Prepared:
 
     guessed: Rules
     limits: Limits
-    judge: Judge
+    target_model: TargetModel
     table: Table
     scores: Scores
 
@@ -69,7 +69,7 @@ class Prepared:
     def understood(self) -> str:
         rejected = 1 - self.scores.accepted.mean()
         share = f"{rejected:.0%}" if 0.01 <= rejected <= 0.99 or rejected == 1 else f"{rejected:.2%}"
-        return f"{share} of these rows are rejected; plans {self.judge.reader.goal}."
+        return f"{share} of these rows are rejected; plans {self.target_model.decoder.goal}."
 
     @property
     def decided(self) -> str:
@@ -89,22 +89,22 @@ def prepare(
     limits = bind(in_force(rules, guessed), schema)
     if graph is not None:
         _check_graph(resolve_edges(graph, schema), limits)
-    judge = Judge(adapt(model, schema), target)
+    target_model = TargetModel(adapt(model, schema), target)
     if len(frame) > _MOST_ROWS:
         frame = frame.take(np.sort(np.random.default_rng(seed).choice(len(frame), _MOST_ROWS, replace=False)))
     table = Table(schema, frame)
     for formula in limits.formulas.values():
         formula.check_against(table.values, frame.index)
-    scores = calibrate(judge, lambda rows: table.for_model(rows, table.values[rows]), len(table))
+    scores = calibrate(target_model, lambda rows: table.for_model(rows, table.values[rows]), len(table))
     if np.isnan(scores.score).any():
         answered = np.flatnonzero(~np.isnan(scores.score))
         table, scores = Table(schema, frame.take(answered)), scores.take(answered)
     if scores.accepted.all():
         raise ModelError(
             f"The model accepts every training row, so there is nothing to learn from. Plans would "
-            f"{judge.reader.goal}: check the target, and fit on rows that include rejected ones."
+            f"{target_model.decoder.goal}: check the target, and fit on rows that include rejected ones."
         )
-    return Prepared(guessed, limits, judge, table, scores)
+    return Prepared(guessed, limits, target_model, table, scores)
 
 
 def _in_functions(graph: CausalModel | None, schema: Schema) -> set[int]:
@@ -145,8 +145,8 @@ def train(
     seed: int,
     progress: Progress,
 ) -> Fitted:
-    limits, judge, table = prepared.limits, prepared.judge, prepared.table
-    fingerprint = take_fingerprint(judge, table.schema)
+    limits, target_model, table = prepared.limits, prepared.target_model, prepared.table
+    fingerprint = take_fingerprint(target_model, table.schema)
     frozen = [*np.flatnonzero(~limits.mutable).tolist(), *limits.formulas]
     edges = method.learn_graph(table, limits, seed) if method.joint else graph
     mechanisms = (
@@ -154,6 +154,8 @@ def train(
     )
     _warn_of_idle_rules(rules, table.schema, [*mechanisms, *limits.formulas], joint=method.joint)
     world = World(limits, mechanisms)
-    method.fit(Task(world, judge, table, prepared.scores, seed, progress))
+    method.fit(Task(world, target_model, table, prepared.scores, seed, progress))
     causal_model = None if graph is None else fitted_copy(graph, table.schema, mechanisms, limits.names)
-    return Fitted(rules, prepared.guessed, target, seed, world, judge, method, causal_model, fingerprint)
+    return Fitted(
+        rules, prepared.guessed, target, seed, world, target_model, method, causal_model, fingerprint
+    )

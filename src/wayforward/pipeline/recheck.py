@@ -8,10 +8,10 @@ import pandas as pd
 from wayforward.arrays import Floats, Ints
 from wayforward.errors import DataError, ModelError, listing, quoted, warn
 from wayforward.models.adapters.columns import ColumnError
-from wayforward.models.calibration import judge_for
+from wayforward.models.calibration import target_model_for
 from wayforward.models.decoder import Scores
 from wayforward.models.failures import CannotScoreError
-from wayforward.models.target_model import Judge
+from wayforward.models.target_model import TargetModel
 from wayforward.search.search import places
 from wayforward.tables.rarity import read_codes
 from wayforward.tables.schema import Schema
@@ -26,49 +26,51 @@ _NO_SCORES = "The new model cannot score any of these plans."
 
 def recheck(steps: pd.DataFrame, best: Table, world: World, model: Any, target: Any) -> pd.DataFrame:
     """`steps` is `Result.steps`, and `best` holds each of its rows after plan 0."""
-    judge = _judge(model, best.schema, target)
+    target_model = _target_model(model, best.schema, target)
     plans = steps[["row", "plan"]].drop_duplicates(ignore_index=True)
     owners = np.unique(plans["row"], return_inverse=True)[1]
     origin, ends, actions = _rebuilt(steps, best, owners)
     best = _with_pooled_cells(steps, best)
-    scores, failures = _scores(judge, best, owners, ends)
+    scores, failures = _scores(target_model, best, owners, ends)
     _report_silence(scores, failures)
     if world.mechanisms:
-        state = world.follow(world.people(origin), owners, actions)
+        state = world.follow(world.row_bounds(origin), owners, actions)
         at = np.flatnonzero(state.stopped & scores.accepted)
-        without, _ = _scores(judge, best, owners[at], unstopped_ends(world, state)[at])
+        without, _ = _scores(target_model, best, owners[at], unstopped_ends(world, state)[at])
         scores.put(at, unless_it_fails(scores.take(at), without))
     return plans.assign(holds=scores.accepted, score=scores.score)
 
 
-def _scores(judge: Judge, best: Table, owners: Ints, ends: Floats) -> tuple[Scores, dict[int, str]]:
+def _scores(
+    target_model: TargetModel, best: Table, owners: Ints, ends: Floats
+) -> tuple[Scores, dict[int, str]]:
     scores, failures = Scores.unanswered(len(ends)), dict[int, str]()
     size = max(1, _CELLS_A_CALL // len(best.schema.columns))
     for start in range(0, len(ends), size):
         part = slice(start, start + size)
-        answers, raised = _ask(judge, Table(best.schema, best.for_user(owners[part], ends[part])))
+        answers, raised = _ask(target_model, Table(best.schema, best.for_user(owners[part], ends[part])))
         scores.put(part, answers)
         failures |= {start + at: error for at, error in raised.items()}
     return scores, failures
 
 
-def score_afresh(judge: Judge, table: Table) -> tuple[Scores, dict[int, str]]:
+def score_afresh(target_model: TargetModel, table: Table) -> tuple[Scores, dict[int, str]]:
     """The model's own verdict on each row as it stands, and why any row raised."""
-    return judge.score(lambda at: table.for_model(at, table.values[at]), len(table), ask=True)
+    return target_model.score(lambda at: table.for_model(at, table.values[at]), len(table), ask=True)
 
 
-def _ask(judge: Judge, table: Table) -> tuple[Scores, dict[int, str]]:
+def _ask(target_model: TargetModel, table: Table) -> tuple[Scores, dict[int, str]]:
     try:
-        return score_afresh(judge, table)
+        return score_afresh(target_model, table)
     except CannotScoreError as error:
-        # The judge would blame the training table, which is not what it was given.
+        # Its message would blame the training table, which is not what it was given.
         raise ModelError(f"{_NO_SCORES} It {error.cause}") from error
 
 
-def _judge(model: Any, schema: Schema, target: Any) -> Judge:
+def _target_model(model: Any, schema: Schema, target: Any) -> TargetModel:
     """The old model's calibration says nothing of the new one."""
     try:
-        return judge_for(model, schema, target)
+        return target_model_for(model, schema, target)
     except ColumnError as error:
         # The advice at fitting is to change the table, which is too late now.
         raise ModelError(

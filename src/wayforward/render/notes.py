@@ -10,7 +10,7 @@ from wayforward.render import numbers
 from wayforward.render.rule_text import RuleText
 from wayforward.tables.noise import noise
 from wayforward.tables.table import Table
-from wayforward.world.state import People
+from wayforward.world.state import RowBounds
 from wayforward.world.verifier import Replay
 from wayforward.world.world import World
 
@@ -31,15 +31,15 @@ def notes_on(world: World, verified: Replay, table: Table | None = None) -> dict
     return notes
 
 
-def held_back(world: World, table: Table, people: People, row: int) -> list[str]:
+def held_back(world: World, table: Table, row_bounds: RowBounds, row: int) -> list[str]:
     """For a row with no plan: what had to stay as it is though no rule says so, and what it fails to meet."""
     unpriced = np.flatnonzero(world.limits.levers & ~world.limits.priced)
     if len(unpriced):
-        first, last = people.first[row, unpriced], people.last[row, unpriced]
-        elsewhere = world.grid.value(unpriced, first) != people.origin[row, unpriced]
+        first, last = row_bounds.first[row, unpriced], row_bounds.last[row, unpriced]
+        elsewhere = world.grid.value(unpriced, first) != row_bounds.origin[row, unpriced]
         unpriced = unpriced[(first < last) | ((first == last) & elsewhere)]
     closed = [RuleText(world.limits).unpriced(unpriced.tolist())] if len(unpriced) else []
-    origin = people.origin[[row]]
+    origin = row_bounds.origin[[row]]
     unmet = (one.text for one in world.limits.conditions if one.excess(origin, origin)[0] > 0)
     owed = [f"A plan must meet this, which the row does not: {text}." for text in dict.fromkeys(unmet)]
     return [*_blanks(world, table, row), *_new_levels(world, table, row), *closed, *owed]

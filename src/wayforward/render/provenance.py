@@ -50,10 +50,10 @@ def describe(fitted: "Fitted", limits: Limits, request: Request) -> Provenance:
     return Provenance(
         version=__version__,
         seed=fitted.seed,
-        model=type(fitted.judge.adapter.model).__name__,
+        model=type(fitted.target_model.adapter.model).__name__,
         fingerprint=_digest(fitted.loaded_with or fitted.fingerprint),
         method=fitted.method.name,
-        goal=fitted.judge.reader.goal,
+        goal=fitted.target_model.decoder.goal,
         effort=request.effort,
         n_plans=int(request.n_plans),
         margin=float(request.margin),

@@ -89,18 +89,18 @@ def tabulate(outcome: Outcome, wording: Wording, offset: int) -> Tables:
         best = checked.only(checked.ranks == 0)
         rows, ends = best.replay.rows, best.ends
         if ends is None:
-            ends = search.oracle.table.for_user(rows, best.replay.ends)
+            ends = search.cache.table.for_user(rows, best.replay.ends)
         return Changes(rows + offset, steps, ends)
 
-    steps = _steps(search.world, search.oracle.table, outcome.found, offset, joint=wording.joint)
+    steps = _steps(search.world, search.cache.table, outcome.found, offset, joint=wording.joint)
     closest_steps = (
-        _steps(search.world, search.oracle.table, outcome.closest, offset, joint=wording.joint)
+        _steps(search.world, search.cache.table, outcome.closest, offset, joint=wording.joint)
         if len(outcome.closest.replay.rows)
         else steps.iloc[:0]
     )
     notes = {
         row + offset: notes
-        for checked, table in ((outcome.found, search.oracle.table), (outcome.closest, None))
+        for checked, table in ((outcome.found, search.cache.table), (outcome.closest, None))
         if len(checked.replay.rows)
         for row, notes in notes_on(search.world, checked.replay, table).items()
     }
@@ -185,7 +185,7 @@ def _summary(outcome: Outcome, wording: Wording) -> pd.DataFrame:
     for row, problem in outcome.problems.items():
         status[row], reason[row] = "invalid_input", problem
     for row in np.flatnonzero(reason == "").tolist():
-        held = held_back(search.world, search.oracle.table, search.people, row)
+        held = held_back(search.world, search.cache.table, search.row_bounds, row)
         is_stuck = status[row] == "impossible" and not search.exhausted[row]
         stuck = "No plan exists." if held else "The rules leave no action open, so no plan exists."
         reason[row] = " ".join([stuck if is_stuck else _why_not(outcome, row, status[row], wording), *held])
@@ -203,9 +203,9 @@ def _summary(outcome: Outcome, wording: Wording) -> pd.DataFrame:
         "n_actions": n_actions,
         "score_before": before.score,
         "score_after": after,
-        "queries": search.oracle.queries,
+        "queries": search.cache.queries,
     }
-    return frame_of(columns, search.oracle.table.frame.index.copy())
+    return frame_of(columns, search.cache.table.frame.index.copy())
 
 
 def _why_not(outcome: Outcome, row: int, status: str, wording: Wording) -> str:
@@ -215,8 +215,8 @@ def _why_not(outcome: Outcome, row: int, status: str, wording: Wording) -> str:
     plan = "plan" if aim is None else f"plan that reaches {wording.score_name} {aim}"
     if status == "impossible":
         return f"No {plan} exists: every legal sequence of actions was tried, and the best reaches {best}."
-    if search.unscored[row] and row in search.oracle.causes:
-        cause = search.oracle.causes[row]
+    if search.unscored[row] and row in search.cache.causes:
+        cause = search.cache.causes[row]
         return f"No {plan} was found, but one may exist: on some changed rows the model {cause}"
     if np.isfinite(search.best.cost[row]):
         reached = f"{wording.score_name} {wording.reached(search.best.score[row])}"

@@ -8,7 +8,7 @@ import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints, Keys, rows_of
 from wayforward.models.decoder import Scores
-from wayforward.models.target_model import Judge
+from wayforward.models.target_model import TargetModel
 from wayforward.tables.table import Table
 from wayforward.world.keys import RowKeys
 
@@ -58,10 +58,10 @@ def _distinct(keys: Keys) -> tuple[Keys, Ints, Ints]:
     return ranked[starts], np.minimum.reduceat(order, starts), inverse
 
 
-class Oracle:
-    def __init__(self, table: Table, judge: Judge) -> None:
+class QueryCache:
+    def __init__(self, table: Table, target_model: TargetModel) -> None:
         self.table = table
-        self.judge = judge
+        self.target_model = target_model
         self.ask = False
         """Whether the model's own `predict` decides every query, instead of the measured boundary."""
         self.queries: Ints = np.zeros(len(table), dtype=np.int64)
@@ -106,7 +106,7 @@ class Oracle:
         asked = ~known
         if asked.any():
             new = first[asked]
-            fresh, failures = self.judge.score(
+            fresh, failures = self.target_model.score(
                 lambda at: self.table.for_model(rows[new[at]], rows_of(values, new[at])),
                 len(new),
                 ask=self.ask,
@@ -119,7 +119,7 @@ class Oracle:
 
     def label(self, rows: Ints, values: Floats) -> Scores:
         """The verdict of the model's own `predict` on rows that have been scored. It is no query."""
-        labels, failures = self.judge.label(
+        labels, failures = self.target_model.label(
             lambda at: self.table.for_model(rows[at], rows_of(values, at)), len(rows), exactly=False
         )
         self.note_silence(rows, labels, failures)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wayforward.arrays import Floats, Ints
-from wayforward.search.repair import retreat
+from wayforward.search.repair import repair
 from wayforward.search.search import Search
 from wayforward.world.state import NO_ACTION, Plans
 
@@ -24,10 +24,10 @@ def climb(search: Search, rows: Ints, rounds: int, points: int) -> None:
 
 
 def _probes(search: Search, rows: Ints, points: int, turn: int) -> tuple[Ints, Ints, Floats]:
-    world, people = search.world, search.people
+    world, row_bounds = search.world, search.row_bounds
     probes = []
     for feature in np.flatnonzero(world.limits.actionable).tolist():
-        first, last = people.first[rows, feature, None], people.last[rows, feature, None]
+        first, last = row_bounds.first[rows, feature, None], row_bounds.last[rows, feature, None]
         if world.has_levels[feature]:
             count = len(world.schema.features[feature].levels)
             codes = (np.arange(min(count, _MOST_LEVELS_A_ROUND)) + turn * _MOST_LEVELS_A_ROUND) % count
@@ -54,7 +54,7 @@ def _furthest(search: Search, rows: Ints, feature: int, ends: Floats) -> Floats:
     values = world.nearest(state, at, features, world.grid.value(features, ends))
     at, ends = at[~np.isnan(values)], ends.copy()
     ends[at] = np.rint(
-        world.grid.position(features[at], retreat(world, state, at, features[at], values[at])[0])
+        world.grid.position(features[at], repair(world, state, at, features[at], values[at])[0])
     )
     return ends
 
@@ -67,7 +67,7 @@ def _edited(search: Search, rows: Ints, features: Ints, values: Floats) -> tuple
     spare = np.where(length < search.world.most_actions, np.arange(plans.n_steps) == length, plans.taken)
     at, steps = np.nonzero(np.where(own.any(axis=1, keepdims=True), own, spare))
     plans, each = plans.take(at), np.arange(len(at))
-    unchanged = values[at] == search.people.origin[rows[at], features[at]]
+    unchanged = values[at] == search.row_bounds.origin[rows[at], features[at]]
     plans.features[each, steps], plans.values[each, steps] = (
         np.where(unchanged, NO_ACTION, features[at]),
         values[at],

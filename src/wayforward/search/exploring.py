@@ -25,7 +25,7 @@ class Exploration:
         search, best = self._search, self._search.best
         rows = np.concatenate([rows for rows, _ in batches])
         state = play_within_rules(
-            search.world, search.people, rows, Plans.stack([plans for _, plans in batches])
+            search.world, search.row_bounds, rows, Plans.stack([plans for _, plans in batches])
         )
         scores = search.score(state)
         works = np.flatnonzero(scores.accepted)

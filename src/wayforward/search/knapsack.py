@@ -35,7 +35,7 @@ def pack(search: Search, profiles: Profiles, breadth: Breadth) -> Candidates:
     world, rows = search.world, profiles.rows
     solved = search.solved(rows)
     actions = _Actions.of(world, profiles, search.best.cost[rows])
-    limit = search.people.most_actions[rows]
+    limit = search.row_bounds.most_actions[rows]
     lengths = world.most_actions + 1 if world.most_actions < len(world.actionable) else 1
     at = np.arange(len(rows))
     cost, gain, kind, length = np.zeros((4, len(rows)), dtype=np.int64)

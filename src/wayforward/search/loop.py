@@ -101,7 +101,7 @@ def _follow(search: Search, rows: Ints, forecast: Forecaster) -> Ints:
     parts = batches(rows, _KNOTS_AT_A_TIME // forecast.n_values)
     exploration.move(*(pack(search, forecast.profiles(search, some), _FORECAST_BREADTH) for some in parts))
     exploration.settle(rows)
-    return rows[(forecast.error > _TRUSTED_ERROR) & (search.oracle.queries[rows] < _FEW_QUERIES)]
+    return rows[(forecast.error > _TRUSTED_ERROR) & (search.cache.queries[rows] < _FEW_QUERIES)]
 
 
 def _cheapen(search: Search, rows: Ints, propose: Proposer) -> None:

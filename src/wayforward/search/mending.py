@@ -32,7 +32,7 @@ def mend(world: World, state: State) -> State:
         plans = _edited(some.plans, np.take(features, chosen[1]), values[chosen])
         nearer = np.flatnonzero(left[chosen] < gaps[at])
         at = at[nearer]
-        state.put(at, world.play(state.people, state.rows[at], plans.take(nearer)))
+        state.put(at, world.play(state.row_bounds, state.rows[at], plans.take(nearer)))
         gaps[at] = left[chosen][nearer]
     return state
 
@@ -54,7 +54,9 @@ def _least(gaps: Floats, costs: Floats) -> Ints:
 
 def _best_value(world: World, state: State, feature: int) -> Floats:
     """For each state, a value with its gap and its cost: from every level, or by closing in on a number."""
-    first, last = (np.nan_to_num(end[state.rows, feature]) for end in (state.people.first, state.people.last))
+    first, last = (
+        np.nan_to_num(end[state.rows, feature]) for end in (state.row_bounds.first, state.row_bounds.last)
+    )
     n_points = len(world.schema.features[feature].levels) or _POINTS
     best, at = np.empty((3, len(state))), np.arange(len(state))
     while len(at):
@@ -76,7 +78,7 @@ def _tried(world: World, state: State, at: Ints, feature: int, values: Floats) -
     outcomes = np.empty((2, len(at)))
     for part in batches(np.arange(len(at)), _CELLS_AT_A_TIME // len(world.sd)):
         plans = _edited(state.plans.take(at[part]), np.full(len(part), feature), values[part])
-        played = world.play(state.people, state.rows[at[part]], plans)
+        played = world.play(state.row_bounds, state.rows[at[part]], plans)
         outcomes[:, part] = _gaps(world, played), played.cost
     return outcomes
 

@@ -63,11 +63,11 @@ def swaps(search: Search, rows: Ints, most_features: int) -> Candidates:
     prices = np.where(plans.taken, world.price(plans.features, plans.before, plans.values), 0.0)
     dearest = np.rint(prices / TIE).argmax(axis=1)
     at, column = np.nonzero((plans.features[:, :, None] != numbers).all(axis=1))
-    features, present = numbers[column], search.people.origin[rows[at], numbers[column]]
+    features, present = numbers[column], search.row_bounds.origin[rows[at], numbers[column]]
     ends = world.within_budget(features, present, prices[at, dearest[at]] - 2 * TIE)
     at, features = np.tile(at, 2), np.tile(features, 2)
     values = world.grid.value(features, np.concatenate(ends))
-    low, high = (bound[rows[at], features] for bound in search.people.acceptable)
+    low, high = (bound[rows[at], features] for bound in search.row_bounds.acceptable)
     moves = np.abs(np.clip(values, low, high) - np.tile(present, 2)) > 0
     at, swapped = at[moves], plans.take(at[moves])
     each = np.arange(len(at)), dearest[at]

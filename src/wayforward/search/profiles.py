@@ -55,9 +55,11 @@ def probe(
     own = plans.features == features[:, None]
     cell = np.arange(len(plans)), np.where(own.any(axis=1), own.argmax(axis=1), anchors.n_steps)
     plans.features[cell], plans.values[cell] = np.where(np.isnan(values), NO_ACTION, features), values
-    people = replace(search.people, most_actions=np.full_like(search.people.most_actions, len(world.sd)))
-    ceilings, (cost, margin) = np.full(len(people.origin), np.inf), np.empty((2, len(rows)))
+    row_bounds = replace(
+        search.row_bounds, most_actions=np.full_like(search.row_bounds.most_actions, len(world.sd))
+    )
+    ceilings, (cost, margin) = np.full(len(row_bounds.origin), np.inf), np.empty((2, len(rows)))
     for at in batches(np.arange(len(rows)), _CELLS_AT_A_TIME // len(world.sd)):
-        state = play_within_rules(world, people, rows[at], plans.take(at))
+        state = play_within_rules(world, row_bounds, rows[at], plans.take(at))
         cost[at], margin[at] = state.cost, search.score(state, ceilings).margin
     return cost, margin

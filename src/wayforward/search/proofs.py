@@ -22,7 +22,7 @@ def prove(search: Search, rows: Ints, limit: int) -> None:
     """`exhaust` for a long proof. One row is then a large batch, and its answers need not be kept."""
     rows = rows[~search.exhausted[rows]]
     for row in rows[count_sequences(search, rows) <= min(limit, 2**62)]:
-        with search.oracle.aside():
+        with search.cache.aside():
             _try_all(search, np.array([row]))
 
 
@@ -44,12 +44,12 @@ def _try_all(search: Search, rows: Ints) -> None:
 
 def _offer(search: Search, state: State, ceilings: Floats) -> None:
     """A score only suggests what `predict` will say, so that has the last word for a row with no plan."""
-    scores, oracle = search.offer(state, ceilings), search.oracle
-    if oracle.ask or not oracle.judge.has_own_decision:
+    scores, cache = search.offer(state, ceilings), search.cache
+    if cache.ask or not cache.target_model.has_own_decision:
         return
     still_matters = np.isinf(ceilings[state.rows]) & (state.cost < search.best.cost[state.rows] - TIE)
     if len(at := np.flatnonzero(still_matters & ~np.isnan(scores.score))):
-        labels = either_way(oracle.label, search.world, state, at)
+        labels = either_way(cache.label, search.world, state, at)
         search.unscored[state.rows[at[np.isnan(labels.score)]]] = True
         scores.accepted[at] = labels.accepted
         search.keep_best(state, scores)
@@ -57,15 +57,15 @@ def _offer(search: Search, state: State, ceilings: Floats) -> None:
 
 def count_sequences(search: Search, rows: Ints) -> Floats:
     """An upper bound on the sequences that `exhaust` would try for each row."""
-    world, people = search.world, search.people
+    world, row_bounds = search.world, search.row_bounds
     ordered = bool(world.mechanisms)
     by_length = np.zeros((world.most_actions + 1, len(rows)))
     by_length[0] = 1
     for feature in np.flatnonzero(world.limits.actionable).tolist():
-        first, last = people.first[rows, feature], people.last[rows, feature]
+        first, last = row_bounds.first[rows, feature], row_bounds.last[rows, feature]
         moved_by_effects = world.effects.reaches[:, feature].any()
         if not moved_by_effects:
-            features, present = np.full(len(rows), feature), people.origin[rows, feature]
+            features, present = np.full(len(rows), feature), row_bounds.origin[rows, feature]
             first, last = _affordable(search, features, present, search.best.cost[rows], first, last)
             stays = world.grid.floor(features, present)
             last = last - (

@@ -26,7 +26,7 @@ def recombine(search: Search, rows: Ints) -> None:
         if not len(rows):
             return
         cost = best.cost[rows]
-        visited.append(world.play(search.people, rows, anchors).values)
+        visited.append(world.play(search.row_bounds, rows, anchors).values)
         tried, scores = search.attempt(*pack(search, sweep(search, rows, anchors, turn), _BREADTH))
         shrink(search, rows[best.cost[rows] < cost])
         idle = np.where(best.cost[rows] < cost * (1 - _LEAST_SAVING), 0, idle + 1)

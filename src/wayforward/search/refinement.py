@@ -49,7 +49,7 @@ def shrink(search: Search, rows: Ints) -> None:
     and in the middle, which finds a tree's step.
     """
     world, grid = search.world, search.world.grid
-    shape = search.people.origin.shape
+    shape = search.row_bounds.origin.shape
     failed, failed_margin = np.full(shape, np.nan), np.full(shape, np.nan)
     for _ in range(_MOST_ROUNDS if len(rows) else 0):
         actions = best_actions(search, rows)

@@ -8,11 +8,11 @@ import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.search.mending import mend
-from wayforward.world.state import NO_ACTION, People, Plans, State
+from wayforward.world.state import NO_ACTION, Plans, RowBounds, State
 from wayforward.world.world import World
 
 
-def retreat(world: World, state: State, at: Ints, features: Ints, values: Floats) -> tuple[Floats, Bools]:
+def repair(world: World, state: State, at: Ints, features: Ints, values: Floats) -> tuple[Floats, Bools]:
     """For open actions, the furthest value on the way that keeps the rules, and whether there is one."""
     values, safe = values.copy(), np.ones(len(at), dtype=bool)
     if not world.refuses_ends or not len(at):
@@ -40,29 +40,29 @@ def _keeps_rules(world: World, state: State, at: Ints, features: Ints, values: F
     return world.acceptable(trial, each, settled=False, mended=False)
 
 
-def play_within_rules(world: World, people: People, rows: Ints, plans: Plans) -> State:
+def play_within_rules(world: World, row_bounds: RowBounds, rows: Ints, plans: Plans) -> State:
     """`World.play`. A plan whose end is refused is played again: pulled back, or mended."""
-    state = world.play(people, rows, plans)
+    state = world.play(row_bounds, rows, plans)
     if not world.refuses_ends or not len(
         bad := np.flatnonzero(~world.acceptable(state, np.arange(len(state))))
     ):
         return state
-    unmet = bad[world.in_breach(people.origin[rows[bad]])]
+    unmet = bad[world.in_breach(row_bounds.origin[rows[bad]])]
     if len(unmet):
         bad = bad[~world.acceptable(state, bad, mended=False)]
-    state.put(bad, _pulled_back(world, people, rows[bad], plans.take(bad)))
+    state.put(bad, _pulled_back(world, row_bounds, rows[bad], plans.take(bad)))
     if len(unmet):
         state.put(unmet, mend(world, state.take(unmet)))
     return state
 
 
-def _pulled_back(world: World, people: People, rows: Ints, plans: Plans) -> State:
-    again = world.start(people, rows)
+def _pulled_back(world: World, row_bounds: RowBounds, rows: Ints, plans: Plans) -> State:
+    again = world.start(row_bounds, rows)
     for features, wanted in zip(plans.features.T, plans.values.T, strict=True):
         at = np.flatnonzero(features != NO_ACTION)
         values = world.nearest(again, at, features[at], wanted[at])
         at, values = at[~np.isnan(values)], values[~np.isnan(values)]
-        values, safe = retreat(world, again, at, features[at], values)
+        values, safe = repair(world, again, at, features[at], values)
         world.step(again, at[safe], features[at[safe]], values[safe])
     world.settle(again)
     return again

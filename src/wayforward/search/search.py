@@ -7,10 +7,10 @@ import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints, Keys
 from wayforward.models.decoder import Scores
-from wayforward.search.cache import Oracle
+from wayforward.search.cache import QueryCache
 from wayforward.search.repair import play_within_rules
 from wayforward.world.keys import combine, hash_rows
-from wayforward.world.state import People, Plans, State
+from wayforward.world.state import Plans, RowBounds, State
 from wayforward.world.stops import either_way, unstopped_ends
 from wayforward.world.world import World
 
@@ -43,19 +43,19 @@ class Search:
     """Every candidate from every method and refinement goes through `score`, so only legal plans are kept."""
 
     def __init__(
-        self, world: World, oracle: Oracle, before: Scores, seed: int, people: People | None = None
+        self, world: World, cache: QueryCache, before: Scores, seed: int, row_bounds: RowBounds | None = None
     ) -> None:
         self.world = world
-        self.oracle = oracle
+        self.cache = cache
         self.before = before
-        self.people = people or world.people(oracle.table.values)
-        self.keys: Keys = combine(hash_rows(self.people.origin), seed)
+        self.row_bounds = row_bounds or world.row_bounds(cache.table.values)
+        self.keys: Keys = combine(hash_rows(self.row_bounds.origin), seed)
         """The source of each row's randomness: the seed and its own values."""
-        n_rows = len(oracle.table)
+        n_rows = len(cache.table)
         self.best = Record(Plans.empty(n_rows), np.full(n_rows, np.inf), *np.full((2, n_rows), np.nan))
         """The cheapest plan that the model accepts."""
         # A row that breaks a `require` is no attempt as it stands, so any legal plan comes nearer.
-        self._start_margin = np.where(world.in_breach(self.people.origin), -np.inf, before.margin)
+        self._start_margin = np.where(world.in_breach(self.row_bounds.origin), -np.inf, before.margin)
         self.closest = Record(
             Plans.empty(n_rows), np.zeros(n_rows), self._start_margin.copy(), before.score.copy()
         )
@@ -83,15 +83,15 @@ class Search:
             self._start_margin[rows],
             self.before.score[rows],
         )
-        self.oracle.ask = True
-        self.oracle.forget()
+        self.cache.ask = True
+        self.cache.forget()
 
     def start(self, rows: Ints) -> State:
-        return self.world.start(self.people, rows)
+        return self.world.start(self.row_bounds, rows)
 
     def attempt(self, rows: Ints, plans: Plans) -> tuple[State, Scores]:
         """Play the plans and offer where they end."""
-        state = play_within_rules(self.world, self.people, rows, plans)
+        state = play_within_rules(self.world, self.row_bounds, rows, plans)
         return state, self.offer(state)
 
     def offer_within(self, state: State, known: Plans) -> None:
@@ -103,9 +103,7 @@ class Search:
         same = (known.features == played.features) & (known.values == played.values)
         new_steps = state.n_steps - np.logical_and.accumulate(same, axis=1).sum(axis=1)
         new_steps += state.stopped & (new_steps > 0)
-        self.offer(
-            state.take(np.flatnonzero(self.oracle.queries[state.rows] + new_steps < self.most_queries))
-        )
+        self.offer(state.take(np.flatnonzero(self.cache.queries[state.rows] + new_steps < self.most_queries)))
 
     def score(self, state: State, ceilings: Floats | None = None) -> Scores:
         """Score the end states that are legal and cheap enough. The others get NaN.
@@ -117,8 +115,8 @@ class Search:
         if len(at):
             at = at[self.world.acceptable(state, at)]
             if self.world.mechanisms and self.most_queries < math.inf:
-                at = at[_can_afford(self.world, self.oracle, state, at, self.most_queries)]
-            scores.put(at, answers := either_way(self.oracle.score, self.world, state, at))
+                at = at[_can_afford(self.world, self.cache, state, at, self.most_queries)]
+            scores.put(at, answers := either_way(self.cache.score, self.world, state, at))
             self.unscored[state.rows[at[np.isnan(answers.score)]]] = True
         return scores
 
@@ -151,9 +149,9 @@ def places(groups: Ints) -> Ints:
     return np.arange(len(groups)) - np.searchsorted(groups, groups)
 
 
-def _can_afford(world: World, oracle: Oracle, state: State, at: Ints, most_queries: float) -> Bools:
+def _can_afford(world: World, cache: QueryCache, state: State, at: Ints, most_queries: float) -> Bools:
     """Which states can be asked about either way, and leave their row a query for the final check."""
     some = state.take(at)
-    needed = np.where(oracle.knows(some.rows, some.values), 0, 1)
-    needed += some.stopped & ~oracle.knows(some.rows, unstopped_ends(world, some))
-    return oracle.queries[some.rows] + needed < most_queries
+    needed = np.where(cache.knows(some.rows, some.values), 0, 1)
+    needed += some.stopped & ~cache.knows(some.rows, unstopped_ends(world, some))
+    return cache.queries[some.rows] + needed < most_queries

@@ -29,7 +29,7 @@ def second_try(search: Search, rows: Ints) -> None:
     at = np.flatnonzero(np.maximum(*savings) > _LEAST_SAVING * cost)
     if len(at):
         tried = trimmed.with_rows(longer, extended.take(longer)).take(at)
-        search.offer_within(search.world.play(search.people, rows[at], tried), plans.take(at))
+        search.offer_within(search.world.play(search.row_bounds, rows[at], tried), plans.take(at))
 
 
 def _last_margins(search: Search, rows: Ints, plans: Plans, lengths: Ints) -> Floats:
@@ -39,7 +39,7 @@ def _last_margins(search: Search, rows: Ints, plans: Plans, lengths: Ints) -> Fl
     for step in range(int(lengths.max(initial=0))):
         at = np.flatnonzero((lengths > step) & (lengths <= step + 2))
         if len(at):
-            margins[lengths[at] - step, at] = search.oracle.recall(rows[at], rows_of(state.values, at)).margin
+            margins[lengths[at] - step, at] = search.cache.recall(rows[at], rows_of(state.values, at)).margin
         at = np.flatnonzero(lengths > step + 1)
         search.world.step(state, at, plans.features[at, step], plans.values[at, step])
     return margins

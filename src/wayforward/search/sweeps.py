@@ -33,22 +33,22 @@ def sweep(search: Search, rows: Ints, anchors: Plans, turn: int) -> Profiles:
     cell = at[dropped], features[dropped]
     cost_without[cell], margin_without[cell] = total[dropped], margin[dropped]
     cost, gain = total - cost_without[at, features], margin - margin_without[at, features]
-    anchored = search.oracle.recall(rows, world.play(search.people, rows, anchors).values).margin
+    anchored = search.cache.recall(rows, world.play(search.row_bounds, rows, anchors).values).margin
     floor = anchored - np.nansum(anchored[:, None] - margin_without, axis=1)
     return Profiles(rows, floor, _ERROR, at, features, values, cost, gain)
 
 
 def _ladder(search: Search, rows: Ints, feature: int, rungs: int, turn: int) -> tuple[Ints, Floats]:
     """Values that alone cost less than the best plan, and the position of each one's row."""
-    world, people, grid = search.world, search.people, search.world.grid
+    world, row_bounds, grid = search.world, search.row_bounds, search.world.grid
     features, present, budget = (
         np.full(len(rows), feature),
-        people.origin[rows, feature],
+        row_bounds.origin[rows, feature],
         search.best.cost[rows],
     )
     low, high = world.within_budget(features, present, budget)
-    first = np.maximum(people.first[rows, feature], low)[:, None]
-    last = np.minimum(people.last[rows, feature], high)[:, None]
+    first = np.maximum(row_bounds.first[rows, feature], low)[:, None]
+    last = np.minimum(row_bounds.last[rows, feature], high)[:, None]
     if world.is_category[feature]:
         count, shown = len(world.schema.features[feature].levels), 2 * rungs
         codes = (np.arange(min(count, shown)) + turn * shown) % count

@@ -50,12 +50,13 @@ def variations(search: Search, rows: Ints, draws: range) -> Candidates:
 
 def _add_one(search: Search, rows: Ints, plans: Plans, lengths: Ints, chances: Floats) -> None:
     """Some plans get an action on a feature that they leave alone, in a direction that has room."""
-    world, people = search.world, search.people
+    world, row_bounds = search.world, search.row_bounds
     adding, which, way, size = chances.T
     features = np.broadcast_to(world.actionable, (len(rows), len(world.actionable)))
-    present = people.origin[rows[:, None], features]
+    present = row_bounds.origin[rows[:, None], features]
     low, high = (
-        world.grid.value(features, end[rows[:, None], features]) for end in (people.first, people.last)
+        world.grid.value(features, end[rows[:, None], features])
+        for end in (row_bounds.first, row_bounds.last)
     )
     unused = ((low < present) | (high > present)) & (plans.features[:, :, None] != world.actionable).all(
         axis=1
@@ -88,7 +89,7 @@ def _spend(search: Search, rows: Ints, plans: Plans, factors: Floats, numbers: B
         values = _furthest(world, features, before, plans.values[cell] > before, budget)
         low, high = (
             world.grid.value(features, end[rows[at], features])
-            for end in (search.people.first, search.people.last)
+            for end in (search.row_bounds.first, search.row_bounds.last)
         )
         plans.values[cell] = values = np.clip(values, np.minimum(low, before), np.maximum(high, before))
         left[at] -= world.price(features, before, values)

@@ -16,8 +16,8 @@ def describe(fitted: Fitted, capacity: Capacity) -> dict[str, Any]:
             _feature(schema, feature) | {"actionable": bool(limits.actionable[position])}
             for position, feature in enumerate(schema.features)
         ],
-        "goal": fitted.judge.reader.goal,
-        "score": fitted.judge.reader.score_name,
+        "goal": fitted.target_model.decoder.goal,
+        "score": fitted.target_model.decoder.score_name,
         "method": fitted.method.name,
         "rules": fitted.rules_in_force.model_dump(mode="json", exclude_unset=True),
         "limits": asdict(capacity),

@@ -40,7 +40,7 @@ class Question:
 def explaining(explainer: Explainer, body: ExplainBody) -> Question:
     fitted = explainer._fitted
     with blaming("margin"):
-        fitted.judge.beyond(body.margin)
+        fitted.target_model.beyond(body.margin)
     if body.n_plans > 1 and fitted.method.is_baseline:
         raise RefusalError(422, "This explainer's method makes one plan a row.", "n_plans")
     asked = body.model_dump(exclude={"rows", "rules"}) | {"rules": _rules(explainer, body.rules)}

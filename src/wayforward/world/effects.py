@@ -71,7 +71,7 @@ class Effects:
             if not len(reached := at[self.reaches[features, child]]):
                 continue
             if child in self._formulas:
-                origin = state.people.origin[state.rows[reached]]
+                origin = state.row_bounds.origin[state.rows[reached]]
                 state.values[reached, child] = self._formulas[child].recomputed(origin, state.values[reached])
             else:
                 self._recompute(state, reached, child)
@@ -96,11 +96,11 @@ class Effects:
         state.values[at, child] = values
 
     def _clipped(self, state: State, at: Ints, child: int, values: Floats) -> Floats:
-        rows, people = state.rows[at], state.people
-        kept = clipped(values, *(bound[rows, child] for bound in people.possible)) + 0.0
+        rows, row_bounds = state.rows[at], state.row_bounds
+        kept = clipped(values, *(bound[rows, child] for bound in row_bounds.possible)) + 0.0
         if (kept != values).any():
             state.stopped[at] |= differs(
-                clipped(values, *(bound[rows, child] for bound in people.certain)), kept
+                clipped(values, *(bound[rows, child] for bound in row_bounds.certain)), kept
             )
         return kept
 

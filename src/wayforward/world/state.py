@@ -71,7 +71,7 @@ class Plans:
 
 
 @dataclass(frozen=True)
-class People:
+class RowBounds:
     """What never changes about the rows that plans start from. Arrays are rows by features."""
 
     origin: Floats
@@ -94,7 +94,7 @@ class People:
 class State:
     """A batch of plans under way. Many may belong to one person. Only `World` changes it."""
 
-    people: People
+    row_bounds: RowBounds
     rows: Ints
     """Whose plan each is."""
     values: Floats
@@ -113,11 +113,11 @@ class State:
 
     @property
     def origin(self) -> Floats:
-        return self.people.origin[self.rows]
+        return self.row_bounds.origin[self.rows]
 
     def origin_and_values(self, at: Ints) -> tuple[Floats, Floats]:
         """Where some of the plans started, and where they stand."""
-        return rows_of(self.people.origin, self.rows[at]), rows_of(self.values, at)
+        return rows_of(self.row_bounds.origin, self.rows[at]), rows_of(self.values, at)
 
     @property
     def unacted(self) -> Floats:
@@ -127,7 +127,7 @@ class State:
         return values
 
     def steps_left(self, at: Ints) -> Ints:
-        return self.people.most_actions[self.rows[at]] - self.n_steps[at]
+        return self.row_bounds.most_actions[self.rows[at]] - self.n_steps[at]
 
     def _arrays(self) -> dict[str, Any]:
         return {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
@@ -135,14 +135,16 @@ class State:
     def take(self, at: Ints) -> "State":
         """A copy of some of the plans."""
         arrays = {name: rows_of(part, at) for name, part in self._arrays().items()}
-        return State(people=self.people, plans=self.plans.take(at), **arrays)
+        return State(row_bounds=self.row_bounds, plans=self.plans.take(at), **arrays)
 
     @classmethod
     def stack(cls, batches: Sequence["State"]) -> "State":
         """The batches must share their people."""
         names = batches[0]._arrays()
         arrays = {name: np.concatenate([getattr(batch, name) for batch in batches]) for name in names}
-        return cls(people=batches[0].people, plans=Plans.stack([batch.plans for batch in batches]), **arrays)
+        return cls(
+            row_bounds=batches[0].row_bounds, plans=Plans.stack([batch.plans for batch in batches]), **arrays
+        )
 
     def put(self, at: Ints, other: "State") -> None:
         """Replace some of the plans."""

@@ -16,7 +16,7 @@ from wayforward.world.world import World
 def unstopped_ends(world: World, state: State) -> Floats:
     ends = state.values.copy()
     if len(at := state.stopped.nonzero()[0]):
-        ends[at] = world.unstopped(state.people, state.rows[at], state.plans.take(at))
+        ends[at] = world.unstopped(state.row_bounds, state.rows[at], state.plans.take(at))
     return ends
 
 
@@ -25,7 +25,7 @@ def either_way(ask: Callable[[Ints, Floats], Scores], world: World, state: State
     rows, values = state.rows[at], rows_of(state.values, at)
     if not len(own := state.stopped[at].nonzero()[0]):
         return ask(rows, values)
-    others = world.unstopped(state.people, rows[own], state.plans.take(at[own]))
+    others = world.unstopped(state.row_bounds, rows[own], state.plans.take(at[own]))
     both = ask(np.append(rows, rows[own]), np.vstack([values, others]))
     scores = both.take(np.arange(len(at)))
     scores.put(own, _worse(both.take(own), both.take(np.arange(len(at), len(at) + len(own)))))

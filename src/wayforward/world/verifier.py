@@ -10,7 +10,7 @@ import pandas as pd
 from wayforward.arrays import Bools, Floats, Ints, rows_of
 from wayforward.models.decoder import Scores
 from wayforward.models.failures import Frames
-from wayforward.models.target_model import Judge
+from wayforward.models.target_model import TargetModel
 from wayforward.tables.table import Table
 from wayforward.world.state import NO_ACTION, Plans
 from wayforward.world.stops import differing, unless_it_fails, unstopped_ends
@@ -69,7 +69,7 @@ class Replay:
 
 
 def replay(world: World, table: Table, rows: Ints, plans: Plans) -> Replay:
-    state = world.start(world.people(rows_of(table.values, rows)), np.arange(len(rows)))
+    state = world.start(world.row_bounds(rows_of(table.values, rows)), np.arange(len(rows)))
     path, costs = state.values[:, None].repeat(plans.n_steps + 1, axis=1), np.zeros(plans.features.shape)
     implied, legal = np.zeros(plans.features.shape, dtype=bool), np.ones(len(rows), dtype=bool)
     for step in range(plans.n_steps):
@@ -90,7 +90,7 @@ class Questions(Protocol):
     """What a search has asked the model about the rows of a table, and how to ask more."""
 
     table: Table
-    judge: Judge
+    target_model: TargetModel
     queries: Ints
 
     def recall(self, rows: Ints, values: Floats) -> Scores: ...
@@ -128,34 +128,34 @@ def final_rows(world: World, table: Table, replayed: Replay) -> tuple[Table, Boo
     return final, keeps_rules
 
 
-def verify(world: World, oracle: Questions, replayed: Replay) -> Verdict:
+def verify(world: World, cache: Questions, replayed: Replay) -> Verdict:
     """Check every rule on the row that the user will get, and ask the user's own model about that row.
 
     Where the model has a `predict` of its own, that gives the verdict, so a score that is known already is
     not asked for again. A plan with a stopped effect must also be a yes without the stop.
     """
-    final, keeps_rules = final_rows(world, oracle.table, replayed)
-    judge, scores = oracle.judge, Scores.unanswered(len(final))
+    final, keeps_rules = final_rows(world, cache.table, replayed)
+    target_model, scores = cache.target_model, Scores.unanswered(len(final))
 
     def frames(some: Ints) -> Frames:
         return lambda at: final.for_model(some[at], rows_of(final.values, some[at]))
 
-    if judge.has_own_decision:
-        scores = oracle.recall(replayed.rows, final.values)
+    if target_model.has_own_decision:
+        scores = cache.recall(replayed.rows, final.values)
     known, unknown = np.flatnonzero(~np.isnan(scores.score)), np.flatnonzero(np.isnan(scores.score))
     if len(known):
-        labels, failures = judge.label(frames(known), len(known), exactly=True)
-        oracle.note_silence(replayed.rows[known], labels, failures)
+        labels, failures = target_model.label(frames(known), len(known), exactly=True)
+        cache.note_silence(replayed.rows[known], labels, failures)
         scores.decide(known, labels)
     if len(unknown):
-        fresh, failures = judge.score(frames(unknown), len(unknown), ask=True)
-        oracle.note_silence(replayed.rows[unknown], fresh, failures)
+        fresh, failures = target_model.score(frames(unknown), len(unknown), ask=True)
+        cache.note_silence(replayed.rows[unknown], fresh, failures)
         scores.put(unknown, fresh)
-        oracle.queries[replayed.rows[unknown]] += 1
+        cache.queries[replayed.rows[unknown]] += 1
     if world.mechanisms and len(at := differing(replayed.ends, replayed.unstopped)):
         rows, values = replayed.rows[at], replayed.unstopped[at]
-        others = oracle.score(rows, values)
-        if judge.has_own_decision:
-            others.decide(np.arange(len(at)), oracle.label(rows, values))
+        others = cache.score(rows, values)
+        if target_model.has_own_decision:
+            others.decide(np.arange(len(at)), cache.label(rows, values))
         scores.put(at, unless_it_fails(scores.take(at), others))
     return Verdict(keeps_rules, scores.accepted, scores.score, final.frame)

@@ -93,9 +93,9 @@ def try_changes(
 ) -> tuple[Floats, Floats, list[Move]]:
     """The rows after every change and its effects, with the stops and without. No rule adds a change."""
     world = _without_formulas_for(world, changes)
-    people, unbounded = world.people(origin), np.full(origin.shape, np.inf)
+    row_bounds, unbounded = world.row_bounds(origin), np.full(origin.shape, np.inf)
     # With no other limit on an action, what World leaves open is the band alone.
-    state = world.start(replace(people, first=-unbounded, last=unbounded), np.arange(len(origin)))
+    state = world.start(replace(row_bounds, first=-unbounded, last=unbounded), np.arange(len(origin)))
     moves = []
     for feature, value in changes.items():
         taken = differs(np.array([value]), state.values[:, feature])

@@ -13,7 +13,7 @@ from wayforward.tables.noise import differs
 from wayforward.tables.schema import Kind
 from wayforward.world.effects import Effects, mean_noise
 from wayforward.world.implications import least_sufficient
-from wayforward.world.state import NO_ACTION, People, Plans, State
+from wayforward.world.state import NO_ACTION, Plans, RowBounds, State
 
 _PROBABILITY_NOISE = 1e-14
 
@@ -90,18 +90,18 @@ class World:
             limits.conditions or limits.formulas or (narrowed & self.effects.reaches.any(axis=0)).any()
         )
 
-    def people(self, origin: Floats) -> People:
+    def row_bounds(self, origin: Floats) -> RowBounds:
         low, high = self.limits.acceptable(origin)
         features = np.arange(origin.shape[1])
         first, last = self.grid.ceiling(features, low), self.grid.floor(features, high)
         possible, most_actions = self.fitted_limits.possible(origin), np.full(len(origin), self.most_actions)
         certain = self.fitted_limits.certain(origin) if self.mechanisms else possible
-        return People(origin, (low, high), possible, certain, first, last, most_actions, {})
+        return RowBounds(origin, (low, high), possible, certain, first, last, most_actions, {})
 
-    def start(self, people: People, rows: Ints) -> State:
-        values = rows_of(people.origin, rows)
+    def start(self, row_bounds: RowBounds, rows: Ints) -> State:
+        values = rows_of(row_bounds.origin, rows)
         return State(
-            people=people,
+            row_bounds=row_bounds,
             rows=rows,
             values=values,
             used=np.zeros(values.shape, dtype=bool),
@@ -127,7 +127,7 @@ class World:
     def span(self, state: State, at: Ints, features: Ints, *, banded: bool = True) -> tuple[Floats, Floats]:
         """The first and last open grid index. A number's band is eq. 7, widened to its present value."""
         rows = state.rows[at]
-        first, last = state.people.first[rows, features], state.people.last[rows, features]
+        first, last = state.row_bounds.first[rows, features], state.row_bounds.last[rows, features]
         for child, mechanism in self.mechanisms.items() if banded else ():
             if isinstance(mechanism, NumberMechanism) and len(own := np.flatnonzero(features == child)):
                 parents, known = self.causes(state, at[own], child)
@@ -143,14 +143,16 @@ class World:
     def levels(self, state: State, at: Ints, feature: int, *, banded: bool = True) -> Bools:
         """Which levels an action could set, other than the present one."""
         rows = state.rows[at]
-        start = np.fmax(state.people.origin[rows, feature], 0).astype(np.int64)
+        start = np.fmax(state.row_bounds.origin[rows, feature], 0).astype(np.int64)
         # Levels by states, since NumPy is quick along the longer axis.
         codes = np.arange(len(self.schema.features[feature].levels), dtype=np.float64)[:, None]
-        within = (codes >= state.people.first[rows, feature]) & (codes <= state.people.last[rows, feature])
+        within = (codes >= state.row_bounds.first[rows, feature]) & (
+            codes <= state.row_bounds.last[rows, feature]
+        )
         within &= codes != state.values[at, feature]
         levels: Bools = rows_of(self.limits.moves[feature], start) & within.T
-        if feature in state.people.barred:
-            levels &= ~state.people.barred[feature][rows]
+        if feature in state.row_bounds.barred:
+            levels &= ~state.row_bounds.barred[feature][rows]
         if banded and isinstance(mechanism := self.mechanisms.get(feature), LevelMechanism):
             parents, known = self.causes(state, at, feature)
             if known.any():
@@ -174,12 +176,12 @@ class World:
             is_open[:, self.actionable.searchsorted(feature)] &= open_levels.any(axis=1)
         return Options(is_open, first.reshape(shape), last.reshape(shape), levels)
 
-    def can_act(self, people: People, rows: Ints) -> Bools:
+    def can_act(self, row_bounds: RowBounds, rows: Ints) -> Bools:
         """Which rows have any action open at the start, and no `require` that no action could meet."""
-        can = np.asarray(self.options(self.start(people, rows), np.arange(len(rows))).open.any(axis=1))
+        can = np.asarray(self.options(self.start(row_bounds, rows), np.arange(len(rows))).open.any(axis=1))
         for condition in self.limits.conditions:
             movable = self.limits.actionable | self.effects.reaches[self.limits.actionable].any(axis=0)
-            can &= ~condition.term.is_hopeless(rows_of(people.origin, rows), movable)
+            can &= ~condition.term.is_hopeless(rows_of(row_bounds.origin, rows), movable)
         return can
 
     def in_breach(self, origin: Floats) -> Bools:
@@ -317,7 +319,7 @@ class World:
         feature, sign = rules[0].then, rules[0].then_sign
         features, rows = np.full(len(at), feature), state.rows[at]
         behind = self.grid.floor if sign > 0 else self.grid.ceiling
-        ends = sign * state.people.first[rows, feature], sign * state.people.last[rows, feature]
+        ends = sign * state.row_bounds.first[rows, feature], sign * state.row_bounds.last[rows, feature]
         low, high = ends if sign > 0 else ends[::-1]
         low = np.maximum(low, sign * behind(features, state.values[at, feature]) + 1)
         # Without a rate no more is ever asked, so the least possible move needs no trial.
@@ -343,15 +345,15 @@ class World:
 
     def acceptable(self, state: State, at: Ints, *, settled: bool = True, mended: bool = True) -> Bools:
         """Which states keep every rule on the end state."""
-        rows, (low, high) = state.rows[at], state.people.acceptable
+        rows, (low, high) = state.rows[at], state.row_bounds.acceptable
         bounds = rows_of(low, rows), rows_of(high, rows)
         return self.limits.kept(
             *state.origin_and_values(at), bounds, settled=settled, mended=mended, stepped=True
         )
 
-    def play(self, people: People, rows: Ints, plans: Plans) -> State:
+    def play(self, row_bounds: RowBounds, rows: Ints, plans: Plans) -> State:
         """Follow each plan as closely as the rules let it, and settle what it owes."""
-        state = self.start(people, rows)
+        state = self.start(row_bounds, rows)
         for features, wanted in zip(plans.features.T, plans.values.T, strict=True):
             if len(at := (features != NO_ACTION).nonzero()[0]):
                 values = self.nearest(state, at, features[at], wanted[at])
@@ -360,26 +362,26 @@ class World:
         self.settle(state)
         return state
 
-    def follow(self, people: People, rows: Ints, plans: Plans) -> State:
+    def follow(self, row_bounds: RowBounds, rows: Ints, plans: Plans) -> State:
         """Take each plan's actions to the letter, without asking whether they are open."""
-        state = self.start(people, rows)
+        state = self.start(row_bounds, rows)
         for features, values in zip(plans.features.T, plans.values.T, strict=True):
             at = (features != NO_ACTION).nonzero()[0]
             self.step(state, at, features[at], values[at])
         return state
 
-    def unstopped(self, people: People, rows: Ints, plans: Plans) -> Floats:
+    def unstopped(self, row_bounds: RowBounds, rows: Ints, plans: Plans) -> Floats:
         """Where plans would end if effects stopped only at the bounds that are certain."""
-        return self.follow(replace(people, possible=people.certain), rows, plans).values
+        return self.follow(replace(row_bounds, possible=row_bounds.certain), rows, plans).values
 
-    def actions_towards(self, people: People, rows: Ints, ends: Floats) -> Plans:
+    def actions_towards(self, row_bounds: RowBounds, rows: Ints, ends: Floats) -> Plans:
         """An end state as actions in topological order. `play` skips those that effects make needless."""
         order = np.array(
             [node for node in self.effects.order if self.limits.actionable[node]], dtype=np.int64
         )
         wanted = ends[:, order]
         return Plans.of(
-            np.where(np.isnan(people.origin[np.ix_(rows, order)] + wanted), NO_ACTION, order), wanted
+            np.where(np.isnan(row_bounds.origin[np.ix_(rows, order)] + wanted), NO_ACTION, order), wanted
         )
 
 

@@ -25,7 +25,7 @@ def environment(start, table=None, **rules):
     table = pd.concat([start, table], ignore_index=True)
     rules = wf.Rules(**{"immutable": [], **rules})
     ready = prepare(lambda x: x["a"] / 10, table, target=wf.AtLeast(0.8), rules=rules, graph=None, seed=0)
-    task = Task(World(ready.limits, {}), ready.judge, ready.table, ready.scores, 0, lambda share: None)
+    task = Task(World(ready.limits, {}), ready.target_model, ready.table, ready.scores, 0, lambda share: None)
     environments = Environments(task, quick(environments=1, training_moves=3), np.random.default_rng(0))
     environments.walks.restart(np.array([0]), np.array([0]))
     return environments

@@ -54,7 +54,7 @@ def trained(kind):
 
 def searching(explainer, frame):
     fitted = explainer._fitted
-    return begin(fitted.world, fitted.judge, Table(fitted.world.schema, frame), seed=0)[0]
+    return begin(fitted.world, fitted.target_model, Table(fitted.world.schema, frame), seed=0)[0]
 
 
 def total_effects(table):

@@ -8,7 +8,7 @@ from tests.support.checking import assert_plans_are_sound
 from tests.support.problems import random_problem
 from wayforward.methods.ciar import forecasting
 from wayforward.methods.ciar.forecast import Forecast
-from wayforward.methods.ciar.value_grid import Knots
+from wayforward.methods.ciar.value_grid import ValueGrid
 from wayforward.search import loop
 
 TABLE = uniform_table("abc", 99).assign(job=list("xyz") * 200)
@@ -73,19 +73,19 @@ def test_it_takes_a_few_rows_at_a_time_for_the_same_plans(explainer, rows, monke
         return profiles(forecast, search, some)
 
     monkeypatch.setattr(Forecast, "profiles", counted)
-    monkeypatch.setattr(loop, "_KNOTS_AT_A_TIME", 7 * len(explainer.method_._forecast.knots.values))
+    monkeypatch.setattr(loop, "_KNOTS_AT_A_TIME", 7 * len(explainer.method_._forecast.value_grid.values))
     assert_same_results(explainer.explain(rows), whole)
     assert max(sizes) == 7
 
 
 def test_many_knots_are_learned_from_a_few_anchors_at_a_time(monkeypatch):
-    sizes, within_reach = [], Knots.within_reach
+    sizes, within_reach = [], ValueGrid.within_reach
 
-    def counted(knots, world, state):
-        sizes.append(len(state) * len(knots.values))
-        return within_reach(knots, world, state)
+    def counted(value_grid, world, state):
+        sizes.append(len(state) * len(value_grid.values))
+        return within_reach(value_grid, world, state)
 
-    monkeypatch.setattr(Knots, "within_reach", counted)
+    monkeypatch.setattr(ValueGrid, "within_reach", counted)
     monkeypatch.setattr(forecasting, "_KNOTS_A_BATCH", 50_000)
     fit(stairs, 6, TABLE, method=wf.CIAR(max_updates=10, hidden=8), increments=NUMBERS)
     assert max(sizes) < 2 * 50_000 < sum(sizes)

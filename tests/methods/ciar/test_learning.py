@@ -28,7 +28,7 @@ def model(frame):
 
 def search_for(explainer, rows):
     fitted = explainer._fitted
-    return begin(fitted.world, fitted.judge, Table(fitted.world.schema, rows), seed=0)[0]
+    return begin(fitted.world, fitted.target_model, Table(fitted.world.schema, rows), seed=0)[0]
 
 
 def sampled(explainer, rows, repeats):
@@ -38,7 +38,7 @@ def sampled(explainer, rows, repeats):
     episodes = Episodes(
         search.start(each), search.before.margin[each], keys, np.ones(len(each)), np.full(len(each), np.inf)
     )
-    return episodes, gather(policy, search.world, search.oracle, episodes)
+    return episodes, gather(policy, search.world, search.cache, episodes)
 
 
 def test_one_greedy_pass_learns_the_cheapest_feature_and_how_far_to_go():

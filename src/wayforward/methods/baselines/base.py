@@ -25,7 +25,7 @@ class Baseline(Method):
 
     def propose(self, search: Search, rows: Ints, draws: Ints) -> Plans:
         """The end states as actions. A method that orders its own actions overrides this."""
-        return search.world.actions_towards(search.people, rows, self.raw_ends(search, rows))
+        return search.world.actions_towards(search.row_bounds, rows, self.raw_ends(search, rows))
 
     def refine(self, search: Search, rows: Ints, effort: str) -> None:
         """Refining would measure our search, not the baseline."""

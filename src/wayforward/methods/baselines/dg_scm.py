@@ -68,7 +68,7 @@ class DGSCM(Baseline):
 
     def raw_ends(self, search: Search, rows: Ints) -> Floats:
         if not len(rows):
-            return search.people.origin[rows]
+            return search.row_bounds.origin[rows]
         n_kept = (self.population + 1) // 2
         kept = self._judged(search, rows, self._founders(search, rows)).fittest(n_kept)
         stale = np.zeros(len(rows), dtype=np.int64)
@@ -86,7 +86,7 @@ class DGSCM(Baseline):
 
     def _founders(self, search: Search, rows: Ints) -> Floats:
         """The row itself, its nearest accepted training rows, and copies with some cells drawn at random."""
-        origin, keys = search.people.origin[rows], combine(search.keys[rows], 0)
+        origin, keys = search.row_bounds.origin[rows], combine(search.keys[rows], 0)
         neighbours = _neighbours(search.world, origin, self._references, self.population // 2)
         shape = (self.population - neighbours.shape[1], origin.shape[1])
         # From sparse to wholly random, since few dense changes keep rules such as `max_actions`.
@@ -104,13 +104,13 @@ class DGSCM(Baseline):
 
     def _judged(self, search: Search, rows: Ints, candidates: Floats) -> Population:
         """The nearest legal rows to the candidates, with their losses, in one call of the model."""
-        world, people, shape = _without_bands(search.world), search.people, candidates.shape
+        world, row_bounds, shape = _without_bands(search.world), search.row_bounds, candidates.shape
         whose, wanted = np.repeat(rows, shape[1]), candidates.reshape(-1, shape[2])
         wanted = np.where(world.has_levels, np.rint(wanted), wanted)
-        state = world.play(people, whose, world.actions_towards(people, whose, wanted))
+        state = world.play(row_bounds, whose, world.actions_towards(row_bounds, whose, wanted))
         legal = np.flatnonzero(world.acceptable(state, np.arange(len(state))))
-        origin, values = people.origin[whose[legal]], state.values[legal]
-        scores = search.oracle.score(whose[legal], values)
+        origin, values = row_bounds.origin[whose[legal]], state.values[legal]
+        scores = search.cache.score(whose[legal], values)
         losses, rejected = np.full(len(state), np.inf), np.ones(len(state))
         losses[legal] = (
             np.maximum(-scores.margin, 0.0)
@@ -170,7 +170,7 @@ def _draws(keys: Keys, purpose: int, shape: tuple[int, ...]) -> Floats:
 
 def _anywhere(search: Search, rows: Ints, draws: Floats) -> Floats:
     """Uniform over what each row's rules allow. Half a level each side gives the end levels their share."""
-    low, high = (bound[rows, None] for bound in search.people.acceptable)
+    low, high = (bound[rows, None] for bound in search.row_bounds.acceptable)
     extra = 0.5 * search.world.has_levels
     return np.asarray(low - extra + draws * (high - low + 2 * extra))
 
@@ -181,7 +181,7 @@ def _mutations(search: Search, rows: Ints, members: Floats, keys: Keys) -> Float
     DiCE has only the first, which almost never hits the exact values that sparsity and proximity reward.
     """
     world, shape = search.world, members.shape[1:]
-    own = np.broadcast_to(search.people.origin[rows, None], members.shape)
+    own = np.broadcast_to(search.row_bounds.origin[rows, None], members.shape)
     noise = normals(combine(keys, 0), shape[0] * shape[1]).reshape(members.shape)
     nudged = members + noise * np.maximum(_NUDGE * world.sd, world.has_levels)
     predicted = own.copy()

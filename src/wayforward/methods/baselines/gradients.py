@@ -7,7 +7,7 @@ from torch import Tensor
 from wayforward.arrays import Floats, Ints
 from wayforward.methods.relations.embedding import Embedding
 from wayforward.methods.relations.stand_in import StandIn
-from wayforward.search.cache import Oracle
+from wayforward.search.cache import QueryCache
 
 
 class Margins(StandIn):
@@ -20,7 +20,7 @@ class Margins(StandIn):
 
     def correct(self, rows: Ints, ends: Floats, steps: int) -> None:
         """Learn the model's answers where training rows' counterfactuals land, often far from the data."""
-        self.add(rows, ends, Oracle(self._task.table, self._task.judge).score(rows, ends).margin)
+        self.add(rows, ends, QueryCache(self._task.table, self._task.target_model).score(rows, ends).margin)
         self.learn(steps, rate=0.3)
 
 

@@ -44,7 +44,7 @@ class PlainCF(Baseline):
             Descender,
         )  # Importing this module needs no PyTorch.
 
-        starts = Starts.of(task.world, task.world.people(task.table.values), np.arange(len(task.table)))
+        starts = Starts.of(task.world, task.world.row_bounds(task.table.values), np.arange(len(task.table)))
         pull = self._pull(starts.vectors[task.scores.accepted], np.random.default_rng([task.seed, 1]))
         self._descender = Descender(task, starts.embedding, self.steps, self.learning_rate, pull)
         self._descender.prepare(task, starts, self.margin)
@@ -53,7 +53,7 @@ class PlainCF(Baseline):
         return None
 
     def raw_ends(self, search: Search, rows: Ints) -> Floats:
-        starts = Starts.of(search.world, search.people, rows)
+        starts = Starts.of(search.world, search.row_bounds, rows)
         ends, best, at = starts.origin.copy(), np.full(len(rows), -np.inf), np.arange(len(rows))
         for attempt in range(self.attempts):
             if not len(at):
@@ -62,7 +62,7 @@ class PlainCF(Baseline):
             noise = normals(combine(search.keys[rows[at]], attempt), some.embedding.size)
             first = some.vectors + noise * _RESTART_SD * attempt * ~some.embedding.is_level
             tried = self._descender.ends(some, first, self.margin * _MARGIN_GROWTH**attempt)
-            scores = search.oracle.score(rows[at], tried)
+            scores = search.cache.score(rows[at], tried)
             better = scores.accepted | (scores.margin > best[at])
             ends[at[better]], best[at[better]] = tried[better], scores.margin[better]
             at = at[~scores.accepted]

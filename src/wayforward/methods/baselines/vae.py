@@ -67,7 +67,7 @@ class CFVAE(Baseline):
         return trainer
 
     def raw_ends(self, search: Search, rows: Ints) -> Floats:
-        return self._network.ends(Starts.of(search.world, search.people, rows))
+        return self._network.ends(Starts.of(search.world, search.row_bounds, rows))
 
 
 @dataclass(kw_only=True)

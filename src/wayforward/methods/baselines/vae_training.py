@@ -56,7 +56,7 @@ class Trainer:
     def __init__(self, settings: Settings, task: Task) -> None:
         self._settings, self._generator = settings, np.random.default_rng([task.seed, 3])
         self._idle = not len(task.world.actionable)
-        starts = Starts.of(task.world, task.world.people(task.table.values), np.arange(len(task.table)))
+        starts = Starts.of(task.world, task.world.row_bounds(task.table.values), np.arange(len(task.table)))
         self._starts, self._embedding = starts, starts.embedding
         # Trained to flip both classes, the decoder switches every unit off for one of them, which is the
         # surest way past dropout, and then gives all its rows the same counterfactual.

@@ -7,7 +7,7 @@ import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.methods.relations.embedding import Embedding
-from wayforward.world.state import People
+from wayforward.world.state import RowBounds
 from wayforward.world.world import World
 
 
@@ -25,10 +25,10 @@ class Starts:
     high: Floats
 
     @classmethod
-    def of(cls, world: World, people: People, rows: Ints) -> Self:
-        embedding, origin = Embedding(world.schema), people.origin[rows]
+    def of(cls, world: World, row_bounds: RowBounds, rows: Ints) -> Self:
+        embedding, origin = Embedding(world.schema), row_bounds.origin[rows]
         whole = np.array([feature.whole or feature.has_levels for feature in world.schema.features])
-        bounds = embedding.bounds(world, people, rows)
+        bounds = embedding.bounds(world, row_bounds, rows)
         return cls(embedding, whole, origin, embedding.embed(origin), embedding.gaps(origin), *bounds)
 
     def __len__(self) -> int:

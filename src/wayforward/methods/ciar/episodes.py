@@ -8,8 +8,8 @@ import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints, Keys, clipped, rows_of
 from wayforward.methods.ciar.policy import Decisions, Policy
-from wayforward.search.cache import Oracle
-from wayforward.search.repair import retreat
+from wayforward.search.cache import QueryCache
+from wayforward.search.repair import repair
 from wayforward.search.search import TIE
 from wayforward.world.keys import combine
 from wayforward.world.state import State
@@ -51,7 +51,7 @@ Watcher = Callable[[Ints, Options, Decisions], None]
 def advance(
     policy: Policy,
     world: World,
-    oracle: Oracle,
+    cache: QueryCache,
     episodes: Episodes,
     at: Ints,
     turn: int,
@@ -91,31 +91,31 @@ def advance(
         share_left = 1 - state.cost[guessed] / episodes.budget[guessed]
         episodes.margin[guessed] = episodes.first_margin[guessed] * share_left
         episodes.won[guessed] = share_left < _SPENT
-    scores = oracle.score(state.rows[moved], rows_of(state.values, moved))
+    scores = cache.score(state.rows[moved], rows_of(state.values, moved))
     episodes.margin[moved], episodes.accepted[moved] = scores.margin, scores.accepted
     if len(hopeful := moved[scores.accepted]):
-        _without_stops(world, oracle, episodes, hopeful[state.stopped[hopeful]])
+        _without_stops(world, cache, episodes, hopeful[state.stopped[hopeful]])
         # What a row owes to `require` from the start is left to the search, which needs no queries for it.
         episodes.won[hopeful] = episodes.accepted[hopeful] & world.acceptable(state, hopeful, mended=False)
     has_room = (state.steps_left(at) > 0) & (state.n_steps[at] < episodes.horizon)
-    return at[affordable & ~episodes.won[at] & has_room & _can_ask(oracle, episodes, at)]
+    return at[affordable & ~episodes.won[at] & has_room & _can_ask(cache, episodes, at)]
 
 
-def _can_ask(oracle: Oracle, episodes: Episodes, at: Ints) -> Bools:
-    return oracle.queries[episodes.state.rows[at]] + 1 < episodes.most_queries
+def _can_ask(cache: QueryCache, episodes: Episodes, at: Ints) -> Bools:
+    return cache.queries[episodes.state.rows[at]] + 1 < episodes.most_queries
 
 
-def _without_stops(world: World, oracle: Oracle, episodes: Episodes, at: Ints) -> None:
+def _without_stops(world: World, cache: QueryCache, episodes: Episodes, at: Ints) -> None:
     """A yes that rests on a stopped effect is none."""
-    if len(at) and len(at := at[_can_ask(oracle, episodes, at)]):
-        scores = either_way(oracle.score, world, episodes.state, at)
+    if len(at) and len(at := at[_can_ask(cache, episodes, at)]):
+        scores = either_way(cache.score, world, episodes.state, at)
         episodes.margin[at], episodes.accepted[at] = scores.margin, scores.accepted
 
 
-def run(policy: Policy, world: World, oracle: Oracle, episodes: Episodes) -> None:
+def run(policy: Policy, world: World, cache: QueryCache, episodes: Episodes) -> None:
     at, turn = np.arange(len(episodes.state)), 0
     while len(at):
-        at, turn = advance(policy, world, oracle, episodes, at, turn), turn + 1
+        at, turn = advance(policy, world, cache, episodes, at, turn), turn + 1
 
 
 def _unrestricted(world: World, state: State, at: Ints) -> Options:
@@ -169,5 +169,5 @@ def _choose(
     values = world.nearest(state, at, features, values) if world.limits.codes else values
     if world.refuses_ends:
         real = np.flatnonzero(~np.isnan(values))
-        values[real] = retreat(world, state, at[real], features[real], values[real])[0]
+        values[real] = repair(world, state, at[real], features[real], values[real])[0]
     return features, values

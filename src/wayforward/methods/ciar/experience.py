@@ -9,7 +9,7 @@ from wayforward.arrays import Bools, Floats, Ints
 from wayforward.causal.mechanisms import LevelMechanism, NumberMechanism
 from wayforward.methods.ciar.episodes import Episodes, advance
 from wayforward.methods.ciar.policy import Decisions, Policy
-from wayforward.search.cache import Oracle
+from wayforward.search.cache import QueryCache
 from wayforward.world.state import State
 from wayforward.world.world import Options, World
 
@@ -52,7 +52,7 @@ def _merged(records: list[T], merge: Any) -> T:
     )
 
 
-def gather(policy: Policy, world: World, oracle: Oracle, episodes: Episodes) -> Experience:
+def gather(policy: Policy, world: World, cache: QueryCache, episodes: Episodes) -> Experience:
     """Play the episodes to their end. Each must start with an action open."""
     state, settings = episodes.state, policy.settings
     steps: list[Experience] = []
@@ -65,7 +65,7 @@ def gather(policy: Policy, world: World, oracle: Oracle, episodes: Episodes) -> 
     while len(at):
         episodes.broke_rule[:] = False
         used = state.used.sum(axis=1)
-        at = advance(policy, world, oracle, episodes, at, len(rewards), watch)
+        at = advance(policy, world, cache, episodes, at, len(rewards), watch)
         earned = (episodes.won - settings.distance_weight * state.cost) * (state.used.sum(axis=1) > used)
         rewards.append(np.where(episodes.broke_rule, _BROKEN_RULE_REWARD, earned))
     for turn in reversed(range(len(rewards) - 1)):

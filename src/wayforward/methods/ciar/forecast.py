@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from wayforward.arrays import Floats, Ints
-from wayforward.methods.ciar.value_grid import Knots
+from wayforward.methods.ciar.value_grid import ValueGrid
 from wayforward.networks.dense import Dense
 from wayforward.search.profiles import Profiles
 from wayforward.search.search import Search
@@ -21,41 +21,48 @@ class Forecast:
     Moving one feature between two of its knots is expected to change the margin by the difference.
     """
 
-    knots: Knots
+    value_grid: ValueGrid
     network: Dense
     error: float
 
     @property
     def n_values(self) -> int:
-        return len(self.knots.values)
+        return len(self.value_grid.values)
 
     def profiles(self, search: Search, rows: Ints) -> Profiles:
         """Around each row's best plan."""
-        world, knots, margin = search.world, self.knots, search.best.margin[rows]
-        state = world.play(search.people, rows, search.best.plans.take(rows))
-        heights = self.network(knots.inputs(world, state.values, margin))
+        world, value_grid, margin = search.world, self.value_grid, search.best.margin[rows]
+        state = world.play(search.row_bounds, rows, search.best.plans.take(rows))
+        heights = self.network(value_grid.inputs(world, state.values, margin))
         reached, without = (
-            _between(heights, knots.positions(world, values)) for values in (state.values, state.unacted)
+            _between(heights, value_grid.positions(world, values)) for values in (state.values, state.unacted)
         )
-        reachable, cost = knots.within_reach(world, state)
-        gain = heights - without[:, knots.columns]
+        reachable, cost = value_grid.within_reach(world, state)
+        gain = heights - without[:, value_grid.columns]
         cell = at, knot = np.nonzero(reachable & (gain > 0))
         floor = margin - (reached - without).sum(axis=1)
         return Profiles(
-            rows, floor, self.error, at, knots.features[knot], knots.values[knot], cost[cell], gain[cell]
+            rows,
+            floor,
+            self.error,
+            at,
+            value_grid.features[knot],
+            value_grid.values[knot],
+            cost[cell],
+            gain[cell],
         )
 
     def state(self) -> dict[str, Any]:
-        knots = {"features": self.knots.features, "values": self.knots.values}
+        value_grid = {"features": self.value_grid.features, "values": self.value_grid.values}
         # Training was in float32, so nothing is lost.
         network = self.network.state()
         for name in ("weights", "biases"):
             network[name] = [part.astype(np.float32) for part in network[name]]
-        return {"knots": knots, "network": network, "error": self.error}
+        return {"knots": value_grid, "network": network, "error": self.error}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any], world: World) -> Self:
-        return cls(Knots(world, **state["knots"]), Dense.from_state(state["network"]), state["error"])
+        return cls(ValueGrid(world, **state["knots"]), Dense.from_state(state["network"]), state["error"])
 
 
 def _between(heights: Floats, positions: Floats) -> Floats:

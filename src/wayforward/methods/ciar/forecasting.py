@@ -8,12 +8,12 @@ from torch import Tensor
 
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.methods.ciar.forecast import Forecast
-from wayforward.methods.ciar.value_grid import Knots
+from wayforward.methods.ciar.value_grid import ValueGrid
 from wayforward.methods.protocol import Task
 from wayforward.networks.dense import Dense
 from wayforward.networks.layers import Layers, forward
 from wayforward.networks.training import Descent, new_layers, tensor, to_arrays, training_modes
-from wayforward.search.cache import Oracle
+from wayforward.search.cache import QueryCache
 from wayforward.search.loop import Proposer
 from wayforward.search.profiles import probe
 from wayforward.search.search import Search
@@ -40,7 +40,7 @@ class _Lessons:
     """One entry an anchor. All but `inputs` have a column for each probe."""
 
     inputs: Tensor
-    knots: Tensor
+    value_grid: Tensor
     start: Tensor
     """Where among the knots the probed feature was."""
     change: Tensor
@@ -52,55 +52,65 @@ def learn_forecast(
 ) -> tuple[Forecast | None, int]:
     """The forecast, if there was enough to learn from, and the queries that it took."""
     world, generator = task.world, np.random.default_rng([task.seed, 1])
-    search = Search(world, Oracle(task.table, task.judge), task.scores, task.seed)
+    search = Search(world, QueryCache(task.table, task.target_model), task.scores, task.seed)
     rejected = np.flatnonzero(~task.scores.accepted)
-    starts = generator.permutation(rejected[world.can_act(search.people, rejected)])
+    starts = generator.permutation(rejected[world.can_act(search.row_bounds, rejected)])
     queries_an_anchor = (world.most_actions + 1 + _PROBES) * world.most_queries_a_state
     n_anchors = min(_MOST_ANCHORS, most_anchors, most_queries // queries_an_anchor)
     # The gains of a bare yes or no do not add up, so blind moves do better there.
     only_labels = len(np.unique(task.scores.margin)) <= 2
     if not len(starts) or n_anchors < _LEAST_ANCHORS or only_labels:
         return None, 0
-    knots = Knots.spread_over(world, task.table.values)
+    value_grid = ValueGrid.spread_over(world, task.table.values)
     # A row's anchors stay together, so that the first ones can be held out.
     rows = starts[:n_anchors][np.arange(n_anchors) * min(len(starts), n_anchors) // n_anchors]
     n_batches = max(
         1 + n_anchors * _PROBES * len(world.sd) // _CELLS_A_BATCH,
-        n_anchors * len(knots.values) // _KNOTS_A_BATCH,
+        n_anchors * len(value_grid.values) // _KNOTS_A_BATCH,
     )
-    batches = [_gather(search, propose, knots, some, generator) for some in np.array_split(rows, n_batches)]
+    batches = [
+        _gather(search, propose, value_grid, some, generator) for some in np.array_split(rows, n_batches)
+    ]
     inputs, probed, start, change = map(np.concatenate, zip(*batches, strict=True))
-    queries = int(search.oracle.queries.sum())
+    queries = int(search.cache.queries.sum())
     if np.isnan(change).all():
         return None, queries
     with training_modes():
         lessons = _Lessons(tensor(inputs), torch.from_numpy(probed), tensor(start), tensor(change))
-        network, error = _fit(lessons, knots.columns, world.is_category[knots.features], hidden, generator)
-    return Forecast(knots, network, error), queries
+        network, error = _fit(
+            lessons, value_grid.columns, world.is_category[value_grid.features], hidden, generator
+        )
+    return Forecast(value_grid, network, error), queries
 
 
 def _gather(
-    search: Search, propose: Proposer, knots: Knots, rows: Ints, generator: np.random.Generator
+    search: Search, propose: Proposer, value_grid: ValueGrid, rows: Ints, generator: np.random.Generator
 ) -> tuple[Floats, Ints, Floats, Floats]:
     world = search.world
-    search.oracle.forget()
+    search.cache.forget()
     greedy = (generator.random(len(rows)) < 0.5) & (np.diff(rows, prepend=-1) != 0)
     draws = np.where(greedy, 0, generator.integers(1, 2**40, len(rows)))
-    state = world.play(search.people, rows, propose(search, rows, draws))
-    margin = either_way(search.oracle.score, world, state, np.arange(len(rows))).margin
-    reachable, _ = knots.within_reach(world, state)
+    state = world.play(search.row_bounds, rows, propose(search, rows, draws))
+    margin = either_way(search.cache.score, world, state, np.arange(len(rows))).margin
+    reachable, _ = value_grid.within_reach(world, state)
     # Halfway between giving each knot the same chance and giving each feature the same.
-    counts = np.add.reduceat(reachable, np.flatnonzero(np.diff(knots.columns, prepend=-1)), axis=1, dtype=int)
-    waits = generator.exponential(size=reachable.shape) * np.sqrt(counts[:, knots.columns])
+    counts = np.add.reduceat(
+        reachable, np.flatnonzero(np.diff(value_grid.columns, prepend=-1)), axis=1, dtype=int
+    )
+    waits = generator.exponential(size=reachable.shape) * np.sqrt(counts[:, value_grid.columns])
     probed = np.argsort(np.where(reachable, waits, np.inf), axis=1)[:, :_PROBES]
     cell = at, _ = np.nonzero(np.take_along_axis(reachable, probed, axis=1))
     _, after = probe(
-        search, rows[at], state.plans.take(at), knots.features[probed[cell]], knots.values[probed[cell]]
+        search,
+        rows[at],
+        state.plans.take(at),
+        value_grid.features[probed[cell]],
+        value_grid.values[probed[cell]],
     )
     change = np.full(probed.shape, np.nan)
     change[cell] = after - margin[at]
-    start = np.take_along_axis(knots.positions(world, state.values), knots.columns[probed], axis=1)
-    return knots.inputs(world, state.values, margin).astype(np.float32), probed, start, change
+    start = np.take_along_axis(value_grid.positions(world, state.values), value_grid.columns[probed], axis=1)
+    return value_grid.inputs(world, state.values, margin).astype(np.float32), probed, start, change
 
 
 def _fit(
@@ -122,7 +132,7 @@ def _fit(
             lessons.change[at],
         )
         below, above = (heights.gather(1, end.long()) for end in (start.floor(), start.ceil()))
-        forecast: Tensor = heights.gather(1, lessons.knots[at]) - torch.lerp(below, above, start.frac())
+        forecast: Tensor = heights.gather(1, lessons.value_grid[at]) - torch.lerp(below, above, start.frac())
         return (forecast - change.nan_to_num()).abs() * ~change.isnan()
 
     descent, held_out = Descent(layers), int(_HELD_OUT * n_anchors)

@@ -89,7 +89,7 @@ class CIAR(Settings, Method):
         # With a plan to beat, only a sample's end matters, so its steps are not worth a call each.
         blind = search.solved(rows)
         episodes = Episodes(
-            state=world.start(search.people, rows),
+            state=world.start(search.row_bounds, rows),
             margin=search.before.margin[rows],
             keys=combine(search.keys[rows], draws),
             heat=np.where(draws == 0, 0.0, _COOLEST + _HEAT_PER_DRAW * (draws % _DRAWS_A_CYCLE)),
@@ -97,7 +97,7 @@ class CIAR(Settings, Method):
             most_queries=search.most_queries,
             blind=blind if blind.any() else None,
         )
-        run(self._policy, world, search.oracle, episodes)
+        run(self._policy, world, search.cache, episodes)
         return episodes.state.plans
 
     def refine(self, search: Search, rows: Ints, effort: str) -> None:

@@ -14,8 +14,8 @@ from wayforward.methods.ciar.policy import Policy, Weights
 from wayforward.methods.ciar.variety import with_random_limits
 from wayforward.methods.protocol import Task
 from wayforward.networks.training import tensor, training_modes
-from wayforward.search.cache import Oracle
-from wayforward.world.state import People
+from wayforward.search.cache import QueryCache
+from wayforward.world.state import RowBounds
 from wayforward.world.world import World
 
 _GROUP_SIZE = 8
@@ -54,10 +54,10 @@ class _Trainer:
     def __init__(self, policy: Policy, world: World, task: Task, generator: np.random.Generator) -> None:
         self.policy, self.world, self.task, self.generator = policy, world, task, generator
         self.settings = policy.settings
-        self.oracle = Oracle(task.table, task.judge)
-        self.people = world.people(task.table.values)
+        self.cache = QueryCache(task.table, task.target_model)
+        self.row_bounds = world.row_bounds(task.table.values)
         rejected = np.flatnonzero(~task.scores.accepted)
-        self.starts = rejected[world.can_act(self.people, rejected)]
+        self.starts = rejected[world.can_act(self.row_bounds, rejected)]
         self.priority = np.ones(len(self.starts))
         self.usage = world.limits.actionable.astype(np.float64)
         self.horizon = math.inf if self.settings.as_printed else _SHORTEST_HORIZON
@@ -88,7 +88,7 @@ class _Trainer:
             self.task.progress(done)
             if len(self.checked) and (done == 1 or update % check_every == 0):
                 checked = self._episodes(self.checked, heat=0.0)
-                run(self.policy, self.world, self.oracle, checked)
+                run(self.policy, self.world, self.cache, checked)
                 won, costs = checked.won, checked.state.cost
                 cost = float(costs[won].mean()) if won.any() else 0.0
                 curve.append(
@@ -108,12 +108,12 @@ class _Trainer:
         return curve
 
     def _queries(self) -> int:
-        return int(self.oracle.queries.sum())
+        return int(self.cache.queries.sum())
 
-    def _episodes(self, rows: Ints, heat: float, people: People | None = None) -> Episodes:
-        self.oracle.forget()
+    def _episodes(self, rows: Ints, heat: float, row_bounds: RowBounds | None = None) -> Episodes:
+        self.cache.forget()
         return Episodes(
-            state=self.world.start(people or self.people, rows),
+            state=self.world.start(row_bounds or self.row_bounds, rows),
             margin=self.task.scores.margin[rows],
             keys=self.generator.integers(2**64, size=len(rows), dtype=np.uint64),
             heat=np.full(len(rows), heat),
@@ -141,7 +141,7 @@ class _Trainer:
     def _learn_as_printed(self, n_episodes: int, exploration: float) -> None:
         """The objective of section 3.2.3: eq. 15, the baseline's error, the entropy bonus and eq. 16."""
         episodes = self._episodes(self.generator.choice(self.starts, n_episodes), heat=1.0)
-        experience = gather(self.policy, self.world, self.oracle, episodes)
+        experience = gather(self.policy, self.world, self.cache, episodes)
         steps = self._terms(experience)
         errors = tensor(experience.returns) - steps.hidden @ self.baseline[1:] - self.baseline[0]
         self._descend(
@@ -156,9 +156,11 @@ class _Trainer:
         rows = self.starts[picked]
         # The first row is never limited, so that some episode always has an action open.
         limited = np.isin(rows, rows[n_groups - int(_LIMITED_SHARE * n_groups) :]) & (rows != rows[0])
-        people = with_random_limits(self.world, self.people, rows[limited], self.usage, self.generator)
-        episodes = self._episodes(rows.repeat(_GROUP_SIZE), heat=1.0, people=people)
-        experience = gather(self.policy, self.world, self.oracle, episodes)
+        row_bounds = with_random_limits(
+            self.world, self.row_bounds, rows[limited], self.usage, self.generator
+        )
+        episodes = self._episodes(rows.repeat(_GROUP_SIZE), heat=1.0, row_bounds=row_bounds)
+        experience = gather(self.policy, self.world, self.cache, episodes)
         # Rows that are won only some of the time have the most to teach.
         wins = episodes.won.reshape(n_groups, _GROUP_SIZE).mean(axis=1)
         priority = 1 + _HARD_ROW_WEIGHT * (wins < 1) * np.where(wins > 0, 1.0, 0.5)

@@ -17,7 +17,7 @@ _MOST_RAMPS = 12
 _FAR = 50.0
 
 
-class Knots:
+class ValueGrid:
     """The values at which each actionable feature's profile is forecast, side by side."""
 
     def __init__(self, world: World, features: Ints, values: Floats) -> None:
@@ -41,8 +41,10 @@ class Knots:
     def spread_over(cls, world: World, values: Floats) -> Self:
         """Every level, and for a number mostly quantiles, since that is where a tree puts its steps."""
         most = int(np.clip(_KNOTS_IN_ALL // len(world.actionable), *_KNOTS))
-        knots = [_knots(world, feature, values[:, feature], most) for feature in world.actionable.tolist()]
-        return cls(world, np.repeat(world.actionable, list(map(len, knots))), np.concatenate(knots))
+        value_grid = [
+            _value_grid(world, feature, values[:, feature], most) for feature in world.actionable.tolist()
+        ]
+        return cls(world, np.repeat(world.actionable, list(map(len, value_grid))), np.concatenate(value_grid))
 
     def positions(self, world: World, values: Floats) -> Floats:
         """Rows by actionable features: where each value lies among the knots."""
@@ -64,20 +66,20 @@ class Knots:
 
     def within_reach(self, world: World, state: State) -> tuple[Bools, Floats]:
         """States by knots: which are open and alone cost less than the plan so far, and what each costs."""
-        people, rows = state.people, state.rows
+        row_bounds, rows = state.row_bounds, state.rows
         indices = np.rint(world.grid.position(self.features, self.values))
         cost = world.price(self.features, state.unacted[:, self.features], self.values)
-        is_open = (indices >= people.first[rows][:, self.features]) & (
-            indices <= people.last[rows][:, self.features]
+        is_open = (indices >= row_bounds.first[rows][:, self.features]) & (
+            indices <= row_bounds.last[rows][:, self.features]
         )
-        start = world.start(people, rows)
+        start = world.start(row_bounds, rows)
         for feature, own in zip(world.actionable.tolist(), self._own, strict=True):
             if world.has_levels[feature]:
                 is_open[:, own] &= world.levels(start, np.arange(len(rows)), feature, banded=False)
         return is_open & (cost > 0) & (cost < state.cost[:, None]), cost
 
 
-def _knots(world: World, feature: int, values: Floats, most: int) -> Floats:
+def _value_grid(world: World, feature: int, values: Floats, most: int) -> Floats:
     if world.has_levels[feature]:
         return np.arange(len(world.schema.features[feature].levels), dtype=np.float64)
     grid, limits, one = world.grid, world.fitted_limits, world.schema.features[feature]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from wayforward.arrays import Floats, Ints
-from wayforward.world.state import People
+from wayforward.world.state import RowBounds
 from wayforward.world.world import World
 
 # Of the people with a limit; some get several kinds.
@@ -15,20 +15,24 @@ _SHORTENED = 0.15
 
 
 def with_random_limits(
-    world: World, people: People, rows: Ints, usage: Floats, generator: np.random.Generator
-) -> People:
+    world: World, row_bounds: RowBounds, rows: Ints, usage: Floats, generator: np.random.Generator
+) -> RowBounds:
     """The same people, where `rows` have a feature frozen, a number capped, or fewer actions.
 
     A limit teaches nothing unless it gets in the way, so features are drawn by their `usage` in plans.
     """
-    first, last, most_actions = people.first.copy(), people.last.copy(), people.most_actions.copy()
+    first, last, most_actions = (
+        row_bounds.first.copy(),
+        row_bounds.last.copy(),
+        row_bounds.most_actions.copy(),
+    )
 
     def draw(share: float) -> tuple[Ints, Ints]:
         some = rows[generator.random(len(rows)) < share]
         return some, generator.choice(len(usage), len(some), p=usage / usage.sum())
 
     some, features = draw(_CAPPED)
-    present, reach = people.origin[some, features], generator.exponential(0.7, len(some))
+    present, reach = row_bounds.origin[some, features], generator.exponential(0.7, len(some))
     low, high = world.within_budget(features, present, reach * world.limits.weights[features])
     first[some, features] = np.maximum(first[some, features], low)
     last[some, features] = np.minimum(last[some, features], high)
@@ -36,4 +40,4 @@ def with_random_limits(
     first[frozen], last[frozen] = 1, 0
     some, _ = draw(_SHORTENED)
     most_actions[some] = np.minimum(most_actions[some], generator.integers(1, 4, len(some)))
-    return replace(people, first=first, last=last, most_actions=most_actions)
+    return replace(row_bounds, first=first, last=last, most_actions=most_actions)

@@ -6,7 +6,7 @@ import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.tables.schema import Kind, Schema
-from wayforward.world.state import People
+from wayforward.world.state import RowBounds
 from wayforward.world.world import World
 
 _FAR = 1e4
@@ -56,23 +56,23 @@ class Embedding:
         """Which numbers are missing: something that the model may go by, and that no plan changes."""
         return np.isnan(values[:, self._gappy]).astype(np.float64)
 
-    def bounds(self, world: World, people: People, rows: Ints) -> tuple[Floats, Floats]:
+    def bounds(self, world: World, row_bounds: RowBounds, rows: Ints) -> tuple[Floats, Floats]:
         """What each column may become. For a level, the upper bound is 1 if it is open and 0 if not."""
-        origin, limits = people.origin[rows], world.limits
+        origin, limits = row_bounds.origin[rows], world.limits
         # An indirect feature goes where its relations take it, whatever is acceptable.
         follows = np.isin(np.arange(len(limits.low)), [*world.mechanisms, *limits.formulas])
-        is_open = limits.actionable & (people.first[rows] <= people.last[rows])
+        is_open = limits.actionable & (row_bounds.first[rows] <= row_bounds.last[rows])
         ends = [
             np.where(is_open, acceptable[rows], np.where(follows, possible[rows], origin))
-            for acceptable, possible in zip(people.acceptable, people.possible, strict=True)
+            for acceptable, possible in zip(row_bounds.acceptable, row_bounds.possible, strict=True)
         ]
         low, high = map(self.embed, ends)
         for node in (node for node in self.nodes if node.is_category):
             start = origin[:, node.feature]
             own = self._codes[node.columns] == start[:, None]
             moves = limits.moves[node.feature][np.nan_to_num(start).astype(np.int64)]
-            if node.feature in people.barred:
-                moves &= ~people.barred[node.feature][rows]
+            if node.feature in row_bounds.barred:
+                moves &= ~row_bounds.barred[node.feature][rows]
             movable = (limits.actionable | follows)[node.feature] & ~np.isnan(start)
             low[:, node.columns], high[:, node.columns] = 0.0, np.where(movable[:, None], moves, own)
         return low, high

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints
-from wayforward.world.state import People, Plans
+from wayforward.world.state import Plans, RowBounds
 from wayforward.world.world import World
 
 # A move smaller than this share of the largest is noise; for a dear feature, in proportion.
@@ -12,9 +12,9 @@ _NEGLIGIBLE = 0.002
 _FINE = 0.1
 
 
-def joint_plans(world: World, people: People, rows: Ints, ends: Floats) -> Plans:
+def joint_plans(world: World, row_bounds: RowBounds, rows: Ints, ends: Floats) -> Plans:
     """Round each change to its grid, meet `implies`, and keep the largest that `max_actions` allows."""
-    origin = people.origin[rows]
+    origin = row_bounds.origin[rows]
     sizes = np.nan_to_num(np.where(world.is_category, ends != origin, np.abs(ends - origin) / world.sd))
     sizes = np.where(world.limits.actionable & ~np.isnan(origin), sizes, 0.0)
     worth = sizes / world.limits.weights
@@ -29,7 +29,7 @@ def joint_plans(world: World, people: People, rows: Ints, ends: Floats) -> Plans
         if not too_many.any():
             break
         allowance -= too_many
-    return world.actions_towards(people, rows, np.where(_changed(origin, kept), kept, np.nan))
+    return world.actions_towards(row_bounds, rows, np.where(_changed(origin, kept), kept, np.nan))
 
 
 def _changed(origin: Floats, ends: Floats) -> Bools:

@@ -25,7 +25,7 @@ from wayforward.search.repair import play_within_rules
 from wayforward.search.search import Search, least
 from wayforward.tables.table import Table
 from wayforward.world.keys import combine, normals
-from wayforward.world.state import People, Plans
+from wayforward.world.state import Plans, RowBounds
 from wayforward.world.stops import either_way
 from wayforward.world.world import World
 
@@ -134,11 +134,11 @@ class LearnedRelations(Settings, Method):
     def fit(self, task: Task) -> None:
         from wayforward.methods.relations.training import train
 
-        world, people = task.world, task.world.people(task.table.values)
+        world, row_bounds = task.world, task.world.row_bounds(task.table.values)
 
         def land(rows: Ints, disturbance: Floats) -> Floats:
-            plans = self._path(world, people, rows, disturbance)(np.arange(len(rows)), np.ones(len(rows)))
-            return world.play(people, rows, plans).values
+            plans = self._path(world, row_bounds, rows, disturbance)(np.arange(len(rows)), np.ones(len(rows)))
+            return world.play(row_bounds, rows, plans).values
 
         self._layers = (
             train(self, self._autoencoder, task, self._free(world), land) if len(world.actionable) else []
@@ -156,7 +156,7 @@ class LearnedRelations(Settings, Method):
 
     def _disturbance(self, search: Search, rows: Ints, draws: Ints) -> Floats:
         """The heads' δ in order of preference. Later draws stray further from them, and reach further."""
-        origin, free = search.people.origin[rows], self._free(search.world)
+        origin, free = search.row_bounds.origin[rows], self._free(search.world)
         inputs = modulation_inputs(
             self._autoencoder.embedding, self, origin, search.before.margin[rows], np.ones(len(rows), bool)
         )
@@ -174,22 +174,22 @@ class LearnedRelations(Settings, Method):
             )
         return disturbance
 
-    def _path(self, world: World, people: People, rows: Ints, disturbance: Floats) -> Path:
-        embedding, origin = self._autoencoder.embedding, people.origin[rows]
-        vectors, (low, high) = embedding.embed(origin), embedding.bounds(world, people, rows)
+    def _path(self, world: World, row_bounds: RowBounds, rows: Ints, disturbance: Floats) -> Path:
+        embedding, origin = self._autoencoder.embedding, row_bounds.origin[rows]
+        vectors, (low, high) = embedding.embed(origin), embedding.bounds(world, row_bounds, rows)
 
         def plans_at(at: Ints, scales: Floats) -> Plans:
             decoded = self._autoencoder.decode(
                 vectors[at], disturbance[at] * scales[:, None], low[at], high[at]
             )
             return joint_plans(
-                world, people, rows[at], embedding.moved(origin[at], vectors[at], decoded.vectors)
+                world, row_bounds, rows[at], embedding.moved(origin[at], vectors[at], decoded.vectors)
             )
 
         return plans_at
 
     def propose(self, search: Search, rows: Ints, draws: Ints) -> Plans:
-        path = self._path(search.world, search.people, rows, self._disturbance(search, rows, draws))
+        path = self._path(search.world, search.row_bounds, rows, self._disturbance(search, rows, draws))
         return path(np.arange(len(rows)), np.ones(len(rows)))
 
     def refine(self, search: Search, rows: Ints, effort: str) -> None:
@@ -212,15 +212,15 @@ class LearnedRelations(Settings, Method):
         return np.compress(alone, [node.feature for node in self._autoencoder.embedding.nodes])
 
     def _scale(self, search: Search, rows: Ints, draws: Ints, rounds: int) -> None:
-        path = self._path(search.world, search.people, rows, self._disturbance(search, rows, draws))
+        path = self._path(search.world, search.row_bounds, rows, self._disturbance(search, rows, draws))
         scale_to_cross(search, rows, path, rounds)
 
     def _try_other_directions(self, search: Search, rows: Ints) -> None:
         """Scale the least disturbance that works, or else the one that came nearest."""
         each, draws = rows.repeat(len(_DRAWS)), np.tile(_DRAWS, len(rows))
-        state = play_within_rules(search.world, search.people, each, self.propose(search, each, draws))
+        state = play_within_rules(search.world, search.row_bounds, each, self.propose(search, each, draws))
         legal = np.flatnonzero(search.world.acceptable(state, np.arange(len(each))))
-        scores = either_way(search.oracle.score, search.world, state, legal)
+        scores = either_way(search.cache.score, search.world, state, legal)
         sizes = np.linalg.norm(self._disturbance(search, each[legal], draws[legal]), axis=1)
         ranking = np.where(
             scores.accepted, -1 / (1 + sizes), np.nan_to_num(-scores.margin, nan=np.inf).clip(0, 1e6)
@@ -241,11 +241,11 @@ def _last_resort(search: Search, rows: Ints) -> None:
     exhaust(search, rows, LONGEST_PROOF)
     climb(search, rows, rounds=8, points=8)
     rows = rows[search.solved(rows) & ~search.exhausted[rows]]
-    world, origin = search.world, search.people.origin[rows]
-    change = world.play(search.people, rows, search.best.plans.take(rows)).values - origin
+    world, origin = search.world, search.row_bounds.origin[rows]
+    change = world.play(search.row_bounds, rows, search.best.plans.take(rows)).values - origin
 
     def plans_at(at: Ints, scales: Floats) -> Plans:
         shares = np.where(world.is_category, 1.0, scales[:, None])
-        return joint_plans(world, search.people, rows[at], origin[at] + shares * change[at])
+        return joint_plans(world, search.row_bounds, rows[at], origin[at] + shares * change[at])
 
     scale_to_cross(search, rows, plans_at, _SCALING_ROUNDS)

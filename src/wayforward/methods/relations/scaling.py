@@ -25,10 +25,10 @@ def scale_to_cross(search: Search, rows: Ints, path: Path, rounds: int) -> None:
     low, high, scale = np.zeros(n_rows), np.full(n_rows, np.inf), np.ones(n_rows)
     low_margin, high_margin = search.before.margin[rows], np.full(n_rows, np.nan)
     features = np.broadcast_to(
-        np.arange(search.people.origin.shape[1]), (n_rows, search.people.origin.shape[1])
+        np.arange(search.row_bounds.origin.shape[1]), (n_rows, search.row_bounds.origin.shape[1])
     )
     low_place, high_place = (
-        grid.position(features, search.people.origin[rows]),
+        grid.position(features, search.row_bounds.origin[rows]),
         np.full(features.shape, np.inf),
     )
     acted_on = search.world.limits.actionable

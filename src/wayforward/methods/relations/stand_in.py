@@ -77,7 +77,7 @@ def _own_margin(task: Task, embedding: Embedding) -> Callable[[Tensor], Tensor] 
     """A torch model's own gradients, where each column is a number that is always there."""
     features = task.table.schema.features
     plain = all(feature.kind is Kind.NUMBER and not feature.has_gaps for feature in features)
-    margin = task.judge.differentiable_margin() if plain else None
+    margin = task.target_model.differentiable_margin() if plain else None
     if margin is None:
         return None
     mean, sd = tensor(embedding.mean), tensor(embedding.sd)

@@ -17,7 +17,7 @@ from wayforward.methods.relations.settings import Settings
 from wayforward.methods.relations.stand_in import StandIn
 from wayforward.networks.layers import Layers, forward
 from wayforward.networks.training import Descent, new_layers, tensor, to_arrays, training_modes
-from wayforward.search.cache import Oracle
+from wayforward.search.cache import QueryCache
 
 Landing = Callable[[Ints, Floats], Floats]
 """From training rows and their disturbances to the encoded rows that a plan would really reach."""
@@ -71,7 +71,7 @@ class _Trainer:
         self.vectors, self.free = tensor(embedding.embed(values)), tensor(free)
         self.inputs = tensor(modulation_inputs(embedding, settings, values, task.scores.margin, ~accepted))
         self.low, self.high = map(
-            tensor, embedding.bounds(world, world.people(values), np.arange(len(values)))
+            tensor, embedding.bounds(world, world.row_bounds(values), np.arange(len(values)))
         )
         self.latent, self.side = self.autoencoder.encode(self.vectors), tensor(np.where(accepted, -1.0, 1.0))
         self.acted_on = tensor(world.limits.actionable[embedding.features])
@@ -159,7 +159,7 @@ class _Trainer:
         """As printed it is the gap between probabilities, which is flat far from the boundary."""
         margin = self.stand_in.margin(rows, decoded.vectors) * self.side[rows]
         return (
-            (margin.sinh() * self.task.judge.calibration.scale / 2).tanh()
+            (margin.sinh() * self.task.target_model.calibration.scale / 2).tanh()
             if self.settings.as_printed
             else margin
         )
@@ -202,5 +202,7 @@ class _Trainer:
         size = np.sqrt((disturbance**2).sum(axis=1, keepdims=True) / self.free.sum().item())
         noise = self.generator.normal(size=disturbance.shape) * self.free.numpy() * (0.4 * size + 0.05)
         values = self.land(rows, disturbance * self.generator.uniform(0.5, 1.7, (len(rows), 1)) + noise)
-        self.stand_in.add(rows, values, Oracle(self.task.table, self.task.judge).score(rows, values).margin)
+        self.stand_in.add(
+            rows, values, QueryCache(self.task.table, self.task.target_model).score(rows, values).margin
+        )
         self.stand_in.learn(self.settings.updates // 8, rate=0.3)

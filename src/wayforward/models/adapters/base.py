@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from wayforward.errors import ModelError
 from wayforward.models.adapters.columns import InnerOrder, arranging
-from wayforward.models.decoder import Output, Reader, several_labels
+from wayforward.models.decoder import Output, OutputDecoder, several_labels
 from wayforward.tables.frames import to_container
 from wayforward.tables.schema import Container, Level
 
@@ -109,8 +109,8 @@ class Adapter(ABC):
     def use(self, head: Head) -> None:
         raise NotImplementedError
 
-    def differentiable(self, reader: Reader) -> "Callable[[Tensor], Tensor] | None":
-        """The reader's margin as a function of a tensor, if the model passes gradients."""
+    def differentiable(self, decoder: OutputDecoder) -> "Callable[[Tensor], Tensor] | None":
+        """The decoder's margin as a function of a tensor, if the model passes gradients."""
         return None
 
 

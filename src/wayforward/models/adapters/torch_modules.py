@@ -13,7 +13,7 @@ from torch import Tensor
 from wayforward.errors import ModelError, listing
 from wayforward.models.adapters.base import Adapter, Head, Meaning, are_probabilities
 from wayforward.models.adapters.columns import inner_order
-from wayforward.models.decoder import SMOOTHING, Output, Reader, WrongShapeError, log_odds
+from wayforward.models.decoder import SMOOTHING, Output, OutputDecoder, WrongShapeError, log_odds
 from wayforward.models.target import class_of
 from wayforward.tables.columns import training_dtype
 from wayforward.tables.schema import Column, Kind, Schema
@@ -61,11 +61,11 @@ class ModuleAdapter(Adapter):
         with torch.no_grad():
             return self._read(self._forward(_tensor(frame))).detach().numpy()
 
-    def differentiable(self, reader: Reader) -> Callable[[Tensor], Tensor] | None:
-        if not self._head.differentiable or reader.reads_labels:
+    def differentiable(self, decoder: OutputDecoder) -> Callable[[Tensor], Tensor] | None:
+        if not self._head.differentiable or decoder.reads_labels:
             return None
         return lambda rows: _through_input_only(
-            lambda given: _margin(self._read(self._forward(given)).double(), reader), rows
+            lambda given: _margin(self._read(self._forward(given)).double(), decoder), rows
         )
 
     def _forward(self, rows: Tensor) -> Tensor:
@@ -180,16 +180,16 @@ def _meaning(table: Tensor, last: str | None) -> Meaning:
     return Meaning.PROBABILITIES if bounded and last not in _LINEAR else Meaning.LOGITS
 
 
-def _margin(table: Tensor, reader: Reader) -> Tensor:
-    """`Reader.read`'s margin, step for step."""
-    cutoff = reader.cutoff
-    if cutoff is not None and reader.output is Output.PLAIN:
+def _margin(table: Tensor, decoder: OutputDecoder) -> Tensor:
+    """`OutputDecoder.read`'s margin, step for step."""
+    cutoff = decoder.cutoff
+    if cutoff is not None and decoder.output is Output.PLAIN:
         return cutoff.sign * (table[:, 0] - cutoff.value)
     if table.shape[1] == 1:
         table = torch.cat([1 - table, table], dim=1)
-    own = table[:, reader.column]
-    others = torch.cat([table[:, : reader.column], table[:, reader.column + 1 :]], dim=1)
-    logits = reader.output is Output.LOGITS
+    own = table[:, decoder.column]
+    others = torch.cat([table[:, : decoder.column], table[:, decoder.column + 1 :]], dim=1)
+    logits = decoder.output is Output.LOGITS
     if cutoff is None:
         return own - others.amax(dim=1) if logits else _log(own) - _log(others.amax(dim=1))
     odds = own - others.logsumexp(dim=1) if logits else _log(own) - _log(1 - own)

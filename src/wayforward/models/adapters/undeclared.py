@@ -34,7 +34,7 @@ class Undeclared(Adapter):
         answer = self.answer(frame)
         table, wanted = _numbers(answer, len(frame)), class_of(target)
         if table is None:
-            return PLAIN  # Labels, or something that the reader will refuse by name.
+            return PLAIN  # Labels, or something that the decoder will refuse by name.
         meaning, width = self._meaning(table, wanted), table.shape[1]
         if meaning is Meaning.PLAIN:
             return PLAIN

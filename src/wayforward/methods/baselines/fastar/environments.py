@@ -9,7 +9,7 @@ from wayforward.methods.baselines.fastar.settings import Settings
 from wayforward.methods.baselines.fastar.walks import Walks
 from wayforward.methods.protocol import Task
 from wayforward.models.decoder import Output
-from wayforward.search.cache import Oracle
+from wayforward.search.cache import QueryCache
 
 GOAL_REWARD = 100.0
 FORBIDDEN_REWARD = -10.0
@@ -20,19 +20,19 @@ class Environments:
 
     def __init__(self, task: Task, settings: Settings, generator: np.random.Generator) -> None:
         self._settings, self._generator = settings, generator
-        self._oracle = Oracle(task.table, task.judge)
+        self._cache = QueryCache(task.table, task.target_model)
         self._rejected = np.flatnonzero(~task.scores.accepted)
         self._all = np.arange(settings.environments)
         self._ages = np.zeros(settings.environments, dtype=np.int64)
         values = task.table.values
         starts = generator.choice(self._rejected, settings.environments)
-        self.walks = Walks(task.world, task.world.people(values), starts, settings.step_size)
+        self.walks = Walks(task.world, task.world.row_bounds(values), starts, settings.step_size)
         self._manifold = self.walks.scaled(
             values[generator.permutation(len(values))[: settings.manifold_rows]]
         )
         # Unscaled, a classifier's margin is the target's log-odds. Any other score has no natural unit.
-        has_odds = task.judge.reader.output in (Output.PROBABILITIES, Output.LOGITS)
-        self._odds_scale = task.judge.calibration.scale if has_odds else 1.0
+        has_odds = task.target_model.decoder.output in (Output.PROBABILITIES, Output.LOGITS)
+        self._odds_scale = task.target_model.calibration.scale if has_odds else 1.0
 
     def observe(self) -> Floats:
         return self.walks.observe(self._all)
@@ -42,8 +42,8 @@ class Environments:
         self._ages += 1
         at = np.flatnonzero(self.walks.move(self._all, moves))
         values = self.walks.values[at]
-        scores = self._oracle.score(self.walks.rows[at], values)
-        self._oracle.forget()  # Millions of answers would cost more to keep than to ask for again.
+        scores = self._cache.score(self.walks.rows[at], values)
+        self._cache.forget()  # Millions of answers would cost more to keep than to ask for again.
         probability = np.nan_to_num(expit(scores.margin * self._odds_scale))
         distance = cdist(self.walks.scaled(values), self._manifold, "cityblock").min(axis=1)
         rewards, reached = np.full(len(moves), FORBIDDEN_REWARD), np.zeros(len(moves), dtype=bool)

@@ -32,7 +32,7 @@ class FastAR(Settings, Baseline):
         return pd.DataFrame(self._records, columns=["steps", "episodes", "found", "mean_reward"])
 
     def raw_ends(self, search: Search, rows: Ints) -> Floats:
-        walks = Walks(search.world, search.people, rows, self.step_size)
+        walks = Walks(search.world, search.row_bounds, rows, self.step_size)
         # A greedy policy would repeat a forbidden move for ever, so it goes on to its next choice.
         refused = np.zeros((len(rows), walks.n_moves), dtype=bool)
         at = np.flatnonzero(~search.before.accepted[rows])
@@ -43,5 +43,5 @@ class FastAR(Settings, Baseline):
                 axis=1
             )
             refused[at, moves] = ~walks.move(at, moves)
-            at = at[~search.oracle.score(rows[at], walks.values[at]).accepted]
+            at = at[~search.cache.score(rows[at], walks.values[at]).accepted]
         return walks.values

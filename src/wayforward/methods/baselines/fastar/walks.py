@@ -3,7 +3,7 @@
 import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints
-from wayforward.world.state import People, State
+from wayforward.world.state import RowBounds, State
 from wayforward.world.world import World
 
 
@@ -14,11 +14,11 @@ class Walks:
     are the legal row nearest to that position, and are what the model sees.
     """
 
-    def __init__(self, world: World, people: People, rows: Ints, step_size: float) -> None:
+    def __init__(self, world: World, row_bounds: RowBounds, rows: Ints, step_size: float) -> None:
         # FastAR knows no bands, and sets actionable features itself. Only indirect ones follow their causes.
         indirect = {at: each for at, each in world.mechanisms.items() if not world.limits.actionable[at]}
         self._world = World(world.fitted_limits, indirect, tightened=world.limits)
-        self._people = people
+        self._people = row_bounds
         features = world.schema.features
         low = np.array([0 if each.has_levels else each.low for each in features], dtype=np.float64)
         high = np.array([len(each.levels) - 1 if each.has_levels else each.high for each in features])
@@ -27,7 +27,7 @@ class Walks:
         self._gappy = np.flatnonzero([each.has_gaps for each in features])
         self.n_moves = 2 * len(world.actionable)
         self.rows = rows.copy()
-        self.values: Floats = people.origin[rows]
+        self.values: Floats = row_bounds.origin[rows]
         # Counted in strides, so that a step there and a step back give the row's own value exactly.
         self._offsets = np.zeros(self.values.shape)
 
@@ -69,11 +69,11 @@ class Walks:
         return np.where(signs > 0, up, down)
 
     def _legal(self, rows: Ints, offsets: Floats) -> State:
-        world, people = self._world, self._people
-        low, high = (bound[rows] for bound in people.acceptable)
+        world, row_bounds = self._world, self._people
+        low, high = (bound[rows] for bound in row_bounds.acceptable)
         position = np.clip(self._position(rows, offsets), low, high)
         ends = np.where(world.has_levels, np.rint(position), position)
-        return world.play(people, rows, world.actions_towards(people, rows, ends))
+        return world.play(row_bounds, rows, world.actions_towards(row_bounds, rows, ends))
 
     def _settled(self, rows: Ints, offsets: Floats) -> State:
         """The legal rows, with features carried as far as `implies` asks. `offsets` are carried with them."""

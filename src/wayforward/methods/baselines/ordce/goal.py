@@ -16,7 +16,7 @@ from wayforward.arrays import Bools, Floats
 from wayforward.errors import ModelError, quoted
 from wayforward.methods.baselines.ordce.forests import Forest
 from wayforward.methods.baselines.ordce.scorers import Linear, Network, Scorer
-from wayforward.models.decoder import Output, Reader
+from wayforward.models.decoder import Output, OutputDecoder
 
 _CERTAIN = 40.0  # Log-odds beyond which a probability rounds to 1.
 _TIE = 1e-9
@@ -38,25 +38,29 @@ class Goal:
         return scores >= self.least + (0.0 if self.ties else _TIE)
 
 
-def read_goal(estimator: Any, reader: Reader) -> Goal:
+def read_goal(estimator: Any, decoder: OutputDecoder) -> Goal:
     _check_supported(estimator)
-    cutoff = reader.cutoff
+    cutoff = decoder.cutoff
     sign = 1 if cutoff is None else cutoff.sign
     if isinstance(estimator, DecisionTreeClassifier | RandomForestClassifier | ExtraTreesClassifier):
-        forest = Forest(getattr(estimator, "estimators_", [estimator]), reader.column, sign)
+        forest = Forest(getattr(estimator, "estimators_", [estimator]), decoder.column, sign)
         return Goal(forest, sign * (0.5 if cutoff is None else cutoff.value), ties=cutoff is not None)
     least = 0.0 if cutoff is None else cutoff.value
-    if cutoff is not None and reader.output is Output.PROBABILITIES:
+    if cutoff is not None and decoder.output is Output.PROBABILITIES:
         least = float(np.clip(logit(least), -_CERTAIN, _CERTAIN))
-    scorer = _decision_function(estimator, sign if reader.column == 1 else -sign)
+    scorer = _decision_function(estimator, sign if decoder.column == 1 else -sign)
     return Goal(scorer, sign * least, ties=cutoff is not None)
 
 
-def check_cutoff(goal: Goal, reader: Reader, inputs: Floats, scores: Floats) -> None:
+def check_cutoff(goal: Goal, decoder: OutputDecoder, inputs: Floats, scores: Floats) -> None:
     """A cutoff on a probability was read as one on log-odds, which holds only for a logistic link."""
-    if reader.cutoff is None or reader.output is not Output.PROBABILITIES or isinstance(goal.scorer, Forest):
+    if (
+        decoder.cutoff is None
+        or decoder.output is not Output.PROBABILITIES
+        or isinstance(goal.scorer, Forest)
+    ):
         return
-    if not np.allclose(expit(reader.cutoff.sign * goal.scorer(inputs)), scores, rtol=0, atol=_AGREEMENT):
+    if not np.allclose(expit(decoder.cutoff.sign * goal.scorer(inputs)), scores, rtol=0, atol=_AGREEMENT):
         raise ModelError(
             "OrdCE cannot use a cutoff with this model, whose probabilities are not the logistic function "
             "of its decision values. Make a class the target."

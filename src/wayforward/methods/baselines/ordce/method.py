@@ -52,13 +52,18 @@ class OrdCE(Baseline):
             raise WayforwardError(f"There is no distance {quoted(self.distance)}. {hint}")
 
     def fit(self, task: Task) -> None:
-        world, table, adapter, reader = task.world, task.table, task.judge.adapter, task.judge.reader
-        self.goal_ = read_goal(split_pipeline(adapter.model)[1], reader)
+        world, table, adapter, decoder = (
+            task.world,
+            task.table,
+            task.target_model.adapter,
+            task.target_model.decoder,
+        )
+        self.goal_ = read_goal(split_pipeline(adapter.model)[1], decoder)
         self.preprocessing_ = Preprocessing(adapter.model, world.schema, adapter.containers)
         self.preprocessing_.check(table, world.actionable, task.seed)
         rows = np.arange(min(len(table), _CHECKED_ROWS))
         inputs = self.preprocessing_.inputs(table, rows, table.values[rows])
-        check_cutoff(self.goal_, reader, inputs, task.scores.score[rows])
+        check_cutoff(self.goal_, decoder, inputs, task.scores.score[rows])
         self.interactions_ = fit_interactions(world, table.values, task.seed)
         self.distance_ = World.price if self.distance == "l1" else PercentileShift(world, table.values)
         self._search: Search | None = None
@@ -76,7 +81,7 @@ class OrdCE(Baseline):
 
     def raw_ends(self, search: Search, rows: Ints) -> Floats:
         """x + a. A row without a solution comes back as it is."""
-        plans, ends = self.propose(search, rows, np.zeros_like(rows)), search.people.origin[rows]
+        plans, ends = self.propose(search, rows, np.zeros_like(rows)), search.row_bounds.origin[rows]
         ends[np.nonzero(plans.taken)[0], plans.features[plans.taken]] = plans.values[plans.taken]
         return ends
 
@@ -95,7 +100,7 @@ class OrdCE(Baseline):
         return Problem(self._candidates(search, row), self.interactions_, weights, most_actions)
 
     def _candidates(self, search: Search, row: int) -> Candidates:
-        world, table, own = search.world, search.oracle.table, np.array([row])
+        world, table, own = search.world, search.cache.table, np.array([row])
         features, values = open_values(world, search.start(own), self.n_values)
         before, base = table.values[row, features], self.preprocessing_.inputs(table, own, table.values[own])
         shifts = self.preprocessing_.shifts(table, own.repeat(len(values)), features, values, base)

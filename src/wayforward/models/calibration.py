@@ -18,6 +18,7 @@ from wayforward.models.target_model import FAR, Calibration, TargetModel
 from wayforward.tables.schema import Schema
 
 _MADE_UP_ROWS = 512
+_NARROW = 0.005
 _MORE_ROWS = 16_000
 _MORE_CELLS = 400_000
 
@@ -133,6 +134,8 @@ def _unsure(target_model: TargetModel, schema: Schema, evidence: Evidence) -> tu
     no, yes = _edges(evidence.own)
     if no < yes and len(evidence.answered) == _MADE_UP_ROWS:
         no, yes = _narrowed(target_model, schema, no, yes)
+    if no <= 0 <= yes and yes - no < _NARROW * target_model.calibration.scale:
+        return target_model.calibration.unsure  # The boundary is where the scores say, as near as matters.
     low, high = (np.nextafter(no, FAR), np.nextafter(yes, -FAR)) if no < yes else (yes, no)
     known_low, known_high = target_model.calibration.unsure or (low, high)
     return float(min(low, known_low)), float(max(high, known_high))

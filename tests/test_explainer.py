@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -142,3 +143,24 @@ def test_fitting_with_no_rules_warns_of_nothing(recwarn):
 def test_a_number_just_past_its_training_dtype_costs_no_other_row():
     rows = pd.DataFrame({"a": [2.0**63, 0.0], "b": 0, "c": 0})
     assert statuses(fit(lambda frame: frame["a"], 5).explain(rows)) == ["accepted", "found"]
+
+
+def test_a_clone_is_unfitted_around_the_same_fitted_model():
+    model = LogisticRegression().fit(TABLE, TABLE["a"] > 5)
+    explainer = wf.Explainer(model, target=True, method=Untrained(), random_state=3, verbose=False).fit(TABLE)
+    copy = clone(explainer)
+    assert copy.model is model and not hasattr(copy, "method_")
+    assert copy.get_params() == explainer.get_params()
+    assert copy.fit(TABLE).explain(TABLE[:9]).summary.equals(explainer.explain(TABLE[:9]).summary)
+
+
+def test_setting_parameters_reaches_the_method_and_discards_the_fit():
+    explainer = wf.Explainer(score, target=wf.AtLeast(0.5), method=Untrained(), verbose=False).fit(TABLE)
+    assert hasattr(explainer.set_params(verbose=True), "method_")
+    explainer.set_params(target=wf.AtLeast(0.7), method="ciar", method__hidden=8)
+    assert (explainer.target, explainer.get_params()["method__hidden"]) == (wf.AtLeast(0.7), 8)
+    assert not hasattr(explainer, "method_")
+    for wrong, hint in (("rule", "'rules'"), ("method__hiden", "'method__hidden'")):
+        with pytest.raises(wf.WayforwardError, match=f"Did you mean {hint}"):
+            explainer.set_params(random_state=9, **{wrong: 1})
+    assert explainer.random_state == 0

@@ -4,6 +4,7 @@ import os
 import secrets
 from collections.abc import Mapping
 from functools import partial
+from inspect import signature
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,8 +13,9 @@ from numpy.typing import NDArray
 
 from wayforward import storage
 from wayforward.causal.model import CausalModel
-from wayforward.errors import GraphError, RuleError, WayforwardError, quoted, warn
-from wayforward.methods.registry import fresh_method
+from wayforward.errors import GraphError, RuleError, WayforwardError, quoted, suggestion, warn
+from wayforward.methods.protocol import Method
+from wayforward.methods.registry import fresh_method, settings_of
 from wayforward.pipeline.alternatives import with_alternatives
 from wayforward.pipeline.explain import solve
 from wayforward.pipeline.fit import Fitted, prepare, train
@@ -72,6 +74,35 @@ class Explainer:
         self.random_state = random_state
         self.verbose = verbose
         self._fit: Fitted | None = None
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments. With `deep`, a configured method's too, as `method__hidden`."""
+        params = {name: getattr(self, name) for name in signature(Explainer).parameters}
+        if deep and isinstance(self.method, Method):
+            params |= {f"method__{name}": value for name, value in settings_of(self.method).items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Change arguments, or the method's settings. The explainer must then be fitted again."""
+        own = {name: value for name, value in params.items() if not name.startswith("method__")}
+        known = list(self.get_params(deep=False))
+        if len(own) < len(params):
+            method = fresh_method(own.get("method", self.method))
+            known += [f"method__{name}" for name in settings_of(method)]
+        if unknown := [name for name in params if name not in known]:
+            raise WayforwardError(
+                f"There is no parameter {quoted(unknown[0])}. {suggestion(unknown[0], known)}"
+            )
+        if settings := {name.removeprefix("method__"): params[name] for name in params.keys() - own.keys()}:
+            own["method"] = type(method)(**settings_of(method) | settings)
+        vars(self).update(own)
+        if own.keys() - {"verbose"}:
+            self._fit = None  # Its plans would be those of the old model or the old rules.
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        """Unfitted, around the same model. Left to itself, `clone` would unfit the model too."""
+        return type(self)(**self.get_params(deep=False))
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from rows like those that the model was trained on. `y` is ignored: no labels are needed."""

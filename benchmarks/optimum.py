@@ -56,7 +56,7 @@ def cheapest_accepted(
     model: Pipeline, row: pd.Series, axes: dict[str, np.ndarray], grid: np.ndarray, target: str
 ) -> float:
     """The least cost in `grid`, which has one dimension for each of `axes`, that the model accepts."""
-    accepts = _target_model(model, row, axes, target)
+    accepts = _judge(model, row, axes, target)
     for cells in _cheapest_first(grid.ravel()):
         accepted = accepts(np.unravel_index(cells, grid.shape))
         if accepted.any():
@@ -86,7 +86,7 @@ def _has_plan(model: Pipeline, row: pd.Series, train: pd.DataFrame, known: dict[
     unseen = [pair for pair in pairs if _key(pair) not in seen]
     if not unseen:
         return False
-    accepts = _target_model(model, row, axes, TARGET)
+    accepts = _judge(model, row, axes, TARGET)
     others = np.indices([len(axes[column]) for column in _OPEN[2:]]).reshape(len(_OPEN) - 2, -1)
     for pair in unseen:
         steps = pair - row[["age", "education_num"]].to_numpy(dtype=int)
@@ -132,7 +132,7 @@ def _cheapest_first(costs: np.ndarray) -> Iterator[np.ndarray]:
             shell, size = shell[size:], min(2 * size, _LARGEST_BATCH)
 
 
-def _target_model(
+def _judge(
     model: Pipeline, row: pd.Series, axes: dict[str, np.ndarray], target: str
 ) -> Callable[[Positions], np.ndarray]:
     """Says which of a row's end states the model accepts."""

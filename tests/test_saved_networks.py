@@ -10,6 +10,7 @@ import wayforward as wf
 from tests.test_saved_formats import FOLDER, model
 from wayforward.pipeline.explain import begin
 from wayforward.tables.table import Table
+from wayforward.world.keys import combine, hash_rows
 
 RECORDED = FOLDER / "1-ciar-networks.json"
 EACH = np.arange(24)
@@ -28,6 +29,7 @@ def outputs(explainer):
     """The policy's first action in eight draws for each row, and the forecast's heights for three rows."""
     fitted, forecast = explainer._fitted, explainer.method_._forecast
     search, _ = begin(fitted.world, fitted.target_model, Table(fitted.world.schema, ROWS), seed=0)
+    search.keys = combine(hash_rows(search.row_bounds.origin), 0)  # The seeds of that release.
     plans = explainer.method_.propose(search, EACH.repeat(8), np.tile(np.arange(8), len(EACH)))
     inputs = forecast.value_grid.inputs(fitted.world, search.row_bounds.origin[:3], search.before.margin[:3])
     return {

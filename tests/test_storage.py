@@ -137,6 +137,22 @@ def test_loading_and_explaining_need_no_torch(path):
     assert done.stdout.split() == ["True", "False"]
 
 
+def test_the_search_method_needs_no_torch_from_first_to_last(tmp_path):
+    script = (
+        "import sys, pandas, wayforward as wf\n"
+        "model, table = lambda rows: rows.sum(axis=1), pandas.DataFrame({'a': range(9), 'b': range(9)})\n"
+        "options = {'target': wf.AtLeast(9), 'graph': [('a', 'b')], 'method': 'search', 'verbose': False}\n"
+        "wf.Explainer(model, **options).fit(table).save(sys.argv[1])\n"
+        "found = wf.load(sys.argv[1], model).explain(table[:3], effort='thorough').found\n"
+        "print(found.all(), 'torch' in sys.modules)"
+    )
+    command = [sys.executable, "-c", script, tmp_path / "saved.wf"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.split() == [
+        "True",
+        "False",
+    ]
+
+
 def test_a_failed_save_keeps_the_old_file(explainer, path, monkeypatch):
     def full_disk(descriptor):
         raise OSError(28, "No space left on device")

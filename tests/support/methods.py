@@ -6,12 +6,13 @@ import numpy as np
 
 import wayforward as wf
 from wayforward.methods.protocol import Method
+from wayforward.methods.search_only import SearchOnly
 from wayforward.rules.binding import encode_value
 from wayforward.search.proofs import exhaust
 from wayforward.world.keys import combine, uniforms
 from wayforward.world.state import NO_ACTION, Plans
 
-METHODS = [wf.CIAR(max_updates=5, hidden=16), wf.LearnedRelations(updates=30, hidden=16)]
+METHODS = [wf.CIAR(max_updates=5, hidden=16), wf.LearnedRelations(updates=30, hidden=16), SearchOnly()]
 """Every method, as small as it can be. Each must pass tests/methods/test_contract.py."""
 
 

@@ -9,6 +9,7 @@ from wayforward.methods.protocol import Method
 
 _METHODS = {
     "ciar": ("wayforward.methods.ciar.method", "CIAR"),
+    "search": ("wayforward.methods.search_only", "SearchOnly"),
     "relations": ("wayforward.methods.relations.method", "LearnedRelations"),
     "fastar": ("wayforward.methods.baselines.fastar.method", "FastAR"),
     "ordce": ("wayforward.methods.baselines.ordce.method", "OrdCE"),

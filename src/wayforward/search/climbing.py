@@ -2,31 +2,38 @@
 
 import numpy as np
 
-from wayforward.arrays import Floats, Ints
+from wayforward.arrays import Floats, Ints, batches
 from wayforward.search.repair import repair
 from wayforward.search.search import Search
 from wayforward.world.state import NO_ACTION, Plans
 
 _MOST_LEVELS_A_ROUND = 24
+# Every probe is a whole row, so probing all features at once takes memory by the square of the columns.
+_FEATURES_AT_A_TIME = 32
+_CELLS_AT_A_TIME = 150_000
 
 
 def climb(search: Search, rows: Ints, rounds: int, points: int) -> None:
     """From each row's closest attempt, try `points` values of every feature, and move on from the best."""
+    world = search.world
     for turn in range(rounds):
         rows = rows[~search.solved(rows) & ~search.exhausted[rows]]
         if not len(rows):
             return
         margins = search.closest.margin[rows]
-        at, features, values = _probes(search, rows, points, turn)
-        search.attempt(*_edited(search, rows[at], features, values))
+        for part in batches(world.actionable, _FEATURES_AT_A_TIME):
+            left = rows[~search.solved(rows)]
+            for some in batches(left, _CELLS_AT_A_TIME // (len(part) * points * len(world.sd))):
+                at, features, values = _probes(search, some, part, points, turn)
+                search.attempt(*_edited(search, some[at], features, values))
         # The next round tries other points, so one round without a gain is not the end.
         rows = rows[(search.closest.margin[rows] > margins) | (turn % 2 == 0)]
 
 
-def _probes(search: Search, rows: Ints, points: int, turn: int) -> tuple[Ints, Ints, Floats]:
+def _probes(search: Search, rows: Ints, part: Ints, points: int, turn: int) -> tuple[Ints, Ints, Floats]:
     world, row_bounds = search.world, search.row_bounds
     probes = []
-    for feature in np.flatnonzero(world.limits.actionable).tolist():
+    for feature in part.tolist():
         first, last = row_bounds.first[rows, feature, None], row_bounds.last[rows, feature, None]
         if world.has_levels[feature]:
             count = len(world.schema.features[feature].levels)

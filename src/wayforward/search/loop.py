@@ -29,6 +29,8 @@ LONGEST_PROOF = 2_000
 _FORECAST_BREADTH = Breadth(bands=32, lanes=1, plans=8)
 # Summed over rows. Packing holds every knot once for each band, which a whole chunk has no room for.
 _KNOTS_AT_A_TIME = 250_000
+# Below this share of its cost, a plan lies far enough from the last to have other profiles.
+_NEW_GROUND = 0.9
 # A forecast that is often wrong misses savings, so rows with few queries so far get blind moves too.
 _TRUSTED_ERROR = 0.06
 _FEW_QUERIES = 24
@@ -95,12 +97,17 @@ def _rescue(search: Search, rows: Ints, propose: Proposer, draws: range, *, poin
 
 def _follow(search: Search, rows: Ints, forecast: Forecaster) -> Ints:
     """Try the plans that the forecast expects most of, and return the rows that are worth more queries."""
-    if not len(rows):
-        return rows
-    exploration = Exploration(search)
-    parts = batches(rows, _KNOTS_AT_A_TIME // forecast.n_values)
-    exploration.move(*(pack(search, forecast.profiles(search, some), _FORECAST_BREADTH) for some in parts))
-    exploration.settle(rows)
+    moved = rows
+    for _ in range(forecast.rounds):
+        if not len(moved):
+            break
+        cost, exploration = search.best.cost[moved], Exploration(search)
+        parts = batches(moved, _KNOTS_AT_A_TIME // forecast.n_values)
+        exploration.move(
+            *(pack(search, forecast.profiles(search, some), _FORECAST_BREADTH) for some in parts)
+        )
+        exploration.settle(moved)
+        moved = moved[search.best.cost[moved] < _NEW_GROUND * cost]
     return rows[(forecast.error > _TRUSTED_ERROR) & (search.cache.queries[rows] < _FEW_QUERIES)]
 
 

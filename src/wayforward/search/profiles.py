@@ -33,7 +33,11 @@ class Profiles:
 
 
 class Forecaster(Protocol):
-    """Profiles that cost no queries."""
+    """Where a method's profiles come from."""
+
+    @property
+    def rounds(self) -> int:
+        """How often it is worth asking for one row: profiles hold only near the best plan."""
 
     @property
     def error(self) -> float: ...

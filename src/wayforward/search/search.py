@@ -9,7 +9,7 @@ from wayforward.arrays import Bools, Floats, Ints, Keys
 from wayforward.models.decoder import Scores
 from wayforward.search.cache import QueryCache
 from wayforward.search.repair import play_within_rules
-from wayforward.world.keys import combine, hash_rows
+from wayforward.world.keys import combine, row_seeds
 from wayforward.world.state import Plans, RowBounds, State
 from wayforward.world.stops import either_way, unstopped_ends
 from wayforward.world.world import World
@@ -49,7 +49,7 @@ class Search:
         self.cache = cache
         self.before = before
         self.row_bounds = row_bounds or world.row_bounds(cache.table.values)
-        self.keys: Keys = combine(hash_rows(self.row_bounds.origin), seed)
+        self.keys: Keys = combine(row_seeds(world.schema, self.row_bounds.origin), seed)
         """The source of each row's randomness: the seed and its own values."""
         n_rows = len(cache.table)
         self.best = Record(Plans.empty(n_rows), np.full(n_rows, np.inf), *np.full((2, n_rows), np.nan))

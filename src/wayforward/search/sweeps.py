@@ -6,6 +6,7 @@ from wayforward.arrays import Floats, Ints
 from wayforward.search.profiles import Profiles, probe
 from wayforward.search.search import Search
 from wayforward.world.state import Plans
+from wayforward.world.world import World
 
 _RUNGS_IN_ALL = 128
 _RUNGS = (2, 32)
@@ -13,6 +14,18 @@ _RUNGS = (2, 32)
 _SPACING = 1.6
 _GOLDEN = 0.618
 _ERROR = 0.05
+
+
+class Sweeps:
+    """Measured profiles around each row's best plan, for a method that has learned no forecast."""
+
+    error, rounds = _ERROR, 3
+
+    def __init__(self, world: World) -> None:
+        self.n_values = max(2 * _RUNGS_IN_ALL, (2 * _RUNGS[0] + 2) * len(world.actionable))
+
+    def profiles(self, search: Search, rows: Ints) -> Profiles:
+        return sweep(search, rows, search.best.plans.take(rows), 0)
 
 
 def sweep(search: Search, rows: Ints, anchors: Plans, turn: int) -> Profiles:

@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from wayforward.arrays import Floats, Ints, Keys, rows_of
+from wayforward.tables.schema import Schema
 from wayforward.tables.table import Table
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -15,6 +16,9 @@ _NOISY_BITS = np.uint64(14)
 _HALF = np.uint64(1) << (_NOISY_BITS - np.uint64(1))
 # Up to this many increments, those bits are less than a thousandth of one.
 _MOST_INCREMENTS = 2.0**28
+_PARTS_OF_AN_INCREMENT = 10
+# Cells are often round numbers, so the edges between seeds must not be.
+_UNROUND = 0.381966
 
 
 def mix(keys: Keys) -> Keys:
@@ -54,6 +58,13 @@ def hash_rows(values: Floats) -> Keys:
     bits += _HALF
     bits >>= _NOISY_BITS
     return _hashed(bits)
+
+
+def row_seeds(schema: Schema, values: Floats) -> Keys:
+    """Blind to a small part of an increment, such as a file loses when it rounds a ratio."""
+    steps = np.array([feature.increment for feature in schema.features]) / _PARTS_OF_AN_INCREMENT
+    is_fine = np.array([not feature.whole for feature in schema.features])
+    return hash_rows(np.where(is_fine, np.floor(values / steps + _UNROUND), values))
 
 
 def hash_exactly(values: Floats) -> Keys:

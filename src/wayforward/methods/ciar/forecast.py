@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -24,6 +24,7 @@ class Forecast:
     value_grid: ValueGrid
     network: Dense
     error: float
+    rounds: ClassVar[int] = 1
 
     @property
     def n_values(self) -> int:

@@ -1,0 +1,143 @@
+"""The search on black boxes: `python -m benchmarks.searching`.
+
+Every model is wrapped in a function, so that nothing can read it. Only public names are used, so the script
+also runs on another release, for a comparison side by side.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import train_test_split
+
+import wayforward as wf
+from benchmarks import optimum, reference
+from benchmarks.tables import markdown
+
+_THOROUGH_ROWS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    model: Callable[[pd.DataFrame], Any]
+    target: Any
+    rules: wf.Rules
+    train: pd.DataFrame
+    rows: pd.DataFrame
+    graph: Any = None
+    least: pd.Series | None = None
+    """The optimum of some of the rows."""
+
+
+def adult(name: str, *, labels_only: bool = False) -> Task:
+    split = reference.load_task()
+    model = reference.train_model(name, split)
+    rows = reference.rejected_rows(model, split)
+    least = optimum.optimum(name, model, rows, split.X_train)
+    if labels_only:
+        black_box, target = (lambda table: model.predict(table)), reference.TARGET
+    else:
+        black_box, target = (lambda table: model.predict_proba(table)), 1
+    return Task(black_box, target, reference.rules(), split.X_train, rows[:1000], least=least)
+
+
+def hard() -> Task:
+    """Taiwan default with deep trees and fourteen columns that move."""
+    from lightgbm import LGBMClassifier
+
+    data = wf.datasets.load_taiwan()
+    table = data.X.astype(dict.fromkeys(("sex", "education", "marital_status"), "category"))
+    train, test, labels, _ = train_test_split(table, data.y, test_size=0.2, random_state=0)
+    options = {"n_estimators": 400, "max_depth": 6, "num_leaves": 63, "learning_rate": 0.05}
+    model = LGBMClassifier(**options, random_state=0, verbose=-1, n_jobs=1).fit(train, labels)
+    rising = [name for name in table if name.startswith("payment_")]
+    falling = [name for name in table if name.startswith("bill_")]
+    falling += ["repayment_status_sep", "repayment_status_aug"]
+    rules = wf.Rules(
+        immutable=list(table.columns.drop(rising + falling)),
+        increase_only=rising,
+        decrease_only=falling,
+        ranges={name: (0, int(train[name].max())) for name in falling},
+        increments=dict.fromkeys(rising + falling, 1),
+        max_actions=4,
+    )
+    column = list(model.classes_).index(data.target)
+    rows = test[model.predict(test) != data.target]
+    return Task(lambda rows: model.predict_proba(rows), column, rules, train, rows)
+
+
+def order() -> Task:
+    """A chain with narrow bands, of which the model reads only the end.
+
+    Each link is cheaper than the one before but can move only a little from what its cause suggests, so
+    the cheapest plan takes its steps from the first link to the last.
+    """
+    rng, names = np.random.default_rng(0), ["course", "grade", "post", "pay"]
+    links = np.cumsum(rng.normal(0, [[3], [1], [1], [1]], (4, 4000)), axis=0).round(1)
+    table, edges = pd.DataFrame(links.T, columns=names), list(pairwise(names))
+    known = {effect: {"intercept": 0, "coefficients": {cause: 1}, "sd": 1} for cause, effect in edges}
+    rules = wf.Rules(immutable=[], band=1.0, costs=dict(zip(names, (8, 4, 2, 1), strict=True)))
+    rows = table[3000:].query("-3 < pay < 1")
+    graph = wf.CausalModel(edges, equations=known)
+    return Task(lambda rows: rows["pay"], wf.AtLeast(5), rules, table[:3000], rows, graph)
+
+
+TASKS: dict[str, Callable[[], Task]] = {
+    "mlp": lambda: adult("mlp"),
+    "trees": lambda: adult("trees"),
+    "labels": lambda: adult("trees", labels_only=True),
+    "hard": hard,
+    "order": order,
+}
+
+
+def measure(task: Task, method: str, seed: int, efforts: list[str]) -> list[dict[str, Any]]:
+    options = {"rules": task.rules, "graph": task.graph, "method": method, "random_state": seed}
+    explainer = wf.Explainer(task.model, target=task.target, verbose=False, **options)
+    started = time.process_time()
+    explainer.fit(task.train)
+    fitting, lines = time.process_time() - started, []
+    for effort in efforts:
+        rows, started = task.rows[: _THOROUGH_ROWS if effort == "thorough" else None], time.process_time()
+        summary = explainer.explain(rows, effort=effort).summary
+        seconds, first = time.process_time() - started, summary["cost"][:_THOROUGH_ROWS].dropna()
+        lines.append(
+            {
+                "effort": effort,
+                "found %": 100 * (summary["status"] == "found").mean(),
+                "cost": first.mean(),
+                "cost / optimum": np.nan
+                if task.least is None
+                else first.sum() / task.least[first.index].sum(),
+                "queries": summary["queries"][summary["status"] == "found"].mean(),
+                "ms a row": 1000 * seconds / len(rows),
+                "fit s": fitting,
+            }
+        )
+    return lines
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
+    parser.add_argument("--methods", nargs="+", default=["search", "ciar"])
+    parser.add_argument("--efforts", nargs="+", default=["fast", "balanced", "thorough"])
+    parser.add_argument("--seeds", type=int, default=1)
+    options = parser.parse_args()
+    lines = []
+    for name in options.tasks:
+        task = TASKS[name]()
+        for method in options.methods:
+            for seed in range(options.seeds):
+                measured = measure(task, method, seed, options.efforts)
+                lines += [{"task": name, "method": method, **line} for line in measured]
+    print(markdown(pd.DataFrame(lines), ["task", "method", "effort"]))
+
+
+if __name__ == "__main__":
+    main()

@@ -104,7 +104,7 @@ def test_cells_that_fitting_never_saw(file):
         ("a,b\n1,2\n3\n", "a.csv", "Line 3 has 1 cell, not 2"),
         ('a,b\n1,"2\n3,4\n', "a.csv", "line 2: a quotation mark opens here and is not closed"),
         ("a,a\n1,2\n", "a.csv", "more than one column called 'a'"),
-        (b"a\n\xc3\xa9\n\xe9\n", "a.csv", "line 3 is in another encoding.*--encoding"),
+        (b"a\n\x81\xe9\n", "a.csv", "not a text file in a usual encoding.*--encoding"),
         ("a,b\n1,2\n", "a.parquet", "not a Parquet file"),
     ],
 )

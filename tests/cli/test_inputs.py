@@ -115,6 +115,6 @@ def test_a_graphs_names_cannot_run_as_formulas():
 
 
 def test_a_graphs_error_offers_no_flag():
-    Path("edges.csv").write_bytes("cause,effect\né,a\n".encode() + b"\xe9,b\n")
-    with pytest.raises(wf.GraphError, match=r"line 3 is in another encoding\. Save it as CSV in UTF-8"):
+    Path("edges.csv").write_bytes("cause,effect\nüber,a\n".encode("cp850"))
+    with pytest.raises(wf.GraphError, match=r"in a usual encoding\. Save it as CSV in UTF-8"):
         read_graph(Path("edges.csv"))

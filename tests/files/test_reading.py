@@ -51,7 +51,7 @@ SAVED = {
     "ruled": "=" * 30 + "\n" + CSV.replace("\n", "\n" + "-" * 30 + "\n"),
     "markdown": CSV.replace("\n", "\n:--,--:,---,---\n", 1).replace(",", " | "),
     "trailing separator": CSV.replace("\n", ",\n"),
-    **{name: CSV.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")},
+    **{name: CSV.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32", "cp1252")},
 }
 
 
@@ -170,9 +170,11 @@ def test_explaining_restores_the_fitted_spelling(file):
     assert rows.fillna(-1).to_numpy().tolist() == [["007", -1, -1, "St. John's"], ["010", 1, 2, "Zürich"]]
 
 
-def test_the_fitted_levels_settle_the_encoding(file):
+@pytest.mark.parametrize("encoding", ["cp1250", "utf-16-be"])
+def test_the_flag_names_any_other_encoding(file, encoding):
     table = pd.DataFrame({"city": ["Łódź", "Kraków"], "n": [1, 2]})
-    rows, _ = explained(file(table.to_csv(index=False).encode("cp1250")), infer_schema(table, wf.Rules()))
+    path = file(table.to_csv(index=False).encode(encoding))
+    rows, _ = explained(path, infer_schema(table, wf.Rules()), encoding=encoding)
     assert rows["city"].tolist() == ["Łódź", "Kraków"]
 
 

@@ -24,7 +24,7 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]*', re.IGNORECASE)
 
 
 def open_delimited(stored: Path, path: Path, given: Format, expected: Vocabulary) -> Source:
-    lines = lines_of(stored, path, given.encoding, expected)
+    lines = lines_of(stored, path, given.encoding)
     head = list(islice((line for line in lines() if line.strip()), HEAD_ROWS))
     hint = _EXCEL_HINT.fullmatch(head[0]) if head else None
     separator = given.separator or (hint[1] if hint else _find_separator(head, given, expected))

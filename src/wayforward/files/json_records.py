@@ -15,7 +15,7 @@ from wayforward.tables.spelling import Spellings, trimmed
 
 
 def open_json(stored: Path, path: Path, given: Format, expected: Vocabulary) -> Source:
-    lines = lines_of(stored, path, given.encoding, expected)
+    lines = lines_of(stored, path, given.encoding)
     known = Spellings(expected.names, names=True)
     name_of: dict[str, str] = {}
     for _, record in _records(lines, path):

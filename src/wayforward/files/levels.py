@@ -9,7 +9,7 @@ import pandas as pd
 
 from wayforward.arrays import Bools
 from wayforward.errors import DataError, listing, quoted, warn
-from wayforward.files.fitted import free_text, mapped
+from wayforward.files.decoder import free_text, mapped
 from wayforward.files.missing import is_missing, may_be_missing
 from wayforward.files.numbers import as_strings, matching, read_scalars, unread
 from wayforward.files.probing import MISSING_TO_PANDAS, Probe, Readings, Scorer

@@ -7,14 +7,13 @@ import pandas as pd
 
 from wayforward.errors import DataError, listing, quoted, warn
 from wayforward.files.decimals import DecimalMarks
-from wayforward.files.fitted import mapped
+from wayforward.files.decoder import numbers_and_codes
 from wayforward.files.levels import has_leading_zeros, remembered_levels, with_levels
 from wayforward.files.missing import is_missing, may_be_missing
-from wayforward.files.numbers import looks_like_number, read_scalars, unread
+from wayforward.files.numbers import looks_like_number, unread
 from wayforward.files.probing import Scorer
 from wayforward.files.source import Chunk, Source
 from wayforward.tables.inference import Declarations
-from wayforward.tables.spelling import Spellings
 
 _FEW = 0.05
 """The share of faulty rows that fitting can do without."""
@@ -80,12 +79,10 @@ def _numeric_columns(source: Source, cells: pd.DataFrame, declared: Declarations
     names = [name for name in cells if _mostly_numbers(name, cells[name], source, declared)]
     for name in names:
         marks.observe(name, cells[name])
-    columns = {name: read_scalars(cells[name], marks.mark(name), truths=True) for name in names}
-    for name, values in columns.items():
-        if codes := _special(name, declared):
-            found = mapped(cells[name].map(str), Spellings(codes).find)
-            columns[name] = values.astype(object).mask(found.notna(), found.astype(object))
-    return columns
+    return {
+        name: numbers_and_codes(cells[name], marks.mark(name), _special(name, declared), truths=True)
+        for name in names
+    }
 
 
 def _mostly_numbers(name: str, cells: pd.Series, source: Source, declared: Declarations) -> bool:

@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from wayforward.errors import DataError, listing, quoted
-from wayforward.files.fitted import LevelReader, levels_of, moment_reader
-from wayforward.tables.cells import LevelFinder
+from wayforward.files.decoder import CellDecoder
 from wayforward.tables.columns import training_dtype
 from wayforward.tables.packing import unpacked
-from wayforward.tables.schema import Column, Feature, Kind, Schema
+from wayforward.tables.schema import Column, Feature, Schema
 from wayforward.tables.spelling import Spellings
 from wayforward.tables.table import Table
 
@@ -26,7 +25,7 @@ class RowReader:
         self._schema = schema
         features = {index: feature for feature in schema.features for index in feature.columns}
         self._readers = {
-            str(column.name): _CellReader(features[index], column)
+            str(column.name): _JsonCell(features[index], column)
             for index, column in enumerate(schema.columns)
         }
 
@@ -54,10 +53,6 @@ class RowReader:
         )
 
 
-def holds_dates(feature: Feature, column: Column) -> bool:
-    return feature.kind is Kind.OPAQUE and training_dtype(column).kind == "M"
-
-
 def respelled_changes(schema: Schema, changes: Mapping[str, Any]) -> dict[str, Any]:
     """With each level as it was fitted."""
     levels = {
@@ -71,45 +66,26 @@ def respelled_changes(schema: Schema, changes: Mapping[str, Any]) -> dict[str, A
     }
 
 
-class _CellReader:
+class _JsonCell:
+    """The decoder, behind checks for what JSON can hold and a table cannot."""
+
     def __init__(self, feature: Feature, column: Column) -> None:
-        self._name = quoted(column.name)
-        self._levels = levels_of(feature, column)
-        self._find, self._level = LevelFinder(self._levels), LevelReader(feature, column)
-        self._codes = Spellings(code for code in feature.special if isinstance(code, str))
-        self._refuses_truths = feature.refuses_truths
-        self._moment = moment_reader(training_dtype(column)) if holds_dates(feature, column) else None
+        self._name, self._refuses_truths = quoted(column.name), feature.refuses_truths
+        self._decode = CellDecoder(feature, column)
 
     def __call__(self, cell: Any) -> Any:
         if cell is None:
             return math.nan
-        self._check(cell)
-        if self._moment is not None:
-            if isinstance(moment := self._moment(cell), str):
-                raise DataError(f"{self._name} is {quoted(cell)}, not a date such as 2024-01-31.")
-            return moment
-        if self._levels and (code := self._find(cell)) >= 0:
-            return self._levels[code]  # In one column, pandas would take true and 1 for the same cell.
-        if self._levels and (isinstance(cell, str) or self._level.is_text):
-            return self._as_level(cell)
-        if isinstance(cell, str):
-            return self._codes.respelled(cell)
-        return float(cell) if isinstance(cell, int) and not -(2**63) <= cell < 2**64 else cell
+        value = self._checked(self._decode(self._checked(cell)))
+        return float(value) if isinstance(value, int) and not -(2**63) <= value < 2**64 else value
 
-    def _as_level(self, cell: Any) -> Any:
-        level = self._level(cell)
-        if isinstance(level, str) and (reason := self._level.fault(level)):
-            raise DataError(f"{self._name} is {quoted(cell)}, {reason}.")
-        self._check(level)
-        return level
-
-    def _check(self, cell: Any) -> None:
+    def _checked(self, cell: Any) -> Any:
         if isinstance(cell, list | dict):
             raise DataError(f"{self._name} is a list or an object, not a single value.")
         if isinstance(cell, bool) and self._refuses_truths:
             raise DataError(f"{self._name} is {quoted(cell)}, not a number.")
-        if isinstance(cell, str):
-            if "\0" in cell:  # pandas compares text only up to there.
-                raise DataError(f"{self._name} holds a NUL character.")
-        elif abs(cell) > sys.float_info.max:
+        if isinstance(cell, str) and "\0" in cell:  # pandas compares text only up to there.
+            raise DataError(f"{self._name} holds a NUL character.")
+        if isinstance(cell, int | float) and abs(cell) > sys.float_info.max:
             raise DataError(f"{self._name} is too large a number.")
+        return cell

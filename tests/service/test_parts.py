@@ -144,11 +144,14 @@ def test_the_gate_itself_turns_rows_away_from_a_full_queue(method, path, token, 
         ({"town": "st. john’s "}, ["St. John's", "007", 1]),
         ({"town": " Oslo"}, ["Oslo", "007", 1]),
         ({"debt": "Refused"}, ["Bath", "007", "refused"]),
+        ({"debt": "$1,200.50"}, ["Bath", "007", 1200.5]),
+        ({"debt": "1,200"}, "'debt' is '1,200', which could be 1200 or 1.2."),
+        ({"debt": "1e999"}, "'debt' is too large a number."),
         ({"town": "bath"}, "'town' is 'bath', which could stand for 'BATH', 'Bath'."),
         ({"code": 7}, "'code' is 7, which could stand for '007'."),
     ],
 )
-def test_a_request_spells_levels_as_a_file_does(cell, read):
+def test_a_request_spells_cells_as_a_file_does(cell, read):
     table = pd.DataFrame({"town": ["Bath", "BATH", "St. John's"], "code": "007", "debt": [1, 2, "refused"]})
     reader = RowReader(infer_schema(table, wf.Rules(special={"debt": ["refused"]})))
     assert reader.read({"town": "Bath", "code": "007", "debt": 1} | cell) == read
@@ -204,6 +207,19 @@ def test_with_no_token_only_loopback_names_are_answered(explainer, reader, host,
     assert asyncio.run(status("/openapi.json", "a")) == 200
     assert asyncio.run(status("/openapi.json", any_host=True)) == 200
     assert asyncio.run(status("/healthz")) == 200
+
+
+@pytest.mark.parametrize(
+    ("token", "any_host", "statuses"), [(None, False, {"403"}), ("a", False, {"401"}), (None, True, set())]
+)
+def test_the_description_says_how_a_caller_is_refused(explainer, reader, token, any_host, statuses):
+    desk = intake.Intake(reader, Batcher(reader, Capacity()), Capacity())
+    paths = build_app(explainer, desk, Capacity(), token, any_host=any_host).openapi()["paths"]
+    for path, methods in paths.items():
+        (route,) = methods.values()
+        guarded = path != "/healthz"
+        assert route["responses"].keys() & {"401", "403"} == (statuses if guarded else set())
+        assert route.get("security") == ([{"token": []}] if guarded and token else None)
 
 
 @pytest.mark.parametrize(("flags", "any_host"), [([], False), (["--allow-no-token"], True)])

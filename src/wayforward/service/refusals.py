@@ -4,10 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fastapi.responses import JSONResponse
+from pydantic import BaseModel
 
 from wayforward.errors import WayforwardError
 
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}, 429: {"Retry-After": "1"}}
+
+
+class Refusal(BaseModel):
+    detail: str
+    field: str | None
 
 
 class RefusalError(Exception):
@@ -16,7 +22,7 @@ class RefusalError(Exception):
         self.status, self.detail, self.field = status, detail, field
 
     def response(self) -> JSONResponse:
-        body = {"detail": self.detail, "field": self.field}
+        body = Refusal(detail=self.detail, field=self.field).model_dump()
         return JSONResponse(body, self.status, _HEADERS.get(self.status))
 
 

@@ -1,21 +1,37 @@
 """The routes."""
 
 from functools import partial
+from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 
 from wayforward._version import __version__
 from wayforward.explainer import Explainer
-from wayforward.service import openapi
-from wayforward.service.bodies import ExplainBody, SimulateBody
+from wayforward.service.bodies import Body, ExplainBody, SimulateBody
 from wayforward.service.capacity import Capacity
 from wayforward.service.description import describe
 from wayforward.service.gate import HEALTH, Gate
 from wayforward.service.intake import Intake
 from wayforward.service.questions import explaining, simulating
-from wayforward.service.refusals import RefusalError
+from wayforward.service.refusals import Refusal, RefusalError
+from wayforward.service.shapes import Explanations, Simulations, body_schemas
+
+_REFUSALS = {
+    400: "The body is not JSON.",
+    401: "The token is missing or wrong.",
+    403: "There is no token, and Host is not a loopback name.",
+    408: "The body came too slowly.",
+    413: "The body is too large.",
+    415: "The content type is not application/json.",
+    422: "A field is wrong, or the request has too many rows or too much work.",
+    429: "The queue is full.",
+    500: "The model is down or its answer cannot be read, or the service failed. The request may be sound.",
+}
+_SCHEMAS = "#/components/schemas/{model}"
 
 
 def build_app(
@@ -32,19 +48,34 @@ def build_app(
         generate_unique_id_function=lambda route: route.name,
     )
     description = to_json(describe(explainer._fitted, capacity), inf_nan_mode="null")
+    # The gate checks callers. These only put that in the description.
+    guarded: dict[str, Any] = {"responses": _refusals() if any_host else _refusals(403)}
+    if token is not None:
+        bearer = HTTPBearer(scheme_name="token", auto_error=False)
+        guarded = {"responses": _refusals(401), "dependencies": [Depends(bearer)]}
 
-    @app.post("/v1/explain", openapi_extra=openapi.operation(ExplainBody, "Explanation"))
+    def taking(body: type[Body], answer: type[BaseModel]) -> dict[str, Any]:
+        """The intake reads the body, since FastAPI would take all of it before any limit applied."""
+        content = {"application/json": {"schema": {"$ref": _SCHEMAS.format(model=body.__name__)}}}
+        return guarded | {
+            "response_model": answer,
+            "response_description": "One result a row, in order.",
+            "responses": guarded["responses"] | _refusals(400, 408, 413, 415, 422, 429, 500),
+            "openapi_extra": {"requestBody": {"required": True, "content": content}},
+        }
+
+    @app.post("/v1/explain", **taking(ExplainBody, Explanations))
     async def explain(request: Request) -> Response:
         """A verified plan for each row, or the reason why it has none."""
         return await intake.respond(request, ExplainBody, partial(explaining, explainer))
 
-    @app.post("/v1/simulate", openapi_extra=openapi.operation(SimulateBody, "Simulation"))
+    @app.post("/v1/simulate", **taking(SimulateBody, Simulations))
     async def simulate(request: Request) -> Response:
         """Each row after the changes and their effects, with the model's answer and any broken rule."""
         return await intake.respond(request, SimulateBody, partial(simulating, explainer))
 
     @app.head("/v1/schema", include_in_schema=False)
-    @app.get("/v1/schema")
+    @app.get("/v1/schema", **guarded)
     async def schema() -> Response:
         """The fitted columns, features, goal and rules, and this service's limits."""
         return Response(description, media_type="application/json")
@@ -56,11 +87,15 @@ def build_app(
         return Response(b'{"status":"ok"}', media_type="application/json")
 
     document = app.openapi()
-    openapi.complete(document, explainer._fitted.world.schema, capacity, has_token=token is not None)
+    document["components"]["schemas"] |= body_schemas(explainer._fitted.world.schema, capacity, _SCHEMAS)
     app.openapi = lambda: document  # type: ignore[method-assign]
     paths = {*document["paths"], str(app.openapi_url)}
     app.add_middleware(Gate, token=token, paths=paths, is_full=intake.is_full, any_host=any_host)
     return app
+
+
+def _refusals(*statuses: int) -> dict[int, dict[str, Any]]:
+    return {status: {"model": Refusal, "description": _REFUSALS[status]} for status in statuses}
 
 
 async def _no_such_route(request: Request, error: HTTPException) -> Response:

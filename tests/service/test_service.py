@@ -213,7 +213,7 @@ def test_the_schema_and_the_description_have_the_real_columns(service):
     assert (
         set(cells["job"]["enum"]) == {*features["job"]["levels"], None} == {"clerk", "nurse", "pilot", None}
     )
-    assert cells["years.here"]["type"] == ["integer", "null"]
+    assert cells["years.here"]["anyOf"] == [{"type": "integer"}, {"type": "null"}]
     assert features["income"]["actionable"] and not features["branch"]["actionable"]
     assert schema["limits"]["max_rows"] == 40
 
@@ -238,7 +238,8 @@ def test_requests_that_arrive_together_share_model_calls(service):
     ids=["wider dtypes", "unreadable", "a failing model"],
 )
 def test_odd_cells_change_nothing_for_other_requests(service, cells):
-    requests = [{"rows": [REJECTED | odd]} for odd in cells]
+    # With a sound row each, since a request with none is answered without joining the queue.
+    requests = [{"rows": [REJECTED | odd, REJECTED]} for odd in cells]
     requests += [{"rows": ROWS[:3]}, {"rows": ROWS[3:5]}, {"rows": [REJECTED], "effort": "fast"}]
     requests += [{"rows": [row], "route": "simulate", "changes": {"income": 9}} for row in ROWS[:2]]
     alone = [service.post(**request).json() for request in requests]
@@ -268,16 +269,20 @@ def test_callers_that_hang_up_leave_the_queue_and_cost_no_model_call(service):
     assert service.model_calls - before == 2 * calls
 
 
-@pytest.mark.parametrize(
-    "headers",
-    [{"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c"}, {"Content-Length": "12".zfill(5000)}],
-    ids=["an offer of HTTP/2", "a padded length"],
-)
-def test_unusual_headers_do_not_cost_the_body(service, headers):
+def test_an_offer_of_http2_does_not_cost_the_body(service):
+    headers = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c"}
     with closing(HTTPConnection(service.url.removeprefix("http://"), timeout=90)) as connection:
         for _ in range(2):
             connection.request("POST", "/v1/explain", b'{"rows": []}', service.headers | JSON | headers)
             assert json.load(connection.getresponse()) == {"results": []}
+    assert "upgrade" not in service.log
+
+
+def test_a_length_of_thousands_of_digits_is_refused(service):
+    with closing(HTTPConnection(service.url.removeprefix("http://"), timeout=90)) as connection:
+        headers = service.headers | JSON | {"Content-Length": "12".zfill(5000)}
+        connection.request("POST", "/v1/explain", b'{"rows": []}', headers)
+        assert connection.getresponse().status == 400
 
 
 def test_headers_that_never_end_are_refused(service):

@@ -44,7 +44,7 @@ def serve(
     With WAYFORWARD_TOKEN set, every route but /healthz needs it as a bearer token.
     """
     token = required_token(host, allow_no_token=allow_no_token)
-    if not all(map(find_spec, ("fastapi", "uvicorn", "httptools"))):
+    if not all(map(find_spec, ("fastapi", "uvicorn"))):
         raise WayforwardError("Serving needs more packages. Run: pip install fastapi 'uvicorn[standard]'")
 
     from wayforward.explainer import load

@@ -45,7 +45,7 @@ class Intake:
     async def _body(self, request: Request) -> bytes:
         most = self._capacity.max_body_bytes
         too_large = RefusalError(413, f"The body may have at most {most:,} bytes.", "body")
-        if float(request.headers.get("content-length", 0)) > most:  # int refuses a long run of digits.
+        if int(request.headers.get("content-length", 0)) > most:
             raise too_large
         # A web page can post any other type to a port on its visitor's machine.
         if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":

@@ -12,7 +12,6 @@ from wayforward.errors import WayforwardError, quoted
 from wayforward.explainer import Explainer
 from wayforward.service.batching import Batcher
 from wayforward.service.capacity import Capacity
-from wayforward.service.connection import Connection
 from wayforward.service.intake import Intake
 from wayforward.service.logs import keeping_log, log
 from wayforward.service.routes import build_app
@@ -24,6 +23,7 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGHUP") if
 _SWITCH_SECONDS = 0.0005
 # Longer than the usual 60 s of a proxy, which answers 502 if it reuses a connection just as it closes.
 _IDLE_SECONDS = 75
+_MOST_HEADER_BYTES = 65_536
 
 
 def run(
@@ -42,9 +42,11 @@ def run(
     # uvicorn's access log would show whatever a caller put in the path or the query.
     config = uvicorn.Config(
         app,
-        http=Connection,
+        # httptools would keep headers of any length, and drop the body of a request that offers HTTP/2.
+        http="h11",
+        h11_max_incomplete_event_size=_MOST_HEADER_BYTES,
         access_log=False,
-        log_level="warning",
+        log_level="error",  # It would warn of each offer of HTTP/2, which Java's client makes by default.
         lifespan="off",
         ws="none",
         timeout_keep_alive=_IDLE_SECONDS,

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from wayforward.errors import DataError, ModelError, quoted, suggestion
 from wayforward.explainer import Explainer
-from wayforward.files.fitted import mapped, moment_reader, zone_of
+from wayforward.files.decoder import mapped, moment_reader, zone_of
 from wayforward.models.failures import described
 from wayforward.pipeline.request import PROOF_LIMIT
 from wayforward.render.records import RECORD, id_name_in_records, records

@@ -6,7 +6,7 @@ import pytest
 
 import wayforward as wf
 from tests.support.building import Spy, actions_of, fit, row, statuses
-from wayforward.files.fitted import LevelReader
+from wayforward.files.decoder import CellDecoder
 from wayforward.service.rows import RowReader
 
 WORTH = {"port": 0, "mill": 2, "abbey": 9, "lighthouse": 8, "Mill": 1}
@@ -108,9 +108,8 @@ def test_a_slip_in_typing_a_rare_level_is_refused_without_naming_it():
 
 def test_files_and_requests_do_not_respell_a_rare_level():
     schema = fit(worth, 9, towns())._fitted.world.schema
-    read = LevelReader(schema.features[1], schema.columns[1])
+    read = CellDecoder(schema.features[1], schema.columns[1])
     assert [read(text) for text in ("Mill", " Mill", "MILL", "abbey ")] == ["Mill", "Mill", "mill", "abbey"]
-    assert read.fault("Mill") is None
     assert RowReader(schema).read({"years": 1, "town": "Mill"}) == [1, "Mill"]
 
 

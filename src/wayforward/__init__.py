@@ -10,6 +10,7 @@ from wayforward._version import __version__
 
 if TYPE_CHECKING:
     from wayforward import datasets
+    from wayforward.auditing import Audit, audit
     from wayforward.causal.model import CausalModel
     from wayforward.discovery.discover import discover_graph
     from wayforward.errors import (
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
         WayforwardError,
         WayforwardWarning,
     )
-    from wayforward.evaluation.audits import Audit, audit
     from wayforward.evaluation.scoring import evaluate
     from wayforward.explainer import Explainer, load
     from wayforward.methods.ciar.method import CIAR
@@ -36,7 +36,7 @@ _HOMES = {
     "AtLeast": "models.target",
     "AtMost": "models.target",
     "Attempt": "result",
-    "Audit": "evaluation.audits",
+    "Audit": "auditing",
     "CIAR": "methods.ciar.method",
     "CausalModel": "causal.model",
     "DataError": "errors",
@@ -52,7 +52,7 @@ _HOMES = {
     "Simulation": "simulation",
     "WayforwardError": "errors",
     "WayforwardWarning": "errors",
-    "audit": "evaluation.audits",
+    "audit": "auditing",
     "discover_graph": "discovery.discover",
     "evaluate": "evaluation.scoring",
     "load": "explainer",

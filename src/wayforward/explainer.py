@@ -20,22 +20,17 @@ from wayforward.pipeline.alternatives import with_alternatives
 from wayforward.pipeline.explain import solve
 from wayforward.pipeline.fit import Fitted, prepare, train
 from wayforward.pipeline.recheck import recheck
+from wayforward.pipeline.recording import join, record_chunk, wording_for
 from wayforward.pipeline.request import PROOF_LIMIT, Request
 from wayforward.progress import progress_bar, say
 from wayforward.render.provenance import describe
-from wayforward.render.tables import join, tabulate, wording_for
-from wayforward.render.text import Wording
-from wayforward.result import Result
+from wayforward.result import Result, record_of
 from wayforward.rules.spec import Rules
-from wayforward.rules.tightening import tighten
 from wayforward.simulation import Simulation, simulate
-from wayforward.tables.frames import as_pandas, collected, container_of
+from wayforward.tables.frames import as_pandas, collected
 from wayforward.tables.table import Table
-from wayforward.world.world import World
 
 _CELLS_A_CHUNK = 80_000
-_INDEPENDENT = "No causal graph was given, so features were treated as independent."
-_LEARNED = "Features were moved together as they do in the data, which is not a claim about causes."
 
 
 class NotFittedError(WayforwardError, AttributeError):
@@ -175,8 +170,8 @@ class Explainer:
         request = Request(effort=effort, n_plans=n_plans, margin=margin, proof_limit=proof_limit)
         if n_plans > 1 and fitted.method.is_baseline:
             raise WayforwardError(f"The baseline {quoted(fitted.method.name)} makes one plan a row.")
-        world = self._world(rules)
-        wording = self._wording(margin, world)
+        world = fitted.world_under(_checked_rules(rules))
+        wording, origin = wording_for(fitted, world, margin), partial(describe, fitted, world.limits, request)
         size = _rows_a_chunk(len(world.schema.features), request)
         chunks = []
         for start in range(0, max(len(frame), 1), size):
@@ -184,11 +179,8 @@ class Explainer:
             outcome = solve(fitted.method, world, fitted.target_model, table, request, fitted.seed)
             if n_plans > 1:
                 outcome = with_alternatives(fitted.method, outcome, request, fitted.seed)
-            chunks.append(tabulate(outcome, wording, start))
-        tables = join(chunks)
-        ends, closest = (part.ends_like(given, world.schema) for part in (tables.found, tables.closest))
-        provenance = partial(describe, fitted, world.limits, request)
-        return Result(tables, wording, ends, closest, container_of(given), provenance)
+            chunks.append(record_chunk(outcome, start, wording, origin))
+        return Result(join(chunks, given, world.schema))
 
     def recheck(self, result: Result, new_model: Any) -> Any:
         """Which plans another model accepts, under this explainer's target.
@@ -198,10 +190,11 @@ class Explainer:
         fitted = self._fitted
         if not isinstance(result, Result):
             raise WayforwardError(f"recheck takes a result of explain, not a {type(result).__name__}.")
-        if (made_to := result._provenance.goal) != (goal := fitted.target_model.decoder.goal):
+        record = record_of(result)
+        if (made_to := record.provenance.goal) != (goal := fitted.target_model.decoder.goal):
             warn(f"These plans were made to {made_to}, but hold here only if they {goal}.")
-        table = Table(fitted.world.schema, as_pandas(result._ends, fitted.world.schema.column_names))
-        return result._in_kind(recheck(result._tables.steps, table, fitted.world, new_model, fitted.target))
+        table = Table(fitted.world.schema, as_pandas(record.found.ends, fitted.world.schema.column_names))
+        return result._in_kind(recheck(record.found.steps, table, fitted.world, new_model, fitted.target))
 
     def simulate(self, X: Any, changes: Mapping[Any, Any], *, rules: Rules | None = None) -> Simulation:
         """What would happen if these columns were set to these values, in the order given.
@@ -209,28 +202,9 @@ class Explainer:
         A change that breaks a rule is made all the same, and the rule is named. `X` and `rules` are as
         for `explain`.
         """
-        return simulate(self._world(rules), self._fitted.target_model, collected(X), changes)
-
-    def _world(self, rules: Rules | None) -> World:
         fitted = self._fitted
-        if (rules := _checked_rules(rules)) is None:
-            return fitted.world
-        limits = fitted.world.limits
-        tightened = tighten(limits, fitted.rules_in_force, rules)
-        return World(limits, fitted.world.mechanisms, tightened=tightened)
-
-    def _wording(self, margin: float = 0.0, world: World | None = None) -> Wording:
-        fitted = self._fitted
-        caveat = "" if fitted.causal_model is not None and fitted.causal_model.edges else _INDEPENDENT
-        target_model = fitted.target_model
-        wording = wording_for(
-            world or fitted.world, target_model.decoder.score_name, target_model.boundary, caveat
-        )
-        if fitted.method.joint:
-            wording.joint, wording.caveat = True, _LEARNED
-        if margin:
-            wording.aim = fitted.target_model.beyond(margin).boundary
-        return wording
+        world = fitted.world_under(_checked_rules(rules))
+        return simulate(world, fitted.target_model, wording_for(fitted, world), collected(X), changes)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write everything but the model to one file, which `load` opens."""
@@ -254,6 +228,11 @@ def load(path: str | os.PathLike[str], model: Any, *, graph: Any = None) -> Expl
     )
     explainer._fit = fitted
     return explainer
+
+
+def fitted_of(explainer: Explainer) -> Fitted:
+    """How the command line, the service and Spark read what was fitted. It is not public."""
+    return explainer._fitted
 
 
 def _rows_a_chunk(n_features: int, request: Request) -> int:

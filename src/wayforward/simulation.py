@@ -9,6 +9,7 @@ import pyarrow as pa
 from wayforward.models.decoder import Scores
 from wayforward.models.target_model import TargetModel
 from wayforward.pipeline.recheck import score_afresh
+from wayforward.records.record import Wording
 from wayforward.render.breaches import Breaches
 from wayforward.render.text import row_label
 from wayforward.tables.frames import as_pandas, container_of, in_kind, to_container
@@ -55,14 +56,16 @@ def _line(row: Any) -> str:
     return "\n  ".join([verdict, *(f"Against the rules: {rule}" for rule in row.broken), *row.notes])
 
 
-def simulate(world: World, target_model: TargetModel, given: Any, changes: object) -> Simulation:
+def simulate(
+    world: World, target_model: TargetModel, wording: Wording, given: Any, changes: object
+) -> Simulation:
     schema = world.schema
     wanted = encode_changes(schema, changes)
     table = Table(schema, as_pandas(given, schema.column_names))
     ends, unstopped, moves = try_changes(world, table.values, wanted)
     problems = dict(table.problems)
     ends[list(problems)] = unstopped[list(problems)] = table.values[list(problems)]
-    breaches = Breaches(world, table.values)
+    breaches = Breaches(world, table.values, wording)
     broken, notes = breaches.by_row(moves, ends), breaches.notes(moves, ends, unstopped, table)
     for row in problems:
         broken[row], notes[row] = [], []

@@ -9,11 +9,12 @@ import pandas as pd
 import pyarrow as pa
 
 from wayforward.errors import DataError, ModelError, quoted, suggestion
-from wayforward.explainer import Explainer
+from wayforward.explainer import Explainer, fitted_of
 from wayforward.files.decoder import mapped, moment_reader, zone_of
 from wayforward.models.failures import described
 from wayforward.pipeline.request import PROOF_LIMIT
 from wayforward.render.records import RECORD, id_name_in_records, records
+from wayforward.result import record_of
 from wayforward.rules.spec import Rules
 from wayforward.tables.columns import training_dtype
 from wayforward.tables.schema import Kind, Schema
@@ -58,7 +59,7 @@ def explain(
         "proof_limit": proof_limit,
     }
     _check(explainer, dataframe, id_column, asked)
-    inputs = _inputs(explainer._fitted.world.schema, dataframe)
+    inputs = _inputs(fitted_of(explainer).world.schema, dataframe)
     ids = _named(id_column)
     # Numbered, since Spark stumbles on a name with a dot, and the id may be a feature too.
     narrow = dataframe.select(ids.alias(_ID), *(sent.alias(f"c{at}") for at, (sent, _) in enumerate(inputs)))
@@ -153,7 +154,7 @@ def _explain_batches(
         columns = zip(explainer.feature_names_in_, batch.drop_columns(_ID).columns, restores, strict=True)
         rows = pd.DataFrame({name: restore(cells) for name, cells, restore in columns})
         result = explainer.explain(rows, **asked)
-        plans = records(result._tables, result._wording, id_name=_ID, ids=pa.nulls(len(rows)))
+        plans = records(record_of(result), id_name=_ID, ids=pa.nulls(len(rows)))
         table = pa.Table.from_batches([batch.select([_ID])])
         for name in RECORD.names:
             table = table.append_column(name, plans[name])

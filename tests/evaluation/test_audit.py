@@ -11,6 +11,7 @@ from tests.support.building import fit, uniform_table
 from tests.support.lending import PEOPLE, lender
 from tests.support.methods import Scripted
 from wayforward.evaluation.groups import GroupCounts
+from wayforward.result import record_of
 
 
 @cache
@@ -93,7 +94,7 @@ def test_labels_typed_differently_are_one_group_under_the_commonest():
     assert audit.no_way_out["group"].tolist()[:4] == ["North East"] * 4
     counts = GroupCounts()
     for label in ("south", "South", "South"):
-        counts.add(result.summary[:1], result.steps, [label], result._wording)
+        counts.add(result.summary[:1], result.steps, [label], record_of(result).wording)
     assert {name: group.statuses.total() for name, group in counts.largest_first.items()} == {"South": 3}
 
 

@@ -45,7 +45,10 @@ def test_they_come_from_toml_are_saved_and_yield_to_a_request(tmp_path):
     )
     with pytest.warns(match="answers differently"):
         other = wf.load(tmp_path / "x.wf", lambda frame: score(frame) + 1)
-    assert other.explain(PEOPLE)._provenance.fingerprint != explainer.explain(PEOPLE)._provenance.fingerprint
+    assert (
+        other.explain(PEOPLE)._record.provenance.fingerprint
+        != explainer.explain(PEOPLE)._record.provenance.fingerprint
+    )
 
 
 @pytest.mark.parametrize(
@@ -75,7 +78,7 @@ def test_the_rules_in_force_are_sentences():
     request = wf.Rules(
         max_actions=2, increase_only=["pay"], max_change={"pay": 3}, allowed={"job": ["clerk"]}
     )
-    assert explainer.explain(PEOPLE, rules=request)._provenance.rules == [
+    assert explainer.explain(PEOPLE, rules=request)._record.provenance.rules == [
         "A plan has at most 2 actions.",
         "A plan cannot change age.",
         "A plan cannot set debt directly.",

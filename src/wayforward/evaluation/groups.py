@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wayforward.errors import DataError
-from wayforward.render.text import Wording, direction
+from wayforward.records.record import Record, Wording
 from wayforward.tables.cells import level_text, round_significant
 from wayforward.tables.frames import as_pandas, container_of
 from wayforward.tables.spelling import folded, trimmed
@@ -74,7 +74,7 @@ class GroupCounts:
                 group.total_cost += cost
                 group.costs[short] += 1
         for step in steps[(steps["plan"] == 0) & (steps["kind"] == "action")].itertuples():
-            change = {1: "raise", -1: "lower", 0: f"to {step.after_level}"}[direction(step, wording)]
+            change = {1: "raise", -1: "lower", 0: f"to {step.after_level}"}[wording.direction(step)]
             self._groups[keys[labels[step.row]]].actions[step.feature, change] += 1
 
 
@@ -90,6 +90,11 @@ def group_labels(by: Any, n_rows: int, index: pd.Index | None = None) -> list[st
         )
     columns = [_texts(cells) for _, cells in frame.items()]
     return [", ".join(parts) for parts in zip(*columns, strict=True)]
+
+
+def labels_for(record: Record, by: Any) -> list[str]:
+    has_index = isinstance(record.found.ends, pd.DataFrame)
+    return group_labels(by, len(record.summary), record.summary.index if has_index else None)
 
 
 def group_names(by: Any) -> list[str]:

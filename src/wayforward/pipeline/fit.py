@@ -26,6 +26,7 @@ from wayforward.rules.defaults import describe, guess_changes, in_force, read_co
 from wayforward.rules.limits import Limits
 from wayforward.rules.rare_levels import with_rare_levels
 from wayforward.rules.spec import Rules
+from wayforward.rules.tightening import tighten
 from wayforward.tables.frames import as_pandas, container_of
 from wayforward.tables.schema import Schema
 from wayforward.tables.table import Table
@@ -53,6 +54,13 @@ class Fitted:
     @property
     def rules_in_force(self) -> Rules:
         return in_force(self.rules, self.guessed)
+
+    def world_under(self, rules: Rules | None) -> World:
+        """With the rules of one request on top of the fitted ones."""
+        if rules is None:
+            return self.world
+        tightened = tighten(self.world.limits, self.rules_in_force, rules)
+        return World(self.world.limits, self.world.mechanisms, tightened=tightened)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from wayforward.arrays import Bools, Floats
-from wayforward.render.notes import notes_on
+from wayforward.pipeline.notes import notes_on
+from wayforward.records.record import Wording
+from wayforward.render import messages
 from wayforward.render.rule_text import RuleText
 from wayforward.tables.schema import Kind
 from wayforward.tables.table import Table
@@ -21,9 +23,9 @@ Breach = tuple[str, Bools]
 class Breaches:
     """A rule is worded as the report lists it."""
 
-    def __init__(self, world: World, origin: Floats) -> None:
+    def __init__(self, world: World, origin: Floats, wording: Wording) -> None:
         self._world, self._limits, self._origin = world, world.limits, origin
-        self._text = RuleText(world.limits)
+        self._text, self._wording = RuleText(world.limits), wording
         free, far = np.ones(origin.shape[1], dtype=bool), np.full(origin.shape[1], np.inf)
         self._reach = replace(world.limits, may_rise=free, may_fall=free, low=-far, high=far).acceptable(
             origin
@@ -55,7 +57,7 @@ class Breaches:
             for row in np.flatnonzero(rows).tolist():
                 notes[row].append(f"The value of {self._text.name(at)} {why}, so it was left as it is.")
         for row, own in notes_on(self._world, self._as_one_step(ends, unstopped), table).items():
-            notes[row] += own
+            notes[row] += messages.sentences(own, self._wording)
         return notes
 
     def _as_one_step(self, ends: Floats, unstopped: Floats) -> Replay:

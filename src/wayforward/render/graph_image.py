@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from wayforward.networks.plots import BLUE, GREY, ORANGE
-from wayforward.render.provenance import Provenance
+from wayforward.records.record import Provenance
 
 _MOST_EDGES = 150
 _PIXELS_AN_INCH = 112

@@ -6,10 +6,11 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from wayforward.evaluation.audits import MEASURES, Audit, shown
+from wayforward.evaluation.audits import MEASURES, Comparison
 from wayforward.evaluation.intervals import FEWEST_ROWS
-from wayforward.render import text
-from wayforward.render.tables import Tables
+from wayforward.records.record import Record, Wording
+from wayforward.render import messages, text
+from wayforward.render.audits import findings, shown
 
 STATUS_NAMES = {
     "accepted": "Accepted",
@@ -57,22 +58,22 @@ class Entry:
     joint: bool
 
 
-def entry(tables: Tables, position: int, wording: text.Wording) -> Entry:
-    row = tables.summary.iloc[position]
+def entry(record: Record, position: int) -> Entry:
+    row, wording = record.summary.iloc[position], record.wording
     if row.status == "found":
-        steps = tables.found.steps_of(position)
+        steps = record.found.steps_of(position)
         verdict, passages = "", text.plan_passages(steps, row.score_before, wording)
     else:
-        steps, verdict = tables.closest.steps_of(position), text.verdict(row, wording)
+        steps, verdict = record.closest.steps_of(position), text.verdict(record, position, row)
         passages = [text.attempt_passage(steps, row.score_before, wording)] if steps else []
     costs = [sum(step.cost for step in plan) for plan in text.plans_among(steps)]
-    return Entry(row.status, verdict, passages, costs, tables.notes.get(position, []), wording.joint)
+    return Entry(row.status, verdict, passages, costs, messages.notes(record, position), wording.joint)
 
 
-def audit_section(audit: Audit) -> Any:
+def audit_section(audit: Comparison, wording: Wording) -> Any:
     commonest: dict[str, list[str]] = {name: [] for name in audit.groups.index}
     for action in audit.actions.groupby("group").head(_COMMONEST).itertuples():
-        name = audit._wording.name(action.feature)
+        name = wording.name(action.feature)
         request = f"change {name} {action.change}" if " " in action.change else f"{action.change} {name}"
         commonest[action.group].append(f"{_clipped(request)} ({action.share:.0%})")
-    return parts().audit(audit.groups.to_dict("index"), audit._findings(), commonest)
+    return parts().audit(audit.groups.to_dict("index"), findings(audit), commonest)

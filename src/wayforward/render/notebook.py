@@ -2,28 +2,28 @@
 
 from typing import Any
 
-from wayforward.evaluation.audits import Audit
+from wayforward.evaluation.audits import Comparison
+from wayforward.records.record import Record, Wording
 from wayforward.render import text
 from wayforward.render.markup import audit_section, entry, parts
-from wayforward.render.tables import Tables
 
 _SHOWN = 10
 
 
-def result_html(tables: Tables, wording: text.Wording) -> str:
-    first = tables.summary.index[:_SHOWN]
-    rows = [(text.row_label(label), entry(tables, position, wording)) for position, label in enumerate(first)]
-    overview = text.overview(tables.summary, wording).splitlines()
-    return _cell(parts().preview(overview, rows, len(tables.summary)))
+def result_html(record: Record) -> str:
+    first = record.summary.index[:_SHOWN]
+    rows = [(text.row_label(label), entry(record, position)) for position, label in enumerate(first)]
+    overview = text.overview(record).splitlines()
+    return _cell(parts().preview(overview, rows, len(record.summary)))
 
 
-def advice_html(tables: Tables, position: int, wording: text.Wording) -> str:
-    told = entry(tables, position, wording)
-    return _cell(parts().advice(told, "" if told.status in ("accepted", "invalid_input") else wording.caveat))
+def advice_html(record: Record, position: int) -> str:
+    told = entry(record, position)
+    return _cell(parts().advice(told, text.caveat_for(told.status, record.wording)))
 
 
-def audit_html(audit: Audit) -> str:
-    return _cell(audit_section(audit))
+def audit_html(audit: Comparison, wording: Wording) -> str:
+    return _cell(audit_section(audit, wording))
 
 
 def _cell(body: Any) -> str:

@@ -36,6 +36,15 @@ def with_unit(number: str, unit: str | None, *, in_full: bool = True) -> str:
     return f"{sign}{before}{digits}{after if in_full else after.split(' ')[0]}"
 
 
+def amount(value: float, increment: float, unit: str | None, *, in_full: bool = True) -> str:
+    """A feature's value, or a change in it, as a rule or a note states it."""
+    return with_unit(stated(value, grouped=increment >= 10), unit, in_full=in_full)
+
+
+def ranks(size: float) -> str:
+    return f"{size:g} {'level' if size == 1 else 'levels'}"
+
+
 def is_short(value: float) -> bool:
     """Whether a person could have written it, or only a computer."""
     return float(f"{value:.{_WRITTEN_DIGITS}g}") == value or float(f"{value:.3f}") == value

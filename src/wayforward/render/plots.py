@@ -10,8 +10,8 @@ import numpy as np
 
 from wayforward.errors import WayforwardError, quoted
 from wayforward.networks.plots import BLUE, GREY, INK, ORANGE, axes_for
-from wayforward.render import text
-from wayforward.render.tables import Tables
+from wayforward.records.record import Record, Wording
+from wayforward.render import messages, text
 
 _LINE_LENGTH = 56
 _INCHES_A_LINE = 0.2
@@ -30,11 +30,11 @@ class _Stage:
     score: float
 
 
-def plot_row(tables: Tables, position: int, plan: int, wording: text.Wording, ax: Any) -> Any:
-    row = tables.summary.iloc[position]
+def plot_row(record: Record, position: int, plan: int, ax: Any) -> Any:
+    row, wording = record.summary.iloc[position], record.wording
     if row["status"] == "invalid_input":
-        raise WayforwardError(f"There is no score to plot. {row['reason']}")
-    plans = text.plans_among(tables.found.steps_of(position)) or [tables.closest.steps_of(position)]
+        raise WayforwardError(f"There is no score to plot. {messages.reason(record, position)}")
+    plans = text.plans_among(record.found.steps_of(position)) or [record.closest.steps_of(position)]
     if plan not in range(len(plans)):
         raise WayforwardError(f"This row has no plan {quoted(plan)}: choose from 0 to {len(plans) - 1}.")
     steps = plans[int(plan)]
@@ -56,7 +56,7 @@ def _title(status: str, steps: Sequence[Any]) -> str:
     return "The closest attempt, which is not enough" if steps else "No plan"
 
 
-def _stages(steps: Sequence[Any], wording: text.Wording) -> list[_Stage]:
+def _stages(steps: Sequence[Any], wording: Wording) -> list[_Stage]:
     """Steps with no score of their own share a stage with the next."""
     stages, sentences = [], []
     for number, group in groupby(steps, key=lambda step: step.step):
@@ -85,7 +85,7 @@ def _stacked(stages: Sequence[_Stage]) -> tuple[list[float], list[float], float]
     return middles, ticks, line
 
 
-def _draw_scores(ax: Any, stages: Sequence[_Stage], middles: Sequence[float], wording: text.Wording) -> None:
+def _draw_scores(ax: Any, stages: Sequence[_Stage], middles: Sequence[float], wording: Wording) -> None:
     score, above = stages[0].score, middles[0]
     ax.plot([score], [above], "o", color=INK)
     for stage, middle in zip(stages, middles, strict=True):
@@ -93,7 +93,7 @@ def _draw_scores(ax: Any, stages: Sequence[_Stage], middles: Sequence[float], wo
         ax.barh(middle, stage.score - score, left=score, height=0.9, color=BLUE)
         side = -1 if stage.score < score else 1
         ax.annotate(
-            wording.reached(stage.score),
+            messages.reached(stage.score, wording),
             (stage.score, middle),
             xytext=(7 * side, 0),
             textcoords="offset points",
@@ -107,7 +107,7 @@ def _draw_scores(ax: Any, stages: Sequence[_Stage], middles: Sequence[float], wo
     ax.margins(x=0.18)
 
 
-def _draw_cutoffs(ax: Any, wording: text.Wording) -> None:
+def _draw_cutoffs(ax: Any, wording: Wording) -> None:
     lines = {name: at for name, at in (("cutoff", wording.boundary), ("aim", wording.aim)) if at is not None}
     for name, at in lines.items():
         ax.axvline(at, color=INK, linestyle="--" if name == "cutoff" else ":", linewidth=1, zorder=0)

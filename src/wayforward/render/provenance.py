@@ -1,43 +1,18 @@
-"""What produced a result, in a form that outlives the explainer."""
+"""A result's provenance, with its rules as sentences."""
 
 import hashlib
-from typing import TYPE_CHECKING, Literal
-
-from pydantic import BaseModel, Field
 
 from wayforward._version import __version__
 from wayforward.models.fingerprint import Fingerprint
+from wayforward.pipeline.fit import Fitted
 from wayforward.pipeline.request import Request
+from wayforward.records.record import Provenance, Role
 from wayforward.render.rule_text import RuleText
 from wayforward.rules.limits import Limits
 from wayforward.tables.rarity import public_labels
 
-if TYPE_CHECKING:
-    from wayforward.pipeline.fit import Fitted
 
-Role = Literal["actionable", "indirect", "immutable"]
-
-
-class Provenance(BaseModel):
-    version: str
-    seed: int
-    model: str
-    """The name of its class."""
-    fingerprint: str
-    method: str
-    goal: str
-    effort: str
-    n_plans: int
-    margin: float
-    rules: list[str]
-    edges: list[tuple[str, str]]
-    roles: dict[str, Role]
-    """Of the features in the graph."""
-    public: dict[str, list[str]] | None = Field(default=None, exclude=True)
-    """By column, the labels that a record may list though none of its rows has them. None once recorded."""
-
-
-def describe(fitted: "Fitted", limits: Limits, request: Request) -> Provenance:
+def describe(fitted: Fitted, limits: Limits, request: Request) -> Provenance:
     """`limits` include the request's own rules."""
     schema = limits.schema
     given = [] if fitted.causal_model is None else fitted.causal_model.edges

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from wayforward.render.tables import Tables
-from wayforward.render.text import Wording, plan_lines, plans_among
+from wayforward.records.record import Record
+from wayforward.render.messages import caveat, notes, worded_summary
+from wayforward.render.text import plan_lines, plans_among
 
 # Stated, not inferred, so that a chunk with no plan has the same types as any other.
 _SUMMARY = {
@@ -40,12 +41,12 @@ def id_name_in_records(name: str) -> str:
     return "id" if name.lower() in RECORD.names else name
 
 
-def records(tables: Tables, wording: Wording, *, id_name: str, ids: pa.Array) -> pa.Table:
+def records(record: Record, *, id_name: str, ids: pa.Array) -> pa.Table:
     """The id, the summary's columns, the plans in sentences, and its rows of `Result.steps`."""
     columns = {
-        **_arrays(tables.summary, _SUMMARY),
-        "plan": pa.array(_sentences(tables, wording), pa.string()),
-        "steps": _nested_steps(tables),
+        **_arrays(worded_summary(record), _SUMMARY),
+        "plan": pa.array(_sentences(record), pa.string()),
+        "steps": _nested_steps(record),
     }
     return pa.table({id_name_in_records(id_name): ids, **columns})
 
@@ -54,16 +55,16 @@ def _arrays(frame: pd.DataFrame, types: dict[str, pa.DataType]) -> dict[str, pa.
     return {name: pa.array(frame[name].tolist(), kind, from_pandas=True) for name, kind in types.items()}
 
 
-def _sentences(tables: Tables, wording: Wording) -> list[str | None]:
-    sentences: list[str | None] = [None] * len(tables.summary)
-    for row, steps in groupby(tables.steps.itertuples(), key=lambda step: step.row):
-        plans = [" ".join(map(str.strip, plan_lines(plan, wording))) for plan in plans_among(steps)]
-        parts = [" Or instead: ".join(plans), *tables.notes.get(row, ()), wording.caveat]
+def _sentences(record: Record) -> list[str | None]:
+    sentences: list[str | None] = [None] * len(record.summary)
+    for row, steps in groupby(record.found.steps.itertuples(), key=lambda step: step.row):
+        plans = [" ".join(map(str.strip, plan_lines(plan, record.wording))) for plan in plans_among(steps)]
+        parts = [" Or instead: ".join(plans), *notes(record, row), caveat(record.wording)]
         sentences[row] = " ".join(filter(None, parts))
     return sentences
 
 
-def _nested_steps(tables: Tables) -> pa.Array:
-    steps = pa.StructArray.from_arrays(list(_arrays(tables.steps, _STEP).values()), names=list(_STEP))
-    starts = tables.steps["row"].searchsorted(np.arange(len(tables.summary) + 1))
+def _nested_steps(record: Record) -> pa.Array:
+    steps = pa.StructArray.from_arrays(list(_arrays(record.found.steps, _STEP).values()), names=list(_STEP))
+    starts = record.found.steps["row"].searchsorted(np.arange(len(record.summary) + 1))
     return pa.ListArray.from_arrays(pa.array(starts, pa.int32()), steps)

@@ -24,6 +24,11 @@ def joined(parts: Iterable[str], word: str = "and") -> str:
     return f"{', '.join(first)} {word} {last}" if first else last
 
 
+def unpriced(names: Iterable[str]) -> str:
+    reason = "with one value in every training row, a change has no cost until the rule costs gives one"
+    return f"A plan cannot set {joined(names, 'or')}: {reason}."
+
+
 def _in_batches(positions: list[int]) -> list[list[int]]:
     """So that no column's rule is lost in "and 5 more"."""
     return [positions[start : start + _MOST_LISTED] for start in range(0, len(positions), _MOST_LISTED)]
@@ -45,8 +50,7 @@ class RuleText:
         feature = self._features[at]
         if feature.has_levels:
             return level_text(feature.levels[int(value)])
-        written = numbers.stated(value, grouped=feature.increment >= 10)
-        return numbers.with_unit(written, self._limits.units.get(feature.name), in_full=in_full)
+        return numbers.amount(value, feature.increment, self._limits.units.get(feature.name), in_full=in_full)
 
     def between(self, at: int, low: float, high: float) -> str:
         if not np.isfinite(low):
@@ -56,8 +60,7 @@ class RuleText:
         return f"between {self.value(at, low, in_full=False)} and {self.value(at, high)}"
 
     def _distance(self, at: int, size: float) -> str:
-        ranks = f"{size:g} {'level' if size == 1 else 'levels'}"
-        return ranks if self._features[at].has_levels else self.value(at, size)
+        return numbers.ranks(size) if self._features[at].has_levels else self.value(at, size)
 
     def frozen(self, positions: Iterable[int]) -> str:
         return f"A plan cannot change {self.names(positions, 'or')}."
@@ -66,8 +69,7 @@ class RuleText:
         return f"A plan cannot set {self.names(positions, 'or')} directly."
 
     def unpriced(self, positions: Iterable[int]) -> str:
-        reason = "with one value in every training row, a change has no cost until the rule costs gives one"
-        return f"A plan cannot set {self.names(positions, 'or')}: {reason}."
+        return unpriced(map(self.name, positions))
 
     def one_way(self, positions: Iterable[int], verb: str) -> str:
         return f"A plan cannot {verb} {self.names(positions, 'or')}."
@@ -105,13 +107,10 @@ class RuleText:
         ends = np.flatnonzero(self._limits.moves[at][start])
         return self.choices(at, ends[ends != start], start)
 
-    def implication(self, rule: Implication) -> str:
-        """A clause, with no capital and no full stop."""
-        when, then = (self.name(rule.when), rule.when_sign > 0), (self.name(rule.then), rule.then_sign > 0)
-        return implication_text(when, then, self._distance(rule.then, rule.per_unit) if rule.per_unit else "")
-
     def implies(self, rule: Implication) -> str:
-        return f"I{self.implication(rule)[1:]}."
+        when, then = (self.name(rule.when), rule.when_sign > 0), (self.name(rule.then), rule.then_sign > 0)
+        size = self._distance(rule.then, rule.per_unit) if rule.per_unit else ""
+        return f"I{implication_text(when, then, size)[1:]}."
 
     def formula(self, at: int) -> str:
         return f"The value of {self.name(at)} is worked out as {self._limits.formulas[at].text}."

@@ -6,40 +6,11 @@ from itertools import groupby
 from typing import Any
 
 import pandas as pd
-from pydantic import BaseModel
 
-from wayforward.render import numbers
+from wayforward.records.record import Record, Wording
+from wayforward.render import messages, numbers
 from wayforward.render.tally import Tally
 from wayforward.tables.cells import level_text
-
-
-class Wording(BaseModel):
-    """What the sentences need to know about the explainer."""
-
-    score_name: str
-    boundary: float | None
-    """The score at which the answer changes, where there is one."""
-    aim: float | None = None
-    """The score that plans had to reach, where a margin was asked for."""
-    increments: dict[str, float]
-    ordinals: dict[str, list[str]]
-    derived: list[str] = []
-    names: dict[str, str] = {}
-    units: dict[str, str] = {}
-    caveat: str = ""
-    joint: bool = False
-    """Whether a plan is one change of several features, and not steps in order."""
-
-    def score(self, value: float) -> str:
-        return numbers.score(value, self.boundary)
-
-    def reached(self, value: float) -> str:
-        """A score after a change, which must not seem to meet a margin that it misses, or the reverse."""
-        lines = [line for line in (self.boundary, self.aim) if line is not None]
-        return numbers.score(value, min(lines, key=lambda line: abs(line - value), default=None))
-
-    def name(self, feature: str) -> str:
-        return self.names.get(feature, feature)
 
 
 @dataclass(frozen=True)
@@ -67,13 +38,6 @@ def row_label(label: object) -> str:
     return written.removesuffix(" 00:00:00") if isinstance(label, pd.Timestamp) else written
 
 
-def direction(step: Any, wording: Wording) -> int:
-    if step.feature in wording.ordinals:
-        levels = wording.ordinals[step.feature]
-        return 1 if levels.index(step.after_level) > levels.index(step.before_level) else -1
-    return 0 if pd.isna(step.after) else 1 if step.after > step.before else -1
-
-
 def _span(step: Any, wording: Wording) -> str:
     if pd.isna(step.after):
         return "from {} to {}".format(
@@ -92,13 +56,13 @@ def _span(step: Any, wording: Wording) -> str:
 
 
 def _action(step: Any, wording: Wording) -> str:
-    verb = {1: "Raise", -1: "Lower", 0: "Change"}[direction(step, wording)]
-    because = f" (required: {step.because})" if step.because else ""
+    verb = {1: "Raise", -1: "Lower", 0: "Change"}[wording.direction(step)]
+    because = f" (required: {'; '.join(messages.sentences(step.because, wording))})" if step.because else ""
     return f"{verb} {wording.name(step.feature)} {_span(step, wording)}{because}."
 
 
 def _effect(step: Any, wording: Wording) -> str:
-    verb = {1: "rises", -1: "falls", 0: "changes"}[direction(step, wording)]
+    verb = {1: "rises", -1: "falls", 0: "changes"}[wording.direction(step)]
     return f"As a result, {wording.name(step.feature)} {verb} {_span(step, wording)}."
 
 
@@ -131,19 +95,23 @@ def plans_among(steps: Iterable[Any]) -> list[list[Any]]:
     return [list(plan) for _, plan in groupby(steps, key=lambda step: step.plan)]
 
 
-def verdict(row: Any, wording: Wording) -> str:
+def verdict(record: Record, position: int, row: Any) -> str:
     """For a row of the summary that has no plan."""
     if row.status == "invalid_input":
-        return f"This row could not be assessed. {row.reason}"
-    score = f"{wording.score_name} is {wording.score(row.score_before)}"
+        return f"This row could not be assessed. {messages.reason(record, position)}"
+    score = f"{record.wording.score_name} is {numbers.score(row.score_before, record.wording.boundary)}"
     if row.status == "accepted":
         return f"The answer is already yes: {score}. Nothing has to change."
-    return f"The answer is no: {score}. {row.reason}"
+    return f"The answer is no: {score}. {messages.reason(record, position)}"
+
+
+def caveat_for(status: str, wording: Wording) -> str:
+    return "" if status in ("accepted", "invalid_input") else messages.caveat(wording)
 
 
 def _climb(before: float, steps: Sequence[Any], wording: Wording) -> str:
-    after = wording.reached(steps[-1].score)
-    return f"That takes {wording.score_name} from {wording.score(before)} to {after}"
+    start, end = numbers.score(before, wording.boundary), messages.reached(steps[-1].score, wording)
+    return f"That takes {wording.score_name} from {start} to {end}"
 
 
 def plan_passages(steps: Iterable[Any], before: float, wording: Wording) -> list[Passage]:
@@ -169,27 +137,27 @@ def attempt_passage(steps: Sequence[Any], before: float, wording: Wording) -> Pa
     return Passage("This is not enough, but it comes closest:", plan_items(steps, wording), closing)
 
 
-def _written(passages: Iterable[Passage], notes: Sequence[str], wording: Wording) -> str:
-    lines = []
+def _written(passages: Iterable[Passage], record: Record, position: int) -> str:
+    lines, wording = [], record.wording
     for passage in passages:
         lines += [passage.opening, *(f"  {line}" for line in _lines(passage.items, wording)), passage.closing]
-    return "\n".join([*lines, *notes, *filter(None, [wording.caveat])])
+    return "\n".join([*lines, *messages.notes(record, position), *filter(None, [messages.caveat(wording)])])
 
 
-def advice(row: Any, steps: Sequence[Any], notes: Sequence[str], wording: Wording) -> str:
+def advice(record: Record, position: int, row: Any, steps: Sequence[Any]) -> str:
     """Everything that there is to tell one person, from their rows of the summary and the steps."""
     if row.status == "found":
-        return _written(plan_passages(steps, row.score_before, wording), notes, wording)
-    caveat = "" if row.status in ("accepted", "invalid_input") else wording.caveat
-    return f"{verdict(row, wording)}\n{caveat}".rstrip()
+        return _written(plan_passages(steps, row.score_before, record.wording), record, position)
+    return f"{verdict(record, position, row)}\n{caveat_for(row.status, record.wording)}".rstrip()
 
 
-def attempt(steps: Sequence[Any], before: float, notes: Sequence[str], wording: Wording) -> str:
-    return _written([attempt_passage(steps, before, wording)], notes, wording)
+def attempt(record: Record, position: int) -> str:
+    steps, before = record.closest.steps_of(position), record.summary["score_before"].iloc[position]
+    return _written([attempt_passage(steps, float(before), record.wording)], record, position)
 
 
-def overview(summary: pd.DataFrame, wording: Wording) -> str:
+def overview(record: Record) -> str:
     """The statuses of a whole table in a few lines."""
     tally = Tally()
-    tally.add(summary)
-    return tally.overview(wording.caveat)
+    tally.add(record.summary)
+    return tally.overview(messages.caveat(record.wording))

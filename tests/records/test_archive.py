@@ -1,4 +1,4 @@
-"""`python -m tests.render.test_archive` writes the present format's file. A released one stays as it is."""
+"""`python -m tests.records.test_archive` writes the present format's file. A released one stays as it is."""
 
 import datetime as dt
 import json
@@ -13,9 +13,9 @@ import pyarrow as pa
 import pytest
 
 import wayforward as wf
-from tests.support.building import fit, uniform_table
-from tests.support.lending import PEOPLE, lender, score
-from wayforward.render.archive import FORMAT_VERSION
+from tests.support.building import fit, linear, uniform_table
+from tests.support.lending import PEOPLE, TABLE, lender, score
+from wayforward.records.archive import FORMAT_VERSION, _digest
 
 FOLDER = Path(__file__).parents[1] / "saved"
 DAYS = pd.date_range("2024-03-29", periods=5, tz="Europe/Paris")
@@ -147,7 +147,7 @@ def test_a_store_may_respace_reorder_and_recode_it(result):
         (lambda text: text[: len(text) // 2], "cut short"),
         (lambda text: text[:-1].encode(), "cut short"),
         (lambda text: text.replace('"Bob"', '"Rob"'), "checksum"),
-        (lambda text: text.replace('result":1', 'result":2'), "has format 2, and this release reads up to 1"),
+        (lambda text: text.replace('result":2', 'result":3'), "has format 3, and this release reads up to 2"),
         (lambda text: '{"wayforward_result": 1}', "damaged"),
         (lambda text: '{"plans": []}', "not a wayforward result"),
         (lambda text: "[" * 100_000, "not JSON"),
@@ -175,6 +175,89 @@ def test_every_format_opens_for_good(version):
     assert "Raise monthly pay from $4 to $7." in str(old[1])
     assert str(old[2].closest).startswith("This is not enough")
     assert lender().recheck(old, score)["holds"].tolist() == [True, True]
+
+
+def noted():
+    table = uniform_table(["pay", "age", "debt", "rent"]).assign(job=["clerk", "nurse"] * 33)
+    explainer = fit(
+        lambda frame: frame["pay"] - 10 * frame["rent"].fillna(0) - frame["debt"] + 20 * (frame["age"] < 99),
+        28,
+        table,
+        graph=linear(debt={"pay": -2, "rent": 1}),
+        immutable=["rent", "job"],
+        indirect=["debt"],
+        implies=[wf.Implies(when=("pay", "up"), then=("age", "up"), per_unit=0.5)],
+        names={"pay": "monthly pay"},
+        units={"age": "years"},
+    )
+    rows = {"pay": [9, 4, 8, "?", 4], "age": 2, "debt": 1, "rent": [0, 0, 10, 0, np.nan]}
+    return explainer.explain(
+        pd.DataFrame(rows).assign(job=["clerk", "spy", "clerk", "clerk", "nurse"]), effort="thorough"
+    )
+
+
+SAID = [
+    (1, "(required: if monthly pay rises, age rises by at least 0.5 years for each unit)"),
+    (1, "No training row has 'spy' for job, so it stays as it is."),
+    (2, "No plan exists: every legal sequence of actions was tried, and the best reaches the score -70."),
+    (4, "With rent missing or unknown, no effects on debt were worked out"),
+]
+"""Of the rows of `noted()`, which is also what 1-result-noted.json holds."""
+
+
+def test_the_text_holds_codes_and_no_sentence():
+    result = noted()
+    again, text = read_back(result), result.to_json()
+    assert all(words in str(again[row]) and words not in text for row, words in SAID)
+    contents = json.loads(text)["contents"]
+    assert contents["reasons"][0] == [2, [["exhausted", {"score": -70.0}]]]
+    assert contents["notes"][0] == [1, [["new_level", {"feature": "job", "level": "spy"}]]]
+    implied = {"when": "pay", "when_rises": True, "feature": "age", "rises": True, "per_unit": 0.5}
+    assert contents["closest"]["because"] == [[2, [["implied", implied]]]]
+
+
+def test_format_1_keeps_its_sentences_and_can_be_written_again():
+    old = wf.Result.from_json((FOLDER / "1-result-noted.json").read_bytes())
+    for opened in (old, read_back(old)):
+        assert all(words in str(opened[row]) for row, words in SAID)
+        assert SAID[0][1] in str(opened[2].closest)
+        assert opened.summary["reason"][:4].tolist() == [
+            "The row already meets the target.",
+            "The model accepts the row after this plan.",
+            SAID[2][1],
+            "'pay' is '?', not a number.",
+        ]
+        assert "No causal graph" not in str(opened)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_another_explainer_of_the_same_columns_rechecks_every_format(version):
+    old = wf.Result.from_json((FOLDER / f"{version}-result.json").read_bytes())
+    other = fit(score, 18, TABLE[TABLE.columns[::-1]])
+    checked = other.recheck(old, lambda frame: score(frame) - 1)
+    assert checked[["holds", "score"]].to_numpy().tolist() == [[True, 18], [False, 17]]
+
+
+@pytest.mark.parametrize(
+    ("changed", "caveat"),
+    [({"caveat": "Any."}, "treated as independent."), ({"joint": True}, "not a claim about causes.")],
+)
+def test_format_1_keeps_its_caveat(changed, caveat):
+    whole = json.loads((FOLDER / "1-result.json").read_bytes())
+    whole["contents"]["wording"] |= changed
+    assert str(wf.Result.from_json(signed(whole))[1]).endswith(caveat)
+
+
+@pytest.mark.parametrize("changed", [{"notes": [[1, [["unheard_of", {}]]]]}, {"reasons": []}])
+def test_an_unknown_code_or_a_missing_reason_is_refused_on_opening(result, changed):
+    whole = json.loads(result.to_json())
+    whole["contents"] |= changed
+    with pytest.raises(wf.SavedFileError, match="do not describe a result"):
+        wf.Result.from_json(signed(whole))
+
+
+def signed(whole):
+    return json.dumps(whole | {"sha256": _digest(whole["contents"])})
 
 
 if __name__ == "__main__":

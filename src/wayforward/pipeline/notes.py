@@ -1,51 +1,48 @@
 """What a person should know about their plan, beyond its steps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import numpy as np
 
-from wayforward.errors import quoted
-from wayforward.render import numbers
-from wayforward.render.rule_text import RuleText
+from wayforward.records.messages import Message, message
+from wayforward.tables.cells import level_text
 from wayforward.tables.noise import noise
 from wayforward.tables.table import Table
 from wayforward.world.state import RowBounds
 from wayforward.world.verifier import Replay
 from wayforward.world.world import World
 
-Note = tuple[int, str]
-"""A row, and a sentence for it."""
+Note = tuple[int, Message]
+"""A row, and a message for it."""
 
 
-def notes_on(world: World, verified: Replay, table: Table | None = None) -> dict[int, list[str]]:
+def notes_on(world: World, verified: Replay, table: Table | None = None) -> dict[int, list[Message]]:
     """By row. Given the rows' `table`, their new levels are named too."""
-    notes: dict[int, list[str]] = {}
+    notes: dict[int, list[Message]] = {}
     if table is not None and table.new_levels:
-        notes = {
-            row: _new_levels(world, table, row) for row in verified.rows.tolist() if row in table.new_levels
-        }
+        notes = {row: _new_levels(table, row) for row in verified.rows.tolist() if row in table.new_levels}
     for row, note in chain(*(find(world, verified) for find in (_unknown_causes, _beyond_training, _stops))):
         if note not in (own := notes.setdefault(row, [])):
             own.append(note)
     return notes
 
 
-def held_back(world: World, table: Table, row_bounds: RowBounds, row: int) -> list[str]:
+def held_back(world: World, table: Table, row_bounds: RowBounds, row: int) -> list[Message]:
     """For a row with no plan: what had to stay as it is though no rule says so, and what it fails to meet."""
     unpriced = np.flatnonzero(world.limits.levers & ~world.limits.priced)
     if len(unpriced):
         first, last = row_bounds.first[row, unpriced], row_bounds.last[row, unpriced]
         elsewhere = world.grid.value(unpriced, first) != row_bounds.origin[row, unpriced]
         unpriced = unpriced[(first < last) | ((first == last) & elsewhere)]
-    closed = [RuleText(world.limits).unpriced(unpriced.tolist())] if len(unpriced) else []
+    closed = [message("unpriced", features=_names(world, unpriced))] if len(unpriced) else []
     origin = row_bounds.origin[[row]]
     unmet = (one.text for one in world.limits.conditions if one.excess(origin, origin)[0] > 0)
-    owed = [f"A plan must meet this, which the row does not: {text}." for text in dict.fromkeys(unmet)]
-    return [*_blanks(world, table, row), *_new_levels(world, table, row), *closed, *owed]
+    owed = [message("unmet", condition=text) for text in dict.fromkeys(unmet)]
+    return [*_blanks(world, table, row), *_new_levels(table, row), *closed, *owed]
 
 
-def _blanks(world: World, table: Table, row: int) -> list[str]:
+def _blanks(world: World, table: Table, row: int) -> list[Message]:
     """The missing and special cells that a plan might have changed, or that a rule or an effect reads."""
     limits, features = world.limits, world.schema.features
     if not len(blank := np.flatnonzero(np.isnan(table.values[row]))):
@@ -56,51 +53,39 @@ def _blanks(world: World, table: Table, row: int) -> list[str]:
     read |= {at for mechanism in world.mechanisms.values() for at in mechanism.parents}
     moves = limits.levers | world.effects.reaches.any(axis=0)
     new = table.new_levels.get(row, {})
-    if not (
-        named := [at for at in blank.tolist() if (moves[at] or at in read) and features[at].name not in new]
-    ):
-        return []
-    names, them = RuleText(limits).names(named), "it" if len(named) == 1 else "them"
-    return [f"The row has no known value for {names}, so no plan can change or rely on {them}."]
+    named = [at for at in blank.tolist() if (moves[at] or at in read) and features[at].name not in new]
+    return [message("unknown_cells", features=_names(world, named))] if named else []
+
+
+def _names(world: World, positions: Iterable[int]) -> list[str]:
+    return [world.schema.features[at].name for at in positions]
 
 
 def _stops(world: World, verified: Replay) -> Iterator[Note]:
     if not world.mechanisms:
         return
-    text, features = RuleText(world.limits), world.schema.features
     for plan, at in np.argwhere(np.abs(verified.unstopped - verified.ends) > 0).tolist():
-        value, end = float(verified.unstopped[plan, at]), float(verified.ends[plan, at])
-        if not features[at].has_levels:
-            value = numbers.rounded(value, features[at].increment, unlike=end)
-        could = (
-            f"{text.name(at)} could end at {'about ' * (not features[at].has_levels)}{text.value(at, value)}"
+        feature = world.schema.features[at]
+        value, end = (
+            level_text(feature.levels[int(cell)]) if feature.has_levels else float(cell)
+            for cell in (verified.unstopped[plan, at], verified.ends[plan, at])
         )
-        yield (
-            int(verified.rows[plan]),
-            f"Effects are shown within their limits, but {could}. The model was asked about that too.",
-        )
+        yield int(verified.rows[plan]), message("stopped", feature=feature.name, value=value, end=end)
 
 
-def _new_levels(world: World, table: Table, row: int) -> list[str]:
-    return [
-        f"No training row has {quoted(level)} for {world.limits.names.get(name, name)}, so it stays as it is."
-        for name, level in table.new_levels.get(row, {}).items()
-    ]
+def _new_levels(table: Table, row: int) -> list[Message]:
+    cells = table.new_levels.get(row, {})
+    return [message("new_level", feature=name, level=level) for name, level in cells.items()]
 
 
 def _beyond_training(world: World, verified: Replay) -> Iterator[Note]:
     """Nothing holds a derived value to the training range, so the model may never have met the like."""
     for at, formula in world.limits.formulas.items():
-        feature, text, ends = formula.feature, RuleText(world.limits), verified.ends[:, at]
+        feature, ends = formula.feature, verified.ends[:, at]
         slack = noise(ends) + formula.precision * np.abs(ends)
-        for side, end, gap in (
-            ("below", feature.low, feature.low - ends),
-            ("above", feature.high, ends - feature.high),
-        ):
+        for bound, gap in ((feature.low, feature.low - ends), (feature.high, ends - feature.high)):
             for plan in np.flatnonzero((gap > slack) & (ends != verified.path[:, 0, at])).tolist():
-                shown = numbers.rounded(float(ends[plan]), feature.increment, unlike=end)
-                value = f"{'about ' * (shown != ends[plan].item())}{text.value(at, shown)}"
-                note = f"The value of {text.name(at)} ends at {value}, {side} that of every training row."
+                note = message("beyond_training", feature=feature.name, value=float(ends[plan]), bound=bound)
                 yield int(verified.rows[plan]), note
 
 
@@ -108,7 +93,6 @@ def _unknown_causes(world: World, verified: Replay) -> Iterator[Note]:
     """Where a plan could reach a feature whose causes are not all known, say what was left out."""
     if not world.mechanisms:
         return
-    names = [world.limits.names.get(feature.name, feature.name) for feature in world.schema.features]
     origin = verified.path[:, 0]
     changed = (verified.ends != origin) & ~np.isnan(origin)
     for child, mechanism in world.mechanisms.items():
@@ -117,9 +101,6 @@ def _unknown_causes(world: World, verified: Replay) -> Iterator[Note]:
         upstream = [child, *np.flatnonzero(world.effects.reaches[:, child])]
         touched = changed[:, upstream].any(axis=1) & ~np.isnan(origin[:, child])
         for at in np.flatnonzero(unknown.any(axis=1) & touched).tolist():
-            missing = " and ".join(names[parent] for parent in np.array(parents)[unknown[at]])
-            note = (
-                f"With {missing} missing or unknown, no effects on {names[child]} were worked out, "
-                "and no check was made that its value is usual."
-            )
+            missing = _names(world, np.array(parents)[unknown[at]])
+            note = message("unknown_causes", feature=world.schema.features[child].name, features=missing)
             yield int(verified.rows[at]), note

@@ -1,0 +1,211 @@
+"""What the pipeline found, as the record that a `Result` holds."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wayforward.arrays import Bools, Floats, Ints
+from wayforward.pipeline.explain import Checked, Outcome
+from wayforward.pipeline.fit import Fitted
+from wayforward.pipeline.notes import notes_on
+from wayforward.pipeline.statuses import summarise
+from wayforward.records.messages import Message, message
+from wayforward.records.record import TEXT, Changes, Provenance, Record, Wording
+from wayforward.rules.limits import Implication
+from wayforward.tables.cells import level_text
+from wayforward.tables.frames import container_of, frame_of, in_kind
+from wayforward.tables.schema import Kind, Level, Schema
+from wayforward.tables.table import Table
+from wayforward.world.verifier import Replay
+from wayforward.world.world import World
+
+
+def wording_for(fitted: Fitted, world: World, margin: float = 0.0) -> Wording:
+    features, target_model = world.schema.features, fitted.target_model
+    return Wording(
+        score_name=target_model.decoder.score_name,
+        boundary=target_model.boundary,
+        aim=target_model.beyond(margin).boundary if margin else None,
+        increments={one.name: one.increment for one in features if one.kind is Kind.NUMBER},
+        ordinals={
+            one.name: list(map(level_text, one.levels)) for one in features if one.kind is Kind.ORDINAL
+        },
+        derived=[features[position].name for position in world.limits.formulas],
+        names=world.limits.names,
+        units=world.limits.units,
+        has_graph=fitted.causal_model is not None and bool(fitted.causal_model.edges),
+        joint=fitted.method.joint,
+    )
+
+
+def record_chunk(outcome: Outcome, offset: int, wording: Wording, origin: Callable[[], Provenance]) -> Record:
+    """`offset` is the position of the chunk's first row in the whole table."""
+    search = outcome.search
+
+    def changes(checked: Checked, steps: pd.DataFrame) -> Changes:
+        best = checked.only(checked.ranks == 0)
+        rows, ends = best.replay.rows, best.ends
+        if ends is None:
+            ends = search.cache.table.for_user(rows, best.replay.ends)
+        return Changes(rows + offset, steps, ends)
+
+    steps = _steps(search.world, search.cache.table, outcome.found, offset, joint=wording.joint)
+    closest_steps = (
+        _steps(search.world, search.cache.table, outcome.closest, offset, joint=wording.joint)
+        if len(outcome.closest.replay.rows)
+        else steps.iloc[:0]
+    )
+    notes = {
+        row + offset: notes
+        for checked, table in ((outcome.found, search.cache.table), (outcome.closest, None))
+        if len(checked.replay.rows)
+        for row, notes in notes_on(search.world, checked.replay, table).items()
+    }
+    summary, reasons = summarise(outcome)
+    reasons = {row + offset: own for row, own in reasons.items()}
+    found, closest = changes(outcome.found, steps), changes(outcome.closest, closest_steps)
+    return Record(summary, found, closest, reasons, notes, wording, origin)
+
+
+def join(chunks: list[Record], given: Any, schema: Schema) -> Record:
+    """The chunks as one, with the changed rows in the kind of table that was `given`."""
+    whole = chunks[0]
+    if len(chunks) > 1:
+        whole = replace(
+            whole,
+            summary=pd.concat([chunk.summary for chunk in chunks]),
+            found=_joined([chunk.found for chunk in chunks]),
+            closest=_joined([chunk.closest for chunk in chunks]),
+            reasons={row: own for chunk in chunks for row, own in chunk.reasons.items()},
+            notes={row: own for chunk in chunks for row, own in chunk.notes.items()},
+        )
+    if container_of(given) == "pandas":
+        return whole
+    return replace(
+        whole, found=_like(given, whole.found, schema), closest=_like(given, whole.closest, schema)
+    )
+
+
+def _like(given: Any, changes: Changes, schema: Schema) -> Changes:
+    moved = set(changes.steps["feature"].tolist())
+    features = [feature for feature in schema.features if feature.name in moved]
+    columns = {str(schema.columns[index].name) for feature in features for index in feature.columns}
+    return replace(changes, ends=in_kind(given, changes.rows, changes.ends, columns))
+
+
+def _joined(chunks: list[Changes]) -> Changes:
+    chunks = [chunk for chunk in chunks if len(chunk.rows)] or chunks[:1]
+    steps = pd.concat([chunk.steps for chunk in chunks], ignore_index=True)
+    return Changes(
+        np.concatenate([chunk.rows for chunk in chunks]), steps, _stacked([chunk.ends for chunk in chunks])
+    )
+
+
+def _stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """pandas would give up a categorical dtype if plans had added a level to it in only some chunks."""
+    for position, dtypes in enumerate(zip(*(frame.dtypes for frame in frames), strict=True)):
+        if isinstance(dtypes[0], pd.CategoricalDtype) and any(dtype != dtypes[0] for dtype in dtypes):
+            lists = sorted((dtype.categories for dtype in dtypes), key=len, reverse=True)
+            categories = lists[0].append(lists[1:]).unique()
+            for frame in frames:
+                frame.isetitem(position, frame.iloc[:, position].array.set_categories(categories))
+    return pd.concat(frames)
+
+
+@lru_cache(maxsize=64)
+def _words(*words: str) -> pd.api.extensions.ExtensionArray:
+    """For `take`, since many cells share few words."""
+    return pd.array(list(words), dtype=TEXT)
+
+
+@lru_cache(maxsize=64, typed=True)
+def _level_words(*levels: Level) -> pd.api.extensions.ExtensionArray:
+    """The last is missing, for a number."""
+    return pd.array([*map(level_text, levels), None], dtype=TEXT)
+
+
+def _steps(world: World, table: Table, checked: Checked, offset: int, *, joint: bool) -> pd.DataFrame:
+    verified = checked.replay
+    path = verified.path[:, [0, -1]] if joint else verified.path
+    before, after = path[:, :-1], path[:, 1:]
+    changed = np.flatnonzero((before != after) & ~np.isnan(before))
+    plan, shown_step, feature = np.unravel_index(changed, before.shape)
+    step = shown_step
+    if joint and len(plan):
+        step = (verified.plans.features[plan] == feature[:, None]).argmax(axis=1)
+    is_action = verified.plans.features[plan, step] == feature
+    # A joint change lists its largest part first.
+    place = (
+        -verified.costs[plan, step].round(9) * is_action
+        if joint
+        else np.argsort(world.effects.order)[feature]
+    )
+    order = np.lexsort([place, 2 * (plan * before.shape[1] + shown_step) + ~is_action])
+    plan, step, shown_step, feature = (part[order] for part in (plan, step, shown_step, feature))
+    is_action = is_action[order]
+    old, new = before[plan, shown_step, feature], after[plan, shown_step, feature]
+    levelled = world.has_levels[feature]
+    columns = {
+        "row": verified.rows[plan] + offset,
+        "plan": checked.ranks[plan],
+        "step": shown_step,
+        "feature": _words(*(one.name for one in world.schema.features)).take(feature),
+        "kind": _words("effect", "action").take(is_action.astype(int)),
+        "before": np.where(levelled, np.nan, old),
+        "after": np.where(levelled, np.nan, new),
+        "before_level": _levels_left(table, verified.rows[plan], feature, old, levelled),
+        "after_level": _level_names(world.schema, feature, new, levelled),
+        "cost": np.where(is_action, verified.costs[plan, step], 0.0),
+        "score": checked.step_scores[plan, -1 if joint and len(plan) else step],
+        "because": _because(world, verified, plan, step, is_action),
+    }
+    return frame_of(columns, pd.RangeIndex(len(plan)))
+
+
+def _because(world: World, verified: Replay, plan: Ints, step: Ints, is_action: Bools) -> Any:
+    """For each action that `implies` required, the rules that were unmet just before it."""
+    because = np.full(len(plan), None)
+    at = np.flatnonzero(is_action & verified.implied[plan, step])
+    origin, before = verified.path[plan[at], 0], verified.path[plan[at], step[at]]
+    for rule in world.limits.implications:
+        own = at[(verified.plans.features[plan[at], step[at]] == rule.then) & rule.unmet(origin, before)]
+        for position in own.tolist():
+            because[position] = [*(because[position] or ()), _implied(rule, world.schema)]
+    return because
+
+
+def _implied(rule: Implication, schema: Schema) -> Message:
+    return message(
+        "implied",
+        when=schema.features[rule.when].name,
+        when_rises=rule.when_sign > 0,
+        feature=schema.features[rule.then].name,
+        rises=rule.then_sign > 0,
+        per_unit=rule.per_unit,
+    )
+
+
+def _levels_left(
+    table: Table, rows: Ints, features: Ints, codes: Floats, levelled: Bools
+) -> pd.api.extensions.ExtensionArray:
+    """Someone who leaves a pooled level is shown their own cell."""
+    names = _level_names(table.schema, features, codes, levelled)
+    for position, feature in enumerate(table.schema.features):
+        if feature.pool and (own := (features == position) & (codes == len(feature.levels) - 1)).any():
+            own &= table.values[rows, position] == codes
+            names[own] = table.labels(position, rows[own])
+    return names
+
+
+def _level_names(
+    schema: Schema, features: Ints, codes: Floats, levelled: Bools
+) -> pd.api.extensions.ExtensionArray:
+    names = _level_words(*chain.from_iterable(feature.levels for feature in schema.features))
+    offsets = np.cumsum([0, *(len(feature.levels) for feature in schema.features)])
+    slots = np.where(levelled, offsets[features] + np.where(levelled, codes, 0), offsets[-1]).astype(np.int64)
+    return names.take(slots)

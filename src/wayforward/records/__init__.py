@@ -1,0 +1,1 @@
+"""Plans and outcomes as plain data, and their JSON."""

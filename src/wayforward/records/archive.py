@@ -1,0 +1,145 @@
+"""A result as strict, versioned JSON. See docs/records.md."""
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pydantic import TypeAdapter
+
+from wayforward.errors import SavedFileError, quoted
+from wayforward.records.messages import Message, verbatim
+from wayforward.records.record import Changes, Provenance, Record, Wording
+from wayforward.tables.json_tables import table_from_json, table_to_json
+from wayforward.tables.own_labels import with_own_labels
+
+FORMAT_VERSION = 2
+_KEY = "wayforward_result"
+_BY_POSITION = TypeAdapter(list[tuple[int, list[Message]]])
+_DAMAGE = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+    pa.ArrowException,
+)
+
+
+def dumps(record: Record) -> str:
+    def own(table: Any) -> Any:
+        public = record.provenance.public
+        return table_to_json(table if public is None else with_own_labels(table, public))
+
+    def changes(part: Changes) -> dict[str, Any]:
+        because = [(at, messages) for at, messages in enumerate(part.steps["because"].tolist()) if messages]
+        steps = table_to_json(part.steps.drop(columns="because"))
+        return {"steps": steps, "because": because, "rows": own(part.ends)}
+
+    contents = {
+        "provenance": record.provenance.model_dump(),
+        "wording": record.wording.model_dump(),
+        "summary": own(record.summary),
+        "plans": changes(record.found),
+        "closest": changes(record.closest),
+        "reasons": sorted(record.reasons.items()),
+        "notes": sorted(record.notes.items()),
+    }
+    whole = {_KEY: FORMAT_VERSION, "sha256": _digest(contents), "contents": contents}
+    return json.dumps(whole, allow_nan=False, separators=(",", ":"))
+
+
+def loads(text: object) -> Record:
+    whole = _parsed(text)
+    if not isinstance(whole, dict) or _KEY not in whole:
+        raise SavedFileError("This JSON is not a wayforward result: Result.to_json did not write it.")
+    if type(version := whole[_KEY]) is not int or version < 1:
+        raise SavedFileError(f"This result was changed or damaged: its format is {quoted(version)}.")
+    if version > FORMAT_VERSION:
+        raise SavedFileError(
+            f"This result has format {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade wayforward."
+        )
+    try:
+        if whole["sha256"] != _digest(whole["contents"]):
+            raise SavedFileError("This result was changed or damaged: its checksum does not match.")
+        return _restored(_from_format_1(whole["contents"]) if version == 1 else whole["contents"])
+    except SavedFileError:
+        raise
+    except _DAMAGE as error:
+        raise SavedFileError("This result is damaged: its contents do not describe a result.") from error
+
+
+def _parsed(text: object) -> Any:
+    if not isinstance(text, str | bytes | bytearray):
+        raise SavedFileError(f"from_json takes the text that to_json wrote, not a {type(text).__name__}.")
+    if not text.strip():
+        raise SavedFileError("This is not a wayforward result: the text is empty.")
+    try:
+        return json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
+    except (ValueError, RecursionError) as error:
+        ours = _KEY in text if isinstance(text, str) else _KEY.encode() in text.replace(b"\0", b"")
+        if ours:
+            raise SavedFileError(f"This result is cut short or damaged: {error}.") from error
+        raise SavedFileError(
+            "This is not a wayforward result: it is not JSON. from_json takes a file's text, not its name."
+        ) from error
+
+
+def _digest(contents: Any) -> str:
+    """Blind to what a JSON store may change: spacing, the order of keys, and 1 for 1.0."""
+    alike = json.loads(json.dumps(contents), parse_float=_plainest)
+    return hashlib.sha256(json.dumps(alike, sort_keys=True).encode()).hexdigest()
+
+
+def _plainest(text: str) -> float:
+    return int(number) if (number := float(text)).is_integer() else number
+
+
+def _restored(contents: dict[str, Any]) -> Record:
+    summary = table_from_json(contents["summary"])
+    found, closest = _changes(contents["plans"]), _changes(contents["closest"])
+    reasons, notes = (dict(_BY_POSITION.validate_python(contents[key])) for key in ("reasons", "notes"))
+    if not np.array_equal(np.flatnonzero(summary["status"] == "found"), found.rows):
+        raise ValueError("The plans are not those of the rows that have one.")
+    if sorted(reasons) != _without_plan(summary):
+        raise ValueError("The reasons are not those of the rows that have no plan.")
+    wording, provenance = Wording(**contents["wording"]), Provenance(**contents["provenance"])
+    return Record(summary, found, closest, reasons, notes, wording, provenance)
+
+
+def _without_plan(summary: pd.DataFrame) -> list[int]:
+    return list(np.flatnonzero(~summary["status"].isin(["accepted", "found"])).tolist())
+
+
+def _changes(kept: dict[str, Any]) -> Changes:
+    steps, ends = table_from_json(kept["steps"]), table_from_json(kept["rows"])
+    rows, because = np.unique(steps["row"].to_numpy()), np.full(len(steps), None)
+    if len(rows) != len(ends):
+        raise ValueError("The steps and the changed rows do not match.")
+    for at, messages in _BY_POSITION.validate_python(kept["because"]):
+        because[at] = messages
+    return Changes(rows, steps.assign(because=because), ends)
+
+
+def _from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
+    """It has sentences where format 2 has codes, and they are kept as they were written."""
+
+    def changes(kept: dict[str, Any]) -> dict[str, Any]:
+        steps = table_from_json(kept["steps"])
+        because = [(at, verbatim(text)) for at, text in enumerate(steps.pop("because")) if text]
+        return kept | {"steps": table_to_json(steps), "because": because}
+
+    summary, wording = table_from_json(contents["summary"]), contents["wording"]
+    reasons = summary.pop("reason").tolist()
+    return contents | {
+        "wording": wording | {"has_graph": not wording["caveat"]},
+        "summary": table_to_json(summary),
+        "plans": changes(contents["plans"]),
+        "closest": changes(contents["closest"]),
+        "reasons": [(row, verbatim(reasons[row])) for row in _without_plan(summary)],
+        "notes": [(row, [one for text in own for one in verbatim(text)]) for row, own in contents["notes"]],
+    }

@@ -1,0 +1,119 @@
+"""All that a result holds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, Field
+
+from wayforward.arrays import Ints
+from wayforward.records.messages import Message, verbatim
+
+TEXT = pd.Series([""]).dtype
+"""The default dtype for text, whichever pandas this is."""
+Role = Literal["actionable", "indirect", "immutable"]
+
+
+class Provenance(BaseModel):
+    """What produced a result, in a form that outlives the explainer."""
+
+    version: str
+    seed: int
+    model: str
+    """The name of its class."""
+    fingerprint: str
+    method: str
+    goal: str
+    effort: str
+    n_plans: int
+    margin: float
+    rules: list[str]
+    edges: list[tuple[str, str]]
+    roles: dict[str, Role]
+    """Of the features in the graph."""
+    public: dict[str, list[str]] | None = Field(default=None, exclude=True)
+    """By column, the labels that a record may list though none of its rows has them. None once recorded."""
+
+
+class Wording(BaseModel):
+    """What the sentences need to know about the explainer."""
+
+    score_name: str
+    boundary: float | None
+    """The score at which the answer changes, where there is one."""
+    aim: float | None
+    """The score that plans had to reach, where a margin was asked for."""
+    increments: dict[str, float]
+    ordinals: dict[str, list[str]]
+    derived: list[str] = []
+    names: dict[str, str] = {}
+    units: dict[str, str] = {}
+    has_graph: bool
+    joint: bool = False
+    """Whether a plan is one change of several features, and not steps in order."""
+
+    def name(self, feature: str) -> str:
+        return self.names.get(feature, feature)
+
+    def direction(self, step: Any) -> int:
+        if step.feature in self.ordinals:
+            levels = self.ordinals[step.feature]
+            return 1 if levels.index(step.after_level) > levels.index(step.before_level) else -1
+        return 0 if pd.isna(step.after) else 1 if step.after > step.before else -1
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Some rows, each changed by a plan."""
+
+    rows: Ints
+    """Their positions, rising."""
+    steps: pd.DataFrame
+    """The public columns, and `because`: messages for the rules that required an action, or None."""
+    ends: Any
+    """Each row after its best plan, in the kind of table that was explained."""
+
+    def steps_of(self, row: int) -> list[Any]:
+        start, stop = self.steps["row"].searchsorted([row, row + 1])
+        return list(self.steps.iloc[start:stop].itertuples(index=False))
+
+
+@dataclass(frozen=True)
+class Record:
+    summary: pd.DataFrame
+    """The public columns but for `reason`."""
+    found: Changes
+    closest: Changes
+    reasons: dict[int, list[Message]]
+    """By position, why a row is neither accepted nor has a plan."""
+    notes: dict[int, list[Message]]
+    wording: Wording
+    origin: Provenance | Callable[[], Provenance]
+    """A function puts off the work until `provenance` is read."""
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        return self.origin() if callable(self.origin) else self.origin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"origin": self.provenance}  # The function would bring the model along.
+
+
+def with_unread(record: Record, problems: Sequence[str | None]) -> Record:
+    """With a file's unreadable rows back in their places. `problems` is None for each row of `record`."""
+    places = np.flatnonzero([problem is None for problem in problems])
+    summary = record.summary.set_axis(places).reindex(range(len(problems)))
+    summary = summary.fillna({"status": "invalid_input", "n_actions": 0, "queries": 0})
+    found, closest = (
+        Changes(places[part.rows], part.steps.assign(row=places[part.steps["row"]]), part.ends)
+        for part in (record.found, record.closest)
+    )
+    reasons, notes = (
+        {int(places[row]): own for row, own in by_row.items()} for by_row in (record.reasons, record.notes)
+    )
+    reasons |= {row: verbatim(problem) for row, problem in enumerate(problems) if problem is not None}
+    summary = summary.astype(record.summary.dtypes)
+    return replace(record, summary=summary, found=found, closest=closest, reasons=reasons, notes=notes)

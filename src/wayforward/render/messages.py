@@ -1,0 +1,120 @@
+"""Message codes as sentences."""
+
+from collections.abc import Iterable
+from typing import assert_never
+
+import pandas as pd
+
+from wayforward.errors import quoted
+from wayforward.records.messages import Message
+from wayforward.records.record import TEXT, Record, Wording
+from wayforward.render import numbers
+from wayforward.render.rule_text import joined, unpriced
+from wayforward.rules.spec import implication_text
+
+_SETTLED = {
+    "accepted": "The row already meets the target.",
+    "found": "The model accepts the row after this plan.",
+}
+
+
+def worded_summary(record: Record) -> pd.DataFrame:
+    """`Result.summary`."""
+    summary = record.summary.copy()
+    statuses = enumerate(summary["status"].tolist())
+    reasons = [_SETTLED.get(status) or reason(record, row) for row, status in statuses]
+    summary.insert(1, "reason", pd.array(reasons, dtype=TEXT))
+    return summary
+
+
+def reason(record: Record, row: int) -> str:
+    """For a row that is not accepted and has no plan."""
+    return " ".join(sentences(record.reasons[row], record.wording))
+
+
+def notes(record: Record, row: int) -> list[str]:
+    return sentences(record.notes.get(row, ()), record.wording)
+
+
+def caveat(wording: Wording) -> str:
+    if wording.joint:
+        return "Features were moved together as they do in the data, which is not a claim about causes."
+    return "" if wording.has_graph else "No causal graph was given, so features were treated as independent."
+
+
+def reached(value: float, wording: Wording) -> str:
+    """A score after a change, which must not seem to meet a margin that it misses, or the reverse."""
+    lines = [line for line in (wording.boundary, wording.aim) if line is not None]
+    return numbers.score(value, min(lines, key=lambda line: abs(line - value), default=None))
+
+
+def sentences(messages: Iterable[Message], wording: Wording) -> list[str]:
+    """Messages that read alike once rounded are said once."""
+    return list(dict.fromkeys(_sentence(one, wording) for one in messages))
+
+
+def _sentence(message: Message, wording: Wording) -> str:
+    code, args = message
+    feature = args.get("feature", "")
+    name, names = wording.name(feature), [wording.name(one) for one in args.get("features", ())]
+    best = f"{wording.score_name} {reached(args['score'], wording)}" if "score" in args else ""
+    none = "No plan"
+    if wording.aim is not None:
+        none += f" that reaches {wording.score_name} {numbers.stated(wording.aim, grouped=True)}"
+    match code:
+        case "stuck":
+            return (
+                "The rules leave no action open, so no plan exists."
+                if args["by_rules"]
+                else "No plan exists."
+            )
+        case "exhausted":
+            return f"{none} exists: every legal sequence of actions was tried, and the best reaches {best}."
+        case "unscored":
+            return f"{none} was found, but one may exist: on some changed rows the model {args['cause']}"
+        case "failed_check":
+            return f"{none} was found: the best attempt reached {best}, but did not pass the final check."
+        case "out_of_budget":
+            return f"{none} was found within the search budget; the best attempt reached {best}."
+        case "unknown_cells":
+            them = "it" if len(names) == 1 else "them"
+            return f"The row has no known value for {joined(names)}, so no plan can change or rely on {them}."
+        case "new_level":
+            return f"No training row has {quoted(args['level'])} for {name}, so it stays as it is."
+        case "unpriced":
+            return unpriced(names)
+        case "unmet":
+            return f"A plan must meet this, which the row does not: {args['condition']}."
+        case "unknown_causes":
+            return (
+                f"With {' and '.join(names)} missing or unknown, no effects on {name} were worked out, "
+                "and no check was made that its value is usual."
+            )
+        case "beyond_training":
+            shown = numbers.rounded(args["value"], wording.increments[feature], unlike=args["bound"])
+            value = f"{'about ' * (shown != args['value'])}{_amount(feature, shown, wording)}"
+            side = "below" if args["value"] < args["bound"] else "above"
+            return f"The value of {name} ends at {value}, {side} that of every training row."
+        case "stopped":
+            value = args["value"]
+            if feature in wording.increments:
+                shown = numbers.rounded(value, wording.increments[feature], unlike=args["end"])
+                value = f"about {_amount(feature, shown, wording)}"
+            return (
+                f"Effects are shown within their limits, but {name} could end at {value}. "
+                "The model was asked about that too."
+            )
+        case "implied":
+            size = _amount(feature, args["per_unit"], wording) if args["per_unit"] else ""
+            return implication_text(
+                (wording.name(args["when"]), args["when_rises"]), (name, args["rises"]), size
+            )
+        case "verbatim":
+            return str(args["text"])
+    assert_never(code)
+
+
+def _amount(feature: str, size: float, wording: Wording) -> str:
+    if feature not in wording.increments:
+        return numbers.ranks(size)
+    return numbers.amount(size, wording.increments[feature], wording.units.get(feature))

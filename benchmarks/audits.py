@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from wayforward.evaluation.audits import Audit
+from wayforward.evaluation.audits import Comparison, compare
 from wayforward.evaluation.groups import GroupCounts
 
 MANY = (1000, *[60] * 20)
@@ -52,7 +52,7 @@ SETTINGS = {
 }
 
 
-def draw_audit(setting: Setting, seed: int) -> Audit:
+def draw_audit(setting: Setting, seed: int) -> Comparison:
     rng = np.random.default_rng([seed, 1])
     group = np.repeat(np.arange(len(setting.sizes)), setting.sizes)
     last, (unscored, rejected, stuck) = group == group[-1], rng.random((3, len(group)))
@@ -67,7 +67,7 @@ def draw_audit(setting: Setting, seed: int) -> Audit:
     cost = rng.lognormal(-(skew**2) / 2, skew) * np.where(last, setting.last_cost, 1)
     counts, steps = GroupCounts(), pd.DataFrame(columns=["plan", "kind"])
     counts.add(pd.DataFrame({"status": status, "cost": cost}), steps, group.astype(str).tolist(), None)
-    return Audit(counts, None, seed)
+    return compare(counts, seed)
 
 
 def rates(setting: Setting, n_audits: int) -> dict[str, float]:

@@ -21,6 +21,7 @@ from benchmarks import deployed, reference
 from benchmarks.scale import enlarged
 from wayforward.files.writing import write_records
 from wayforward.render.records import records
+from wayforward.result import record_of
 from wayforward.spark import explain
 
 ROWS_A_BATCH = 10_000
@@ -75,7 +76,7 @@ def in_one_process(folder: Path, explainer: wf.Explainer, rows: pd.DataFrame, ef
     def batch(start: int) -> pa.Table:
         part = rows.iloc[start : start + ROWS_A_BATCH]
         result = explainer.explain(part, effort=effort)
-        return records(result._tables, result._wording, id_name="id", ids=pa.array(part["id"]))
+        return records(record_of(result), id_name="id", ids=pa.array(part["id"]))
 
     explainer.explain(rows.head(5), effort=effort)  # Lazy imports are not part of explaining.
     started = time.perf_counter()

@@ -21,6 +21,7 @@ from tests.support.serving import as_json, serving
 from wayforward.files.fitted import rows_to_explain, vocabulary_of
 from wayforward.files.opening import read_source
 from wayforward.render.records import records
+from wayforward.result import record_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:These columns look like")
 MARKER = "Aaqzx"
@@ -81,7 +82,7 @@ def readable(text):
 
 
 def everything_in(result):
-    rows = records(result._tables, result._wording, id_name="id", ids=pa.array(range(len(result))))
+    rows = records(record_of(result), id_name="id", ids=pa.array(range(len(result))))
     advice = [f"{one} {one.closest} {one._repr_html_()}" for one in result]
     return " ".join(
         [readable(result.to_json()), result.to_html(), str(rows.to_pylist()), str(result), *advice]

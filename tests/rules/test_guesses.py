@@ -112,7 +112,9 @@ def test_guesses_are_saved_apart_and_may_be_repeated(tmp_path, monkeypatch):
     for rules in (None, first.rules, first._fitted.guessed, first._fitted.rules_in_force):
         result = loaded.explain(start, rules=rules)
         assert actions_of(result) == [("hours", 8)]
-    assert {"A plan cannot change gender.", "A plan cannot lower Age."} <= set(result._provenance.rules)
+    assert {"A plan cannot change gender.", "A plan cannot lower Age."} <= set(
+        result._record.provenance.rules
+    )
 
 
 def test_fitting_says_in_one_line_what_it_guessed(capsys):

@@ -85,5 +85,5 @@ class TestDerived:
         ("ranges", "stated"), [({}, []), ({"area": (5, None)}, ["A plan keeps area at or above 5."])]
     )
     def test_a_report_states_only_the_ends_that_were_given(self, ranges, stated):
-        rules = self.explainer(ranges=ranges).explain(self.START)._provenance.rules
+        rules = self.explainer(ranges=ranges).explain(self.START)._record.provenance.rules
         assert [rule for rule in rules if "keeps area" in rule] == stated

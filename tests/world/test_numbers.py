@@ -228,4 +228,4 @@ def test_advice_and_reports_print_no_noise():
     }
     result = fit(a_of, 0.85, table, **rules).explain(row(a=0.1 * 3, b=0.1 * 7, total=0.1 * 3 + 0.1 * 7))
     assert "Raise a from 0.3 to 0.9.\n     As a result, total rises from 1 to 1.6." in str(result[0])
-    assert not re.search(r"\d\.\d{7}", " ".join(result._provenance.rules))
+    assert not re.search(r"\d\.\d{7}", " ".join(result._record.provenance.rules))

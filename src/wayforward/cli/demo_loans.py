@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from wayforward.datasets.loans import loans_rules_text, make_loans
-from wayforward.explainer import Explainer
+from wayforward.explainer import Explainer, fitted_of
 from wayforward.files.fitted import rows_to_explain
 from wayforward.files.graphs import read_graph, write_graph
 from wayforward.files.opening import read_source
@@ -45,7 +45,7 @@ def fit_and_explain(folder: Path) -> tuple[Explainer, pd.DataFrame, Result]:
     joblib.dump(model, folder / _MODEL)
     explainer = Explainer(model, target=_TARGET, rules=rules, graph=read_graph(folder / _GRAPH)).fit(training)
     explainer.save(folder / _EXPLAINER)
-    applicants = rows_to_explain(read_source(folder / _APPLICANTS), explainer._fitted.world.schema)
+    applicants = rows_to_explain(read_source(folder / _APPLICANTS), fitted_of(explainer).world.schema)
     return explainer, applicants, explainer.explain(applicants)
 
 

@@ -59,13 +59,13 @@ def explain(
 
     from wayforward.cli.batch import Batch
     from wayforward.cli.inputs import file_format, read_rules
-    from wayforward.explainer import load
+    from wayforward.explainer import fitted_of, load
     from wayforward.files.fitted import vocabulary_of
     from wayforward.files.opening import read_source
 
     given = file_format(names, separator, decimal, encoding, sheet)
     explainer = load(saved, opened)
-    schema = explainer._fitted.world.schema
+    schema = fitted_of(explainer).world.schema
     tighter = None if rules is None else read_rules(rules, schema.positions)
     source = read_source(rows, given, expected=vocabulary_of(schema), keep_ids=True)
     asked = {"effort": effort, "n_plans": n_plans, "rules": tighter, "margin": margin}

@@ -10,8 +10,9 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from wayforward.explainer import Explainer
+from wayforward.explainer import Explainer, fitted_of
 from wayforward.render.records import RECORD, records
+from wayforward.result import record_of
 from wayforward.rules.spec import Rules
 from wayforward.service.bodies import ExplainBody, SimulateBody
 from wayforward.service.capacity import work_a_row
@@ -38,7 +39,7 @@ class Question:
 
 
 def explaining(explainer: Explainer, body: ExplainBody) -> Question:
-    fitted = explainer._fitted
+    fitted = fitted_of(explainer)
     with blaming("margin"):
         fitted.target_model.beyond(body.margin)
     if body.n_plans > 1 and fitted.method.is_baseline:
@@ -50,7 +51,7 @@ def explaining(explainer: Explainer, body: ExplainBody) -> Question:
 
 def _plans(explainer: Explainer, asked: Mapping[str, Any], rows: pd.DataFrame) -> list[Record]:
     result = explainer.explain(rows, **asked)
-    table = records(result._tables, result._wording, id_name="row", ids=pa.nulls(len(rows)))
+    table = records(record_of(result), id_name="row", ids=pa.nulls(len(rows)))
     return list(table.select(RECORD.names).to_pylist())
 
 
@@ -60,7 +61,7 @@ def _no_plan(problem: str) -> Record:
 
 
 def simulating(explainer: Explainer, body: SimulateBody) -> Question:
-    schema = explainer._fitted.world.schema
+    schema = fitted_of(explainer).world.schema
     changes = respelled_changes(schema, body.changes)
     with blaming("changes"):
         encode_changes(schema, changes)
@@ -116,5 +117,5 @@ def _rules(explainer: Explainer, keys: dict[str, Any] | None) -> Rules | None:
             raise RefusalError(422, f"{subject} may take at most {most:,} characters.", "rules")
     with blaming("rules"):
         rules = Rules(**keys)
-        explainer._world(rules)
+        fitted_of(explainer).world_under(rules)
     return rules

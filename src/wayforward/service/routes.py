@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 
 from wayforward._version import __version__
-from wayforward.explainer import Explainer
+from wayforward.explainer import Explainer, fitted_of
 from wayforward.service.bodies import Body, ExplainBody, SimulateBody
 from wayforward.service.capacity import Capacity
 from wayforward.service.description import describe
@@ -47,7 +47,7 @@ def build_app(
         exception_handlers={HTTPException: _no_such_route},
         generate_unique_id_function=lambda route: route.name,
     )
-    description = to_json(describe(explainer._fitted, capacity), inf_nan_mode="null")
+    description = to_json(describe(fitted_of(explainer), capacity), inf_nan_mode="null")
     # The gate checks callers. These only put that in the description.
     guarded: dict[str, Any] = {"responses": _refusals() if any_host else _refusals(403)}
     if token is not None:
@@ -87,7 +87,7 @@ def build_app(
         return Response(b'{"status":"ok"}', media_type="application/json")
 
     document = app.openapi()
-    document["components"]["schemas"] |= body_schemas(explainer._fitted.world.schema, capacity, _SCHEMAS)
+    document["components"]["schemas"] |= body_schemas(fitted_of(explainer).world.schema, capacity, _SCHEMAS)
     app.openapi = lambda: document  # type: ignore[method-assign]
     paths = {*document["paths"], str(app.openapi_url)}
     app.add_middleware(Gate, token=token, paths=paths, is_full=intake.is_full, any_host=any_host)

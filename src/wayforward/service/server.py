@@ -9,7 +9,7 @@ from types import FrameType
 import uvicorn
 
 from wayforward.errors import WayforwardError, quoted
-from wayforward.explainer import Explainer
+from wayforward.explainer import Explainer, fitted_of
 from wayforward.service.batching import Batcher
 from wayforward.service.capacity import Capacity
 from wayforward.service.intake import Intake
@@ -36,7 +36,7 @@ def run(
     any_host: bool = False,
 ) -> None:
     """Serve until a signal, then finish the requests in hand."""
-    reader = RowReader(explainer._fitted.world.schema)
+    reader = RowReader(fitted_of(explainer).world.schema)
     batcher = Batcher(reader, capacity)
     app = build_app(explainer, Intake(reader, batcher, capacity), capacity, token, any_host=any_host)
     # uvicorn's access log would show whatever a caller put in the path or the query.

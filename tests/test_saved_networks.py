@@ -33,7 +33,7 @@ def outputs(explainer):
     plans = explainer.method_.propose(search, EACH.repeat(8), np.tile(np.arange(8), len(EACH)))
     inputs = forecast.value_grid.inputs(fitted.world, search.row_bounds.origin[:3], search.before.margin[:3])
     return {
-        "features": plans.features[:, 0].tolist(),
+        "features": plans.levers[:, 0].tolist(),
         "values": np.nan_to_num(plans.values[:, 0]).tolist(),
         "heights": forecast.network(inputs).ravel().round(6).tolist(),
     }

@@ -77,7 +77,7 @@ def _as_they_stand(search: Search, plans: Plans, *, has_effects: bool) -> State:
     """Take every action that changes something, whether or not a rule or a band allows it."""
     world = World(search.world.limits, search.world.mechanisms, effects=has_effects)
     state = world.start(search.row_bounds, np.arange(len(plans)))
-    for features, values, taken in zip(plans.features.T, plans.values.T, plans.taken.T, strict=True):
+    for features, values, taken in zip(plans.levers.T, plans.values.T, plans.taken.T, strict=True):
         at = np.flatnonzero(taken & ~np.isnan(values))
         at = at[values[at] != state.values[at, features[at]]]
         world.step(state, at, features[at], values[at])
@@ -87,7 +87,7 @@ def _as_they_stand(search: Search, plans: Plans, *, has_effects: bool) -> State:
 def _steps(world: World, plans: Plans, *, is_ordered: bool) -> pd.DataFrame:
     records = []
     for row, step in np.argwhere(plans.taken).tolist():
-        feature = world.schema.features[plans.features[row, step]]
+        feature = world.schema.features[plans.levers[row, step]]
         before, after = plans.before[row, step], plans.values[row, step]
         cells = (None, None, str(feature.levels[int(after)])) if feature.has_levels else (before, after, None)
         records.append((row, 0, step * is_ordered, feature.name, "action", *cells))

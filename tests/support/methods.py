@@ -65,7 +65,7 @@ class Stepwise(Scripted):
 
     def propose(self, search, rows, draws):
         plans, state = super().propose(search, rows, draws), search.start(rows)
-        for features, values in zip(plans.features.T, plans.values.T, strict=True):
+        for features, values in zip(plans.levers.T, plans.values.T, strict=True):
             search.world.step(state, np.arange(len(rows)), features, values)
             search.cache.score(rows, state.values)
         return plans

@@ -36,7 +36,7 @@ class SearchOnly(Method):
         world, step = task.world, 1 + len(task.table) // _MOST_ROWS
         values, margin = task.table.values[::step], np.arcsinh(task.scores.margin[::step])
         # Without the features that only follow, their causes get the credit for them.
-        follows = world.effects.reaches[world.actionable].any(axis=0) & ~world.fitted_limits.levers
+        follows = world.effects.reaches[world.actionable].any(axis=0) & ~world.fitted_limits.settable
         parts = [
             csr_array(_columns(world, feature, values[:, feature]) * (not follows[feature]))
             for feature in range(values.shape[1])

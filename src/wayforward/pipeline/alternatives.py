@@ -54,7 +54,7 @@ def with_alternatives(method: Method, outcome: Outcome, request: Request, seed: 
         )
         found, fruitful = _search_branches(method, search, children, request, seed)
         if number == 0 and len(children.rows):
-            essential[children.rows[~fruitful], children.limits.features[~fruitful, 0]] = True
+            essential[children.rows[~fruitful], children.limits.levers[~fruitful, 0]] = True
         pool, branches = pool.joined(found), branches.joined(children.take(np.flatnonzero(fruitful)))
         turns = np.append(turns, np.zeros(fruitful.sum(), dtype=np.int64))
         chosen = _choose(referee, pool, request.n_plans)
@@ -65,8 +65,8 @@ def with_alternatives(method: Method, outcome: Outcome, request: Request, seed: 
 def _optional_actions(checked: Checked, essential: Bools) -> Plans:
     """Not those that the row could not do without, nor those of `implies`, which go with their cause."""
     plans = checked.replay.plans
-    needed = checked.replay.implied | essential[checked.replay.rows[:, None], plans.features]
-    return replace(plans, features=np.where(needed, NO_ACTION, plans.features))
+    needed = checked.replay.implied | essential[checked.replay.rows[:, None], plans.levers]
+    return replace(plans, levers=np.where(needed, NO_ACTION, plans.levers))
 
 
 def _search_branches(
@@ -91,8 +91,8 @@ def _search_branches(
 
 def _marks(world: World, plans: Plans) -> Keys:
     """For each action, a key of its feature and, for a category, its level. Zero where there is none."""
-    levels = np.where(plans.taken & world.is_category[plans.features], plans.values, -1).astype(np.int64)
-    keys = combine(combine(np.zeros(1, dtype=np.uint64), plans.features), levels)
+    levels = np.where(plans.taken & world.is_category[plans.levers], plans.values, -1).astype(np.int64)
+    keys = combine(combine(np.zeros(1, dtype=np.uint64), plans.levers), levels)
     return np.where(plans.taken, keys, np.uint64(0))
 
 
@@ -121,7 +121,7 @@ def _padded(search: Search, rows: Ints, plans: Plans) -> Bools:
         shared |= (marks[longer] == marks[shorter, step, None]) & plans.taken[longer]
     at = np.flatnonzero(shared.sum(axis=1) == lengths[shorter])
     trimmed = plans.take(longer[at])
-    trimmed.features[~shared[at]] = NO_ACTION
+    trimmed.levers[~shared[at]] = NO_ACTION
     state = search.world.play(search.row_bounds, rows[longer[at]], trimmed)
     # Settling what `implies` asks for may have put the very same actions back.
     works = search.score(state).accepted & (state.n_steps < lengths[longer[at]])

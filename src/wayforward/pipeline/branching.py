@@ -44,10 +44,10 @@ class Branches:
 
         Only an action that the plan lacks can then make up for it.
         """
-        numbers = plans.taken & ~world.is_category[plans.features]
+        numbers = plans.taken & ~world.is_category[plans.levers]
         at, step = np.nonzero(numbers & world.dearest(plans, _MOST_BRANCHES))
         caps, cell = (
-            replace(plans, features=np.where(numbers, plans.features, NO_ACTION)).take(at),
+            replace(plans, levers=np.where(numbers, plans.levers, NO_ACTION)).take(at),
             (np.arange(len(at)), step),
         )
         caps.values[cell] -= _LESS * (caps.values[cell] - caps.before[cell])
@@ -60,7 +60,7 @@ class Branches:
     def row_bounds(self, world: World, origin: Floats) -> RowBounds:
         """One person for each branch. `origin` is by branch too."""
         row_bounds = world.row_bounds(origin)
-        at, step = np.nonzero(self.limits.features != NO_ACTION)
+        at, step = np.nonzero(self.limits.levers != NO_ACTION)
         features, values, before = (part[at, step] for part in self.limits.parts)
         barred = {}
         for feature in np.unique(features[world.is_category[features]]).tolist():

@@ -30,7 +30,7 @@ def notes_on(world: World, verified: Replay, table: Table | None = None) -> dict
 
 def held_back(world: World, table: Table, row_bounds: RowBounds, row: int) -> list[Message]:
     """For a row with no plan: what had to stay as it is though no rule says so, and what it fails to meet."""
-    unpriced = np.flatnonzero(world.limits.levers & ~world.limits.priced)
+    unpriced = np.flatnonzero(world.limits.settable & ~world.limits.priced)
     if len(unpriced):
         first, last = row_bounds.first[row, unpriced], row_bounds.last[row, unpriced]
         elsewhere = world.grid.value(unpriced, first) != row_bounds.origin[row, unpriced]
@@ -51,7 +51,7 @@ def _blanks(world: World, table: Table, row: int) -> list[Message]:
     read = {at for term in terms for form in ("column", "old") for at in term.reads(form)}
     read |= {at for rule in limits.implications for at in (rule.when, rule.then)}
     read |= {at for mechanism in world.mechanisms.values() for at in mechanism.parents}
-    moves = limits.levers | world.effects.reaches.any(axis=0)
+    moves = limits.settable | world.effects.reaches.any(axis=0)
     new = table.new_levels.get(row, {})
     named = [at for at in blank.tolist() if (moves[at] or at in read) and features[at].name not in new]
     return [message("unknown_cells", features=_names(world, named))] if named else []

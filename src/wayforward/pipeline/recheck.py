@@ -93,7 +93,7 @@ def _rebuilt(steps: pd.DataFrame, best: Table, owners: Ints) -> tuple[Floats, Fl
     acts = np.flatnonzero(steps["kind"] == "action")
     place = places(plan[acts])
     actions = Plans.empty(len(owners), int(place.max(initial=0)) + 1)
-    actions.features[plan[acts], place], actions.values[plan[acts], place] = features[acts], after[acts]
+    actions.levers[plan[acts], place], actions.values[plan[acts], place] = features[acts], after[acts]
     return origin, ends, actions
 
 

@@ -137,8 +137,8 @@ def _steps(world: World, table: Table, checked: Checked, offset: int, *, joint: 
     plan, shown_step, feature = np.unravel_index(changed, before.shape)
     step = shown_step
     if joint and len(plan):
-        step = (verified.plans.features[plan] == feature[:, None]).argmax(axis=1)
-    is_action = verified.plans.features[plan, step] == feature
+        step = (verified.plans.levers[plan] == feature[:, None]).argmax(axis=1)
+    is_action = verified.plans.levers[plan, step] == feature
     # A joint change lists its largest part first.
     place = (
         -verified.costs[plan, step].round(9) * is_action
@@ -173,7 +173,7 @@ def _because(world: World, verified: Replay, plan: Ints, step: Ints, is_action: 
     at = np.flatnonzero(is_action & verified.implied[plan, step])
     origin, before = verified.path[plan[at], 0], verified.path[plan[at], step[at]]
     for rule in world.limits.implications:
-        own = at[(verified.plans.features[plan[at], step[at]] == rule.then) & rule.unmet(origin, before)]
+        own = at[(verified.plans.levers[plan[at], step[at]] == rule.then) & rule.unmet(origin, before)]
         for position in own.tolist():
             because[position] = [*(because[position] or ()), _implied(rule, world.schema)]
     return because

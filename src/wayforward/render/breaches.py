@@ -77,7 +77,7 @@ class Breaches:
         start = self._origin[:, at]
         if not limits.mutable[at]:
             yield text.frozen([at]), move.taken
-        elif not limits.levers[at]:
+        elif not limits.settable[at]:
             yield text.indirect([at]), move.taken
         elif not limits.priced[at]:
             yield text.unpriced([at]), move.taken

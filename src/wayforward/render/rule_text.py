@@ -142,8 +142,8 @@ class RuleText:
     def _roles(self, changing: list[int]) -> Iterator[str]:
         limits = self._limits
         yield from map(self.frozen, _in_batches(np.flatnonzero(~limits.mutable).tolist()))
-        yield from map(self.indirect, _in_batches([at for at in changing if not limits.levers[at]]))
-        yield from map(self.unpriced, _in_batches(np.flatnonzero(limits.levers & ~limits.priced).tolist()))
+        yield from map(self.indirect, _in_batches([at for at in changing if not limits.settable[at]]))
+        yield from map(self.unpriced, _in_batches(np.flatnonzero(limits.settable & ~limits.priced).tolist()))
         for verb, may in (("lower", limits.may_fall), ("raise", limits.may_rise)):
             for closed in _in_batches([at for at in changing if not may[at]]):
                 yield self.one_way(closed, verb)

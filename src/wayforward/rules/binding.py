@@ -86,9 +86,9 @@ def bind(rules: Rules, schema: Schema, *, base: Limits | None = None) -> Limits:
     opaque = np.array([feature.kind is Kind.OPAQUE for feature in schema.features])
     frozen = _flags(schema, "immutable", rules.immutable) | opaque
     formulas = _formulas(rules, schema)
-    levers = ~frozen & ~_flags(schema, "indirect", [*rules.indirect, *rules.derived])
+    settable = ~frozen & ~_flags(schema, "indirect", [*rules.indirect, *rules.derived])
     if rules.actionable is not None:
-        levers &= _flags(schema, "actionable", rules.actionable, _READABLE)
+        settable &= _flags(schema, "actionable", rules.actionable, _READABLE)
     listed = _listed(rules, schema)
     low, high = _ranges(rules, schema, listed, base)
     most_change, most_share = _changes(rules, schema)
@@ -98,7 +98,7 @@ def bind(rules: Rules, schema: Schema, *, base: Limits | None = None) -> Limits:
     priced = np.array([one.has_natural_cost for one in schema.features]) if base is None else base.priced
     return Limits(
         schema=schema,
-        levers=levers,
+        settable=settable,
         priced=priced | _flags(schema, "costs", rules.costs),
         may_rise=~frozen & ~_flags(schema, "decrease_only", rules.decrease_only, _ORDERED),
         may_fall=~frozen & ~_flags(schema, "increase_only", rules.increase_only, _ORDERED),

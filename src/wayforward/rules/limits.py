@@ -56,7 +56,7 @@ class Limits:
     """Arrays have one entry a feature. An ordinal's are in ranks."""
 
     schema: Schema
-    levers: Bools
+    settable: Bools
     """The features that the rules let a plan set."""
     priced: Bools
     """Those whose change has a cost: a natural one, or one from the rule `costs`."""
@@ -86,7 +86,7 @@ class Limits:
 
     @cached_property
     def actionable(self) -> Bools:
-        return self.levers & self.priced
+        return self.settable & self.priced
 
     @property
     def mutable(self) -> Bools:

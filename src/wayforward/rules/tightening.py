@@ -29,7 +29,7 @@ def tighten(fitted: Limits, fitted_rules: Rules, rules: Rules) -> Limits:
     given = rules.model_fields_set
     return replace(
         extra,
-        levers=fitted.levers & extra.levers,
+        settable=fitted.settable & extra.settable,
         may_rise=fitted.may_rise & extra.may_rise,
         may_fall=fitted.may_fall & extra.may_fall,
         low=np.maximum(fitted.low, extra.low),
@@ -72,7 +72,7 @@ def _only_wider(old: Floats, new: Floats) -> bool:
 def _refuse_looser_features(fitted: Limits, extra: Limits, rules: Rules) -> None:
     schema = fitted.schema
     for name in rules.actionable or ():
-        if not fitted.levers[locate(schema, "actionable", name)]:
+        if not fitted.settable[locate(schema, "actionable", name)]:
             raise _loosening("actionable", name)
     for name in rules.indirect:
         if not fitted.mutable[locate(schema, "indirect", name)]:

@@ -70,12 +70,12 @@ def _edited(search: Search, rows: Ints, features: Ints, values: Floats) -> tuple
     """The closest plans with one action changed or added. In a full plan, it replaces each in turn."""
     closest = search.closest.plans.take(rows)
     plans = closest.widened(closest.n_steps + 1)
-    own, length = plans.features == features[:, None], plans.taken.sum(axis=1, keepdims=True)
+    own, length = plans.levers == features[:, None], plans.taken.sum(axis=1, keepdims=True)
     spare = np.where(length < search.world.most_actions, np.arange(plans.n_steps) == length, plans.taken)
     at, steps = np.nonzero(np.where(own.any(axis=1, keepdims=True), own, spare))
     plans, each = plans.take(at), np.arange(len(at))
     unchanged = values[at] == search.row_bounds.origin[rows[at], features[at]]
-    plans.features[each, steps], plans.values[each, steps] = (
+    plans.levers[each, steps], plans.values[each, steps] = (
         np.where(unchanged, NO_ACTION, features[at]),
         values[at],
     )

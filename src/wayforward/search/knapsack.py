@@ -133,5 +133,5 @@ def _plans(actions: _Actions, trail: list[tuple[Ints, Ints]], chosen: Ints) -> P
     at = np.nonzero(steps != _NONE)[0]
     action, place = steps[steps != _NONE], places(at)
     plans = Plans.empty(len(steps), int(place.max(initial=0)) + 1)
-    plans.features[at, place], plans.values[at, place] = actions.features[action], actions.values[action]
+    plans.levers[at, place], plans.values[at, place] = actions.features[action], actions.values[action]
     return plans

@@ -85,9 +85,9 @@ def _tried(world: World, state: State, at: Ints, feature: int, values: Floats) -
 
 def _edited(plans: Plans, features: Ints, values: Floats) -> Plans:
     """The plans with one action changed, or added first, so that a full plan loses its last instead."""
-    own = plans.features == features[:, None]
+    own = plans.levers == features[:, None]
     added = np.where(own.any(axis=1), NO_ACTION, features)
     return Plans.of(
-        np.column_stack([added, plans.features]),
+        np.column_stack([added, plans.levers]),
         np.column_stack([values, np.where(own, values[:, None], plans.values)]),
     )

@@ -16,7 +16,7 @@ def trades(search: Search, rows: Ints, shares: tuple[float, ...]) -> Candidates:
     """Take a share off one action, and spend a little less than that saves on another in the same plan."""
     world, grid = search.world, search.world.grid
     plans = search.best.plans.take(rows)
-    growable = plans.taken & ~world.is_category[plans.features]
+    growable = plans.taken & ~world.is_category[plans.levers]
     at, giver, taker = np.nonzero(
         world.dearest(plans, _MOST_GIVERS)[:, :, None]
         & growable[:, None, :]
@@ -26,7 +26,7 @@ def trades(search: Search, rows: Ints, shares: tuple[float, ...]) -> Candidates:
     at, giver, taker = (np.repeat(part, len(shares)) for part in (at, giver, taker))
     each, traded = np.arange(len(at)), plans.take(at)
     features, before, after = (
-        traded.features[each, giver],
+        traded.levers[each, giver],
         traded.before[each, giver],
         traded.values[each, giver],
     )
@@ -38,9 +38,9 @@ def trades(search: Search, rows: Ints, shares: tuple[float, ...]) -> Candidates:
     dropped = world.is_category[features] | ((less - before) * sign <= 0)
     saving = world.price(features, np.where(dropped, before, less), after)
     traded.values[each, giver] = less
-    traded.features[each[dropped], giver[dropped]] = NO_ACTION
+    traded.levers[each[dropped], giver[dropped]] = NO_ACTION
     features, before, after = (
-        traded.features[each, taker],
+        traded.levers[each, taker],
         traded.before[each, taker],
         traded.values[each, taker],
     )
@@ -60,9 +60,9 @@ def swaps(search: Search, rows: Ints, most_features: int) -> Candidates:
     numbers = numbers[np.argsort(world.limits.weights[numbers], kind="stable")[:most_features]]
     if not len(rows):
         return rows, plans
-    prices = np.where(plans.taken, world.price(plans.features, plans.before, plans.values), 0.0)
+    prices = np.where(plans.taken, world.price(plans.levers, plans.before, plans.values), 0.0)
     dearest = np.rint(prices / TIE).argmax(axis=1)
-    at, column = np.nonzero((plans.features[:, :, None] != numbers).all(axis=1))
+    at, column = np.nonzero((plans.levers[:, :, None] != numbers).all(axis=1))
     features, present = numbers[column], search.row_bounds.origin[rows[at], numbers[column]]
     ends = world.within_budget(features, present, prices[at, dearest[at]] - 2 * TIE)
     at, features = np.tile(at, 2), np.tile(features, 2)
@@ -71,5 +71,5 @@ def swaps(search: Search, rows: Ints, most_features: int) -> Candidates:
     moves = np.abs(np.clip(values, low, high) - np.tile(present, 2)) > 0
     at, swapped = at[moves], plans.take(at[moves])
     each = np.arange(len(at)), dearest[at]
-    swapped.features[each], swapped.values[each] = features[moves], values[moves]
+    swapped.levers[each], swapped.values[each] = features[moves], values[moves]
     return rows[at], swapped

@@ -56,9 +56,9 @@ def probe(
     A probe is no candidate, so it may cost more than the best plan, or have an action too many.
     """
     world, plans = search.world, anchors.widened(anchors.n_steps + 1)
-    own = plans.features == features[:, None]
+    own = plans.levers == features[:, None]
     cell = np.arange(len(plans)), np.where(own.any(axis=1), own.argmax(axis=1), anchors.n_steps)
-    plans.features[cell], plans.values[cell] = np.where(np.isnan(values), NO_ACTION, features), values
+    plans.levers[cell], plans.values[cell] = np.where(np.isnan(values), NO_ACTION, features), values
     row_bounds = replace(
         search.row_bounds, most_actions=np.full_like(search.row_bounds.most_actions, len(world.sd))
     )

@@ -115,7 +115,7 @@ def _openings(search: Search, state: State, ceilings: Floats) -> tuple[Ints, Int
     is_open = options.open
     if not world.mechanisms:
         # Without effects or bands the order of actions makes no difference, so one order will do.
-        is_open &= world.actionable > state.plans.features.max(axis=1, initial=-1)[:, None]
+        is_open &= world.actionable > state.plans.levers.max(axis=1, initial=-1)[:, None]
     at, column = np.nonzero(is_open)
     features, budget = world.actionable[column], ceilings[state.rows[at]] - state.cost[at]
     span = options.first[at, column], options.last[at, column]

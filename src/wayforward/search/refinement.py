@@ -28,16 +28,14 @@ class Actions:
 def best_actions(search: Search, rows: Ints) -> Actions:
     plans = search.best.plans.take(rows)
     at, steps = np.nonzero(plans.taken)
-    return Actions(
-        rows[at], steps, plans.features[at, steps], plans.before[at, steps], plans.values[at, steps]
-    )
+    return Actions(rows[at], steps, plans.levers[at, steps], plans.before[at, steps], plans.values[at, steps])
 
 
 def _with_values(search: Search, actions: Actions, values: Floats) -> Plans:
     """For each action, its row's best plan with that action set to another value, or dropped for NaN."""
     plans, each = search.best.plans.take(actions.rows), np.arange(len(values))
     plans.values[each, actions.steps] = values
-    plans.features[each, actions.steps] = np.where(np.isnan(values), NO_ACTION, actions.features)
+    plans.levers[each, actions.steps] = np.where(np.isnan(values), NO_ACTION, actions.features)
     return plans
 
 

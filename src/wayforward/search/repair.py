@@ -58,7 +58,7 @@ def play_within_rules(world: World, row_bounds: RowBounds, rows: Ints, plans: Pl
 
 def _pulled_back(world: World, row_bounds: RowBounds, rows: Ints, plans: Plans) -> State:
     again = world.start(row_bounds, rows)
-    for features, wanted in zip(plans.features.T, plans.values.T, strict=True):
+    for features, wanted in zip(plans.levers.T, plans.values.T, strict=True):
         at = np.flatnonzero(features != NO_ACTION)
         values = world.nearest(again, at, features[at], wanted[at])
         at, values = at[~np.isnan(values)], values[~np.isnan(values)]

@@ -100,7 +100,7 @@ class Search:
         Steps that a plan shares with the start of its `known` one have been scored already.
         """
         known, played = known.widened(state.plans.n_steps), state.plans.widened(known.n_steps)
-        same = (known.features == played.features) & (known.values == played.values)
+        same = (known.levers == played.levers) & (known.values == played.values)
         new_steps = state.n_steps - np.logical_and.accumulate(same, axis=1).sum(axis=1)
         new_steps += state.stopped & (new_steps > 0)
         self.offer(state.take(np.flatnonzero(self.cache.queries[state.rows] + new_steps < self.most_queries)))

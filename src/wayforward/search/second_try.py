@@ -41,7 +41,7 @@ def _last_margins(search: Search, rows: Ints, plans: Plans, lengths: Ints) -> Fl
         if len(at):
             margins[lengths[at] - step, at] = search.cache.recall(rows[at], rows_of(state.values, at)).margin
         at = np.flatnonzero(lengths > step + 1)
-        search.world.step(state, at, plans.features[at, step], plans.values[at, step])
+        search.world.step(state, at, plans.levers[at, step], plans.values[at, step])
     return margins
 
 
@@ -49,19 +49,19 @@ def _aimed(search: Search, plans: Plans, steps: Ints, before: Floats, after: Flo
     """The plans cut off after that step, with its number aimed at the boundary. Others stay as they are."""
     world, aimed, each = search.world, plans.take(np.arange(len(plans))), np.arange(len(plans))
     at = np.flatnonzero(
-        (steps >= 0) & (after > before) & (before < 0) & ~world.is_category[plans.features[each, steps]]
+        (steps >= 0) & (after > before) & (before < 0) & ~world.is_category[plans.levers[each, steps]]
     )
     cell = at, steps[at]
-    features, start, move = plans.features[cell], plans.before[cell], plans.values[cell] - plans.before[cell]
+    features, start, move = plans.levers[cell], plans.before[cell], plans.values[cell] - plans.before[cell]
     share = before[at] / (before[at] - after[at])
     wanted = start + move * np.where(share < 1, share ** (1 / _CAUTION), share**_CAUTION)
     indices = np.where(move > 0, world.grid.ceiling(features, wanted), world.grid.floor(features, wanted))
     aimed.values[cell] = world.grid.value(features, indices)
-    aimed.features[at] = np.where(np.arange(plans.n_steps) > steps[at, None], NO_ACTION, aimed.features[at])
+    aimed.levers[at] = np.where(np.arange(plans.n_steps) > steps[at, None], NO_ACTION, aimed.levers[at])
     return aimed
 
 
 def _cost(search: Search, plans: Plans) -> Floats:
     return np.asarray(
-        np.where(plans.taken, search.world.price(plans.features, plans.before, plans.values), 0.0).sum(axis=1)
+        np.where(plans.taken, search.world.price(plans.levers, plans.before, plans.values), 0.0).sum(axis=1)
     )

@@ -34,7 +34,7 @@ def sweep(search: Search, rows: Ints, anchors: Plans, turn: int) -> Profiles:
     actionable = np.flatnonzero(world.limits.actionable).tolist()
     rungs = int(np.clip(_RUNGS_IN_ALL // len(actionable), *_RUNGS))
     own, step = np.nonzero(anchors.taken)
-    parts = [(own, anchors.features[own, step], anchors.values[own, step])]
+    parts = [(own, anchors.levers[own, step], anchors.values[own, step])]
     for feature in actionable:
         at, values = _ladder(search, rows, feature, rungs, turn)
         parts.append((at, np.full(len(at), feature), values))

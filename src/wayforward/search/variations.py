@@ -32,9 +32,9 @@ def variations(search: Search, rows: Ints, draws: range) -> Candidates:
     dropping, levelling, level, place = (
         uniforms(combine(keys, 1), 4 * plans.n_steps).reshape(len(each), plans.n_steps, 4).T
     )
-    plans.features[(dropping.T < _DROPPED) & (np.arange(plans.n_steps) < lengths[:, None])] = NO_ACTION
-    is_category = plans.taken & world.is_category[plans.features]
-    n_levels = np.array([len(feature.levels) for feature in world.schema.features])[plans.features]
+    plans.levers[(dropping.T < _DROPPED) & (np.arange(plans.n_steps) < lengths[:, None])] = NO_ACTION
+    is_category = plans.taken & world.is_category[plans.levers]
+    n_levels = np.array([len(feature.levels) for feature in world.schema.features])[plans.levers]
     added = np.arange(plans.n_steps) == lengths[:, None]
     relevelled = is_category & ((levelling.T < _OTHER_LEVEL) | added)
     plans.values[relevelled] = np.floor(level.T * n_levels)[relevelled]
@@ -58,34 +58,32 @@ def _add_one(search: Search, rows: Ints, plans: Plans, lengths: Ints, chances: F
         world.grid.value(features, end[rows[:, None], features])
         for end in (row_bounds.first, row_bounds.last)
     )
-    unused = ((low < present) | (high > present)) & (plans.features[:, :, None] != world.actionable).all(
-        axis=1
-    )
+    unused = ((low < present) | (high > present)) & (plans.levers[:, :, None] != world.actionable).all(axis=1)
     at = np.flatnonzero((adding < _ADDED) & unused.any(axis=1))
     counts = unused[at].cumsum(axis=1)
     cell = at, (counts > (which[at] * counts[:, -1])[:, None]).argmax(axis=1)
     upward = (high[cell] > present[cell]) & ((way[at] < 0.5) | (low[cell] >= present[cell]))
     feature, step = features[cell], (at, lengths[at])
     reach = size[at] ** 2 * search.best.cost[rows[at]] * world.sd[feature] / world.limits.weights[feature]
-    plans.features[step], plans.before[step] = feature, present[cell]
+    plans.levers[step], plans.before[step] = feature, present[cell]
     plans.values[step] = present[cell] + np.where(upward, reach, -reach)
 
 
 def _spend(search: Search, rows: Ints, plans: Plans, factors: Floats, numbers: Bools) -> None:
     """Scale the moves of the numbers by the factors, then all alike, until the budget is just used up."""
     world = search.world
-    prices = np.where(plans.taken, world.price(plans.features, plans.before, plans.values), 0.0)
-    categories = np.where(plans.taken & ~numbers, world.limits.weights[plans.features], 0.0).sum(axis=1)
+    prices = np.where(plans.taken, world.price(plans.levers, plans.before, plans.values), 0.0)
+    categories = np.where(plans.taken & ~numbers, world.limits.weights[plans.levers], 0.0).sum(axis=1)
     left = search.best.cost[rows] - 2 * TIE - categories
     wishes = np.where(numbers, prices * factors, 0.0)
     # Coarse grids first: what rounding leaves over goes to the finer ones.
     increments = np.array([feature.increment for feature in world.schema.features])
-    grain = np.where(numbers, (increments * world.limits.weights / world.sd)[plans.features], 0.0)
+    grain = np.where(numbers, (increments * world.limits.weights / world.sd)[plans.levers], 0.0)
     for steps in np.argsort(-grain, axis=1, kind="stable").T:
         at = np.flatnonzero(wishes[np.arange(len(rows)), steps] > 0)
         cell = at, steps[at]
         budget = left[at].clip(min=0) * wishes[cell] / wishes[at].sum(axis=1)
-        features, before = plans.features[cell], plans.before[cell]
+        features, before = plans.levers[cell], plans.before[cell]
         values = _furthest(world, features, before, plans.values[cell] > before, budget)
         low, high = (
             world.grid.value(features, end[rows[at], features])

@@ -15,15 +15,15 @@ NO_ACTION = -1
 class Plans:
     """One plan a row, one step a column. `NO_ACTION` may stand at any step."""
 
-    features: Ints
+    levers: Ints
     values: Floats
     """What each action sets its feature to, encoded."""
     before: Floats
     """The feature's value just before. `World` fills it in; a proposal need not."""
 
     @classmethod
-    def of(cls, features: Ints, values: Floats) -> "Plans":
-        return cls(features, values, np.full(values.shape, np.nan))
+    def of(cls, levers: Ints, values: Floats) -> "Plans":
+        return cls(levers, values, np.full(values.shape, np.nan))
 
     @classmethod
     def empty(cls, n_plans: int, n_steps: int = 0) -> "Plans":
@@ -37,22 +37,22 @@ class Plans:
         )
 
     def __len__(self) -> int:
-        return len(self.features)
+        return len(self.levers)
 
     @property
     def parts(self) -> tuple[Any, Any, Any]:
-        return self.features, self.values, self.before
+        return self.levers, self.values, self.before
 
     @property
     def n_steps(self) -> int:
-        return int(self.features.shape[1])
+        return int(self.levers.shape[1])
 
     @property
     def taken(self) -> Bools:
-        return np.asarray(self.features != NO_ACTION)
+        return np.asarray(self.levers != NO_ACTION)
 
     def take(self, at: Any) -> "Plans":
-        return Plans(rows_of(self.features, at), rows_of(self.values, at), rows_of(self.before, at))
+        return Plans(rows_of(self.levers, at), rows_of(self.values, at), rows_of(self.before, at))
 
     def widened(self, n_steps: int) -> "Plans":
         if n_steps <= self.n_steps:
@@ -123,7 +123,7 @@ class State:
     def unacted(self) -> Floats:
         """`values`, with each feature that was acted on as it was just before."""
         values, (at, step) = self.values.copy(), np.nonzero(self.plans.taken)
-        values[at, self.plans.features[at, step]] = self.plans.before[at, step]
+        values[at, self.plans.levers[at, step]] = self.plans.before[at, step]
         return values
 
     def steps_left(self, at: Ints) -> Ints:

@@ -70,11 +70,11 @@ class Replay:
 
 def replay(world: World, table: Table, rows: Ints, plans: Plans) -> Replay:
     state = world.start(world.row_bounds(rows_of(table.values, rows)), np.arange(len(rows)))
-    path, costs = state.values[:, None].repeat(plans.n_steps + 1, axis=1), np.zeros(plans.features.shape)
-    implied, legal = np.zeros(plans.features.shape, dtype=bool), np.ones(len(rows), dtype=bool)
+    path, costs = state.values[:, None].repeat(plans.n_steps + 1, axis=1), np.zeros(plans.levers.shape)
+    implied, legal = np.zeros(plans.levers.shape, dtype=bool), np.ones(len(rows), dtype=bool)
     for step in range(plans.n_steps):
-        at = (plans.features[:, step] != NO_ACTION).nonzero()[0]
-        features, values = plans.features[at, step], plans.values[at, step]
+        at = (plans.levers[:, step] != NO_ACTION).nonzero()[0]
+        features, values = plans.levers[at, step], plans.values[at, step]
         permitted = world.permits(state, at, features, values)
         legal[at[~permitted]] = False
         at, features, values = at[permitted], features[permitted], values[permitted]

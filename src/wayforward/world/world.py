@@ -60,7 +60,7 @@ class World:
         self.mechanisms = mechanisms
         self.grid = Grid(self.limits)
         self.effects = Effects(self.schema, mechanisms if effects else {}, limits.formulas)
-        self.actionable: Ints = np.flatnonzero(limits.levers)
+        self.actionable: Ints = np.flatnonzero(limits.settable)
         """The features that the fitted rules let plans act on. One that has no cost yet is closed."""
         self.most_actions = min(len(self.actionable), self.limits.max_actions or len(self.actionable))
         self.most_queries_a_state = 2 if mechanisms else 1
@@ -233,7 +233,7 @@ class World:
 
     def dearest(self, plans: Plans, count: int) -> Bools:
         """Which steps of plans that were played are among the `count` that cost most."""
-        prices = np.where(plans.taken, self.price(plans.features, plans.before, plans.values), -1.0)
+        prices = np.where(plans.taken, self.price(plans.levers, plans.before, plans.values), -1.0)
         return np.asarray(plans.taken & (np.argsort(np.argsort(-prices.round(9), kind="stable")) < count))
 
     def within_budget(self, features: Ints, present: Floats, budget: Floats) -> tuple[Floats, Floats]:
@@ -249,7 +249,7 @@ class World:
             return
         steps = state.n_steps[at]
         state.plans = state.plans.widened(int(steps.max()) + 1)
-        state.plans.features[at, steps], state.plans.values[at, steps] = features, values
+        state.plans.levers[at, steps], state.plans.values[at, steps] = features, values
         state.plans.before[at, steps] = before = state.values[at, features]
         state.cost[at] += self.price(features, before, values)
         state.values[at, features] = values
@@ -354,7 +354,7 @@ class World:
     def play(self, row_bounds: RowBounds, rows: Ints, plans: Plans) -> State:
         """Follow each plan as closely as the rules let it, and settle what it owes."""
         state = self.start(row_bounds, rows)
-        for features, wanted in zip(plans.features.T, plans.values.T, strict=True):
+        for features, wanted in zip(plans.levers.T, plans.values.T, strict=True):
             if len(at := (features != NO_ACTION).nonzero()[0]):
                 values = self.nearest(state, at, features[at], wanted[at])
                 can = ~np.isnan(values)
@@ -365,7 +365,7 @@ class World:
     def follow(self, row_bounds: RowBounds, rows: Ints, plans: Plans) -> State:
         """Take each plan's actions to the letter, without asking whether they are open."""
         state = self.start(row_bounds, rows)
-        for features, values in zip(plans.features.T, plans.values.T, strict=True):
+        for features, values in zip(plans.levers.T, plans.values.T, strict=True):
             at = (features != NO_ACTION).nonzero()[0]
             self.step(state, at, features[at], values[at])
         return state

@@ -114,7 +114,7 @@ def test_values_and_order_are_the_best_of_all(kind, target, most, gamma):
         problem = method.problem(search, rows[at])
         picked = optimise(problem, method.goal_, time.monotonic() + 60)
         bare = named(problem.candidates.features[picked], problem.candidates.values[picked])
-        for steps in (named(plans.features[at], plans.values[at]), bare):
+        for steps in (named(plans.levers[at], plans.values[at]), bare):
             assert start | dict(steps) in ends
             assert objective(start, steps, *pricing) == pytest.approx(least, rel=2e-4)
 
@@ -140,7 +140,7 @@ def test_a_cause_goes_first_only_if_it_helps(slope, order):
     )
     search, rows = searching(explainer, row(b=0, a=2)), np.array([0])
     plans = explainer.method_.propose(search, rows, rows)
-    assert "".join(table.columns[plans.features[0]]) == order
+    assert "".join(table.columns[plans.levers[0]]) == order
     assert explainer.method_.raw_ends(search, rows).tolist() == [[2, 4]]
 
 

@@ -109,7 +109,7 @@ def test_the_intervention_cost_keeps_the_printed_method_inside_the_band():
         rows = table[table["child"] < 0]
         search = search_for(explainer, rows)
         plans = explainer.method_.propose(search, np.arange(len(rows)), np.zeros(len(rows), int))
-        return np.mean((plans.features[:, 0] == 1) & (np.abs(plans.values[:, 0] - rows["weak"]) > 0.55))
+        return np.mean((plans.levers[:, 0] == 1) & (np.abs(plans.values[:, 0] - rows["weak"]) > 0.55))
 
     assert outside(0.0) > 0.3
     assert outside(1.0) < 0.05
@@ -147,7 +147,7 @@ def test_draws_follow_the_probabilities_that_training_computes(gumbel_softmax):
 def test_a_feature_is_never_drawn_twice_and_a_frozen_one_never():
     explainer = fit(model, 100, TABLE, method=wf.CIAR(max_updates=1, hidden=8), immutable=["weak"])
     plans = sampled(explainer, TABLE[:20], 10)[0].state.plans
-    assert (np.sort(plans.features, axis=1) == [0, 2, 3]).all()
+    assert (np.sort(plans.levers, axis=1) == [0, 2, 3]).all()
 
 
 def test_any_win_beats_any_failure_and_a_cheaper_win_beats_a_dearer():

@@ -150,7 +150,7 @@ class LearnedRelations(Settings, Method):
         Only what can be acted on is disturbed at all, so an indirect feature cannot move by itself.
         """
         limits = world.limits  # Where none has a cost yet, a request may still give one.
-        ease = (limits.actionable if limits.actionable.any() else limits.levers) / limits.weights
+        ease = (limits.actionable if limits.actionable.any() else limits.settable) / limits.weights
         free: Floats = (ease / ease.max())[self._autoencoder.embedding.features]
         return free.repeat(self._autoencoder.latent_size // len(free))
 

@@ -82,7 +82,7 @@ class OrdCE(Baseline):
     def raw_ends(self, search: Search, rows: Ints) -> Floats:
         """x + a. A row without a solution comes back as it is."""
         plans, ends = self.propose(search, rows, np.zeros_like(rows)), search.row_bounds.origin[rows]
-        ends[np.nonzero(plans.taken)[0], plans.features[plans.taken]] = plans.values[plans.taken]
+        ends[np.nonzero(plans.taken)[0], plans.levers[plans.taken]] = plans.values[plans.taken]
         return ends
 
     def _solve(self, search: Search, row: int) -> Plans:

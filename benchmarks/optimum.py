@@ -34,8 +34,7 @@ Positions = tuple[np.ndarray, ...]
 def optimum(
     name: str, model: Pipeline, rows: pd.DataFrame, train: pd.DataFrame, *, cache: Path = CACHE
 ) -> pd.Series:
-    """The least cost of a plan for each of the first 200 rows; infinity where there is no plan."""
-    rows = rows.head(N_QUERIES)
+    """The least cost of a plan for each row; infinity where there is no plan."""
     costs = []
     with remembered(cache / f"optimum-{identity(name, model, train)}.json") as known:
         for _, row in rows.iterrows():
@@ -191,7 +190,7 @@ def main() -> None:
     for name in MODELS:
         model = train_model(name, task)
         rows = rejected_rows(model, task)
-        costs = optimum(name, model, rows, task.X_train)
+        costs = optimum(name, model, rows.head(N_QUERIES), task.X_train)
         solved = costs[np.isfinite(costs)]
         first = costs.head(100)
         print(

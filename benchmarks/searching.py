@@ -19,7 +19,7 @@ import wayforward as wf
 from benchmarks import optimum, reference
 from benchmarks.tables import markdown
 
-_THOROUGH_ROWS = 200
+_CUTS = np.linspace(0.1, 1, 19)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,19 +31,27 @@ class Task:
     rows: pd.DataFrame
     graph: Any = None
     least: pd.Series | None = None
-    """The optimum of some of the rows."""
+    """The optimum of each row."""
+    is_yes: Callable[[pd.DataFrame, pd.DataFrame], Any] | None = None
+    """For original rows and changed ones: which are legal and accepted."""
 
 
 def adult(name: str, *, labels_only: bool = False) -> Task:
     split = reference.load_task()
     model = reference.train_model(name, split)
     rows = reference.rejected_rows(model, split)
+    rows = pd.concat([rows[:200], rows[-800:]])
     least = optimum.optimum(name, model, rows, split.X_train)
+
+    def is_yes(old: pd.DataFrame, new: pd.DataFrame) -> Any:
+        rises = new[["education_num", "age"]].to_numpy() > old[["education_num", "age"]].to_numpy()
+        return (model.predict(new) == reference.TARGET) & (rises[:, 0] <= rises[:, 1])
+
     if labels_only:
         black_box, target = (lambda table: model.predict(table)), reference.TARGET
     else:
         black_box, target = (lambda table: model.predict_proba(table)), 1
-    return Task(black_box, target, reference.rules(), split.X_train, rows[:1000], least=least)
+    return Task(black_box, target, reference.rules(), split.X_train, rows, least=least, is_yes=is_yes)
 
 
 def hard() -> Task:
@@ -67,8 +75,15 @@ def hard() -> Task:
         max_actions=4,
     )
     column = list(model.classes_).index(data.target)
-    rows = test[model.predict(test) != data.target]
-    return Task(lambda rows: model.predict_proba(rows), column, rules, train, rows)
+    rows = test[model.predict(test) != data.target][:200]
+    return Task(
+        lambda rows: model.predict_proba(rows),
+        column,
+        rules,
+        train,
+        rows,
+        is_yes=lambda _, new: model.predict(new) == data.target,
+    )
 
 
 def order() -> Task:
@@ -82,9 +97,19 @@ def order() -> Task:
     table, edges = pd.DataFrame(links.T, columns=names), list(pairwise(names))
     known = {effect: {"intercept": 0, "coefficients": {cause: 1}, "sd": 1} for cause, effect in edges}
     rules = wf.Rules(immutable=[], band=1.0, costs=dict(zip(names, (8, 4, 2, 1), strict=True)))
-    rows = table[3000:].query("-3 < pay < 1")
+    rows = table[3000:].query("-3 < pay < 1")[:200]
     graph = wf.CausalModel(edges, equations=known)
     return Task(lambda rows: rows["pay"], wf.AtLeast(5), rules, table[:3000], rows, graph)
+
+
+def wide(n_columns: int) -> Task:
+    """A linear score over many columns, with at most three actions."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(2000, n_columns)).round(2)).add_prefix("x")
+    weights = rng.normal(size=n_columns) / n_columns**0.5
+    rows = table[table @ weights < 0.5][:400]
+    rules = wf.Rules(immutable=[], max_actions=3)
+    return Task(lambda rows: (rows.to_numpy() * weights).sum(axis=1), wf.AtLeast(0.5), rules, table, rows)
 
 
 TASKS: dict[str, Callable[[], Task]] = {
@@ -93,7 +118,25 @@ TASKS: dict[str, Callable[[], Task]] = {
     "labels": lambda: adult("trees", labels_only=True),
     "hard": hard,
     "order": order,
+    "wide-20": lambda: wide(20),
+    "wide-200": lambda: wide(200),
 }
+
+
+def asks_too_much(task: Task, result: wf.Result) -> float:
+    """The share of plans that still work with one amount cut by a tenth or more, all else equal."""
+    if task.is_yes is None:
+        return np.nan
+    old, ends = task.rows[result.found], result.counterfactuals
+    works = np.zeros(len(ends), dtype=bool)
+    for name in ends.select_dtypes("number"):
+        start, move = old[name].to_numpy(), (ends[name] - old[name]).to_numpy()
+        if len(at := np.flatnonzero(move).repeat(len(_CUTS))):
+            cells = start[at] + np.trunc(move[at] * (1 - np.resize(_CUTS, len(at))))
+            works[
+                at[task.is_yes(old.iloc[at], ends.iloc[at].assign(**{name: cells.astype(start.dtype)}))]
+            ] = True
+    return float(works.mean())
 
 
 def measure(task: Task, method: str, seed: int, efforts: list[str]) -> list[dict[str, Any]]:
@@ -103,19 +146,20 @@ def measure(task: Task, method: str, seed: int, efforts: list[str]) -> list[dict
     explainer.fit(task.train)
     fitting, lines = time.process_time() - started, []
     for effort in efforts:
-        rows, started = task.rows[: _THOROUGH_ROWS if effort == "thorough" else None], time.process_time()
-        summary = explainer.explain(rows, effort=effort).summary
-        seconds, first = time.process_time() - started, summary["cost"][:_THOROUGH_ROWS].dropna()
+        started = time.process_time()
+        result = explainer.explain(task.rows, effort=effort)
+        seconds, found = time.process_time() - started, result.summary[result.found]
+        has_plan = len(task.rows) if task.least is None else np.isfinite(task.least).sum()
+        least = np.nan if task.least is None else task.least[found.index].sum()
         lines.append(
             {
                 "effort": effort,
-                "found %": 100 * (summary["status"] == "found").mean(),
-                "cost": first.mean(),
-                "cost / optimum": np.nan
-                if task.least is None
-                else first.sum() / task.least[first.index].sum(),
-                "queries": summary["queries"][summary["status"] == "found"].mean(),
-                "ms a row": 1000 * seconds / len(rows),
+                "found %": 100 * len(found) / has_plan,
+                "cost": found["cost"].mean(),
+                "cost / optimum": found["cost"].sum() / least,
+                "too much %": 100 * asks_too_much(task, result),
+                "queries": found["queries"].mean(),
+                "ms a row": 1000 * seconds / len(task.rows),
                 "fit s": fitting,
             }
         )

@@ -7,13 +7,17 @@ from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
+import numpy as np
+
 from wayforward.arrays import Ints
 from wayforward.causal.model import CausalModel
 from wayforward.errors import WayforwardError, quoted
 from wayforward.models.decoder import Scores
 from wayforward.models.target_model import TargetModel
 from wayforward.rules.limits import Limits
-from wayforward.search.loop import improve
+from wayforward.search.loop import fast_budget, improve
+from wayforward.search.proofs import prove
+from wayforward.search.repair import play_within_rules
 from wayforward.search.search import Search
 from wayforward.tables.table import Table
 from wayforward.world.state import Plans
@@ -53,6 +57,20 @@ class Method(ABC):
     @abstractmethod
     def propose(self, search: Search, rows: Ints, draws: Ints) -> Plans:
         """One raw proposal for each entry of `rows`. Draw 0 is the best guess; others are samples."""
+
+    def search(self, search: Search, rows: Ints, effort: str, proof_limit: int) -> None:
+        """Offer the best guess and refine it. Under `thorough`, a row that still has no plan gets a proof."""
+        if effort == "fast":
+            search.most_queries = fast_budget(search.world)
+        self.offer_guess(search, rows)
+        self.refine(search, rows, effort)
+        if effort == "thorough":
+            prove(search, rows[~search.solved(rows)], proof_limit)
+
+    def offer_guess(self, search: Search, rows: Ints) -> None:
+        """A guess that had to be mended has new steps to score, which `fast` may have no queries left for."""
+        guess = self.propose(search, rows, np.zeros(len(rows), dtype=np.int64))
+        search.offer_within(play_within_rules(search.world, search.row_bounds, rows, guess), guess)
 
     def refine(self, search: Search, rows: Ints, effort: str) -> None:
         """Look for cheaper plans, and for a first one where the best guess failed."""

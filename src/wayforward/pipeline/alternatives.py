@@ -29,7 +29,7 @@ def with_alternatives(method: Method, outcome: Outcome, request: Request, seed: 
     search, pool = outcome.search, outcome.found
     world, branches = search.world, Branches.unlimited(pool.replay.rows)
     chosen, turns = np.arange(len(branches.rows)), np.zeros(len(branches.rows), dtype=np.int64)
-    essential = np.zeros(search.row_bounds.origin.shape, dtype=bool)
+    essential = np.zeros(search.row_bounds.first.shape, dtype=bool)
     # With a cache of its own, since a neighbour's retry may have emptied the other.
     referee = Search(
         world,

@@ -33,11 +33,10 @@ class Branches:
 
     def without_each(self, world: World, plans: Plans) -> "Branches":
         """For each dear action of each branch's plan, a branch that rules it out."""
-        at, step = np.nonzero(world.dearest(plans, _MOST_BRANCHES))
-        features, values, before = (part[at, step, None] for part in plans.parts)
-        return self.take(at)._with(
-            Plans(features, np.where(world.is_category[features], values, np.nan), before)
-        )
+        at, step = np.nonzero(plans.dearest(_MOST_BRANCHES))
+        ruled_out = Plans(*(part[at, step, None] for part in plans.parts))
+        ruled_out.values[~world.is_category[ruled_out.levers]] = np.nan
+        return self.take(at)._with(ruled_out)
 
     def with_less_of_each(self, world: World, plans: Plans) -> "Branches":
         """For each dear number of each branch's plan, a branch with less of it and no more of the others.
@@ -45,7 +44,7 @@ class Branches:
         Only an action that the plan lacks can then make up for it.
         """
         numbers = plans.taken & ~world.is_category[plans.levers]
-        at, step = np.nonzero(numbers & world.dearest(plans, _MOST_BRANCHES))
+        at, step = np.nonzero(numbers & plans.dearest(_MOST_BRANCHES))
         caps, cell = (
             replace(plans, levers=np.where(numbers, plans.levers, NO_ACTION)).take(at),
             (np.arange(len(at)), step),
@@ -61,23 +60,21 @@ class Branches:
         """One person for each branch. `origin` is by branch too."""
         row_bounds = world.row_bounds(origin)
         at, step = np.nonzero(self.limits.levers != NO_ACTION)
-        features, values, before = (part[at, step] for part in self.limits.parts)
+        levers, values, before, _ = (part[at, step] for part in self.limits.parts)
         barred = {}
-        for feature in np.unique(features[world.is_category[features]]).tolist():
-            own = features == feature
-            barred[feature] = np.zeros((len(origin), len(world.schema.features[feature].levels)), dtype=bool)
-            barred[feature][at[own], values[own].astype(np.int64)] = True
-        number = ~world.is_category[features]
+        for lever in np.unique(levers[world.is_category[levers]]).tolist():
+            own = levers == lever
+            barred[lever] = np.zeros((len(origin), world.n_levels[lever]), dtype=bool)
+            barred[lever][at[own], values[own].astype(np.int64)] = True
+        number = ~world.is_category[levers]
         rising, falling, closed = (
             number & (values > before),
             number & (values < before),
             number & np.isnan(values),
         )
-        np.minimum.at(
-            row_bounds.last, (at[rising], features[rising]), world.grid.floor(features, values)[rising]
-        )
+        np.minimum.at(row_bounds.last, (at[rising], levers[rising]), world.grid.floor(levers, values)[rising])
         np.maximum.at(
-            row_bounds.first, (at[falling], features[falling]), world.grid.ceiling(features, values)[falling]
+            row_bounds.first, (at[falling], levers[falling]), world.grid.ceiling(levers, values)[falling]
         )
-        row_bounds.first[at[closed], features[closed]], row_bounds.last[at[closed], features[closed]] = 1, 0
+        row_bounds.first[at[closed], levers[closed]], row_bounds.last[at[closed], levers[closed]] = 1, 0
         return replace(row_bounds, barred=barred)

@@ -8,16 +8,13 @@ import pandas as pd
 
 from wayforward.arrays import Bools, Floats, Ints, rows_of
 from wayforward.methods.protocol import Method
-from wayforward.models.decoder import Scores
 from wayforward.models.target_model import TargetModel
 from wayforward.pipeline.request import Request
 from wayforward.search.cache import QueryCache
-from wayforward.search.loop import fast_budget
-from wayforward.search.proofs import prove
-from wayforward.search.repair import play_within_rules
 from wayforward.search.search import Search, places
 from wayforward.tables.table import Table
-from wayforward.world.verifier import Replay, replay, verify
+from wayforward.world.goal import FAIL, PASS, UNKNOWN, Goal
+from wayforward.world.verifier import Replay, replay
 from wayforward.world.world import World
 
 
@@ -66,11 +63,11 @@ class Outcome:
 
 
 def begin(
-    world: World, target_model: TargetModel, table: Table, *, seed: int
+    world: World, target_model: TargetModel, table: Table, *, seed: int, margin: float = 0.0
 ) -> tuple[Search, dict[int, str]]:
     """Score the rows as they stand. Also say why any of them cannot be read or scored."""
-    cache = QueryCache(table, target_model)
-    before, problems = _first_look(cache)
+    cache = QueryCache(table, target_model.beyond(margin))
+    before, problems = Goal(world, cache, target_model if margin else None).today()
     return Search(world, cache, before, seed), problems
 
 
@@ -78,11 +75,8 @@ def solve(
     method: Method, world: World, target_model: TargetModel, table: Table, request: Request, seed: int
 ) -> Outcome:
     """One plan for each rejected row, if it can be found."""
-    search, problems = begin(world, target_model.beyond(request.margin), table, seed=seed)
+    search, problems = begin(world, target_model, table, seed=seed, margin=request.margin)
     before = search.before
-    if request.margin:
-        # The margin is asked of plans. Whoever has a yes already needs none.
-        before.accepted[:] = target_model.meets_cutoff(before.score)
     rejected = np.flatnonzero(~before.accepted & ~np.isnan(before.score))
     can_act = world.can_act(search.row_bounds, rejected)
     found, closest = find_plans(method, search, rejected[can_act], request)
@@ -107,55 +101,25 @@ def _widened(step_scores: Floats, n_steps: int) -> Floats:
     return np.pad(step_scores, [(0, 0), (0, n_steps - step_scores.shape[1])], "edge")
 
 
-def _first_look(cache: QueryCache) -> tuple[Scores, dict[int, str]]:
-    table, problems = cache.table, dict(cache.table.problems)
-    rows = np.delete(np.arange(len(table)), list(problems)) if problems else np.arange(len(table))
-    scores, failures = cache.target_model.score(
-        lambda at: table.for_model(rows[at], rows_of(table.values, rows[at])), len(rows), ask=True
-    )
-    cache.queries[rows] += 1
-    cache.remember(rows, rows_of(table.values, rows), scores)
-    if silent := np.flatnonzero(np.isnan(scores.score)).tolist():
-        cache.target_model.check_is_up()
-    for at, cause in zip(silent, scores.reasons(silent, failures), strict=True):
-        cells = ", ".join(table.odd_cells(int(rows[at]))[:5])
-        problems[int(rows[at])] = f"{cells}, and the model {cause}" if cells else f"The model {cause}"
-    before = Scores.unanswered(len(table))
-    before.put(rows, scores)
-    return before, problems
-
-
 def _find(
     method: Method, search: Search, rows: Ints, request: Request, *, can_retry: bool
 ) -> tuple[Checked, Checked, Ints]:
     """The plans, the closest attempts, and the rows on which the verifier and the search disagreed."""
     if len(rows):
-        _offer_best_guess(method, search, rows, request.effort)
-        method.refine(search, rows, request.effort)
-        if request.effort == "thorough" and not method.is_baseline:
-            prove(search, rows[~search.solved(rows)], request.proof_limit)
+        method.search(search, rows, request.effort, request.proof_limit)
     world, cache = search.world, search.cache
     # Closest attempts are verified too, so the model's own `predict` has its say before a row goes without.
     rows = rows[search.solved(rows) | (search.closest.cost[rows] > 0)]
     solved = search.solved(rows)
     replayed = replay(world, cache.table, rows, search.best_or_closest(rows))
-    verdict = verify(world, cache, replayed)
-    search.unscored[rows[np.isnan(verdict.score)]] = True
+    verdict = search.goal.verdict(replayed)
+    search.unscored[rows[verdict.outcomes["target"] == UNKNOWN]] = True
     passed = verdict.passed & solved if can_retry else verdict.passed
     # Scored now: a retry empties the cache, and these rows' queries must not depend on that.
     step_scores = _step_scores(cache, replayed, verdict.score, wanted=passed & (not method.joint))
     checked = Checked(replayed, step_scores, verdict.ends)
-    short = ~solved & verdict.keeps_rules & ~verdict.accepted & ~np.isnan(verdict.score)
+    short = ~solved & (verdict.outcomes["rules"] == PASS) & (verdict.outcomes["target"] == FAIL)
     return checked.only(passed), checked.only(short), rows[verdict.passed != solved]
-
-
-def _offer_best_guess(method: Method, search: Search, rows: Ints, effort: str) -> None:
-    """A guess that had to be mended has new steps to score, which `fast` may have no queries left for."""
-    if effort == "fast" and not method.is_baseline:
-        search.most_queries = fast_budget(search.world)
-    guess = method.propose(search, rows, np.zeros(len(rows), dtype=np.int64))
-    state = play_within_rules(search.world, search.row_bounds, rows, guess)
-    search.offer_within(state, guess)
 
 
 def _step_scores(cache: QueryCache, replayed: Replay, last_scores: Floats, *, wanted: Bools) -> Floats:

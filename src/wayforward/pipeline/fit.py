@@ -60,7 +60,7 @@ class Fitted:
         if rules is None:
             return self.world
         tightened = tighten(self.world.limits, self.rules_in_force, rules)
-        return World(self.world.limits, self.world.mechanisms, tightened=tightened)
+        return World(self.world.limits, self.world.mechanisms, kinds=self.world.kinds, tightened=tightened)
 
 
 @dataclass(frozen=True)

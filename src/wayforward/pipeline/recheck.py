@@ -16,8 +16,8 @@ from wayforward.search.search import places
 from wayforward.tables.rarity import read_codes
 from wayforward.tables.schema import Schema
 from wayforward.tables.table import Table
+from wayforward.world.goal import unless_it_fails
 from wayforward.world.state import Plans
-from wayforward.world.stops import unless_it_fails, unstopped_ends
 from wayforward.world.world import World
 
 _CELLS_A_CALL = 2_000_000
@@ -36,7 +36,7 @@ def recheck(steps: pd.DataFrame, best: Table, world: World, model: Any, target: 
     if world.mechanisms:
         state = world.follow(world.row_bounds(origin), owners, actions)
         at = np.flatnonzero(state.stopped & scores.accepted)
-        without, _ = _scores(target_model, best, owners[at], unstopped_ends(world, state)[at])
+        without, _ = _scores(target_model, best, owners[at], world.unstopped(state)[at])
         scores.put(at, unless_it_fails(scores.take(at), without))
     return plans.assign(holds=scores.accepted, score=scores.score)
 

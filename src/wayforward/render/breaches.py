@@ -64,7 +64,7 @@ class Breaches:
         count = len(ends)
         path, none = np.stack([self._origin, ends], axis=1), np.zeros((count, 0))
         legal = np.ones(count, dtype=bool)
-        return Replay(np.arange(count), Plans.empty(count), path, none, none > 0, legal, unstopped)
+        return Replay(np.arange(count), Plans.empty(count), path, none > 0, legal, unstopped)
 
     @staticmethod
     def _note(broken: list[dict[str, None]], breaches: Iterator[Breach]) -> None:

@@ -14,9 +14,12 @@ class Grid:
     Indices are whole floats. Every method takes feature positions that broadcast to the values.
     """
 
-    def __init__(self, limits: Limits) -> None:
-        increments = [Decimal(repr(feature.increment)) for feature in limits.schema.features]
-        ratios = np.array([increment.as_integer_ratio() for increment in increments], dtype=np.float64)
+    def __init__(self, limits: Limits, increments: Floats | None = None) -> None:
+        """`increments` has the features' own, then those of any other levers."""
+        sizes = (
+            [one.increment for one in limits.schema.features] if increments is None else increments.tolist()
+        )
+        ratios = np.array([Decimal(repr(size)).as_integer_ratio() for size in sizes], dtype=np.float64)
         # A whole number divided once gives the decimal that people write: 0.51, not 0.5100000000000001.
         self._numerator, self._denominator = ratios.T
         self._listed = limits.listed

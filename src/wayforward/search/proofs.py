@@ -7,7 +7,6 @@ import numpy as np
 from wayforward.arrays import Floats, Ints
 from wayforward.search.search import TIE, Search
 from wayforward.world.state import State
-from wayforward.world.stops import either_way
 
 _BLOCK = 50_000
 
@@ -49,7 +48,7 @@ def _offer(search: Search, state: State, ceilings: Floats) -> None:
         return
     still_matters = np.isinf(ceilings[state.rows]) & (state.cost < search.best.cost[state.rows] - TIE)
     if len(at := np.flatnonzero(still_matters & ~np.isnan(scores.score))):
-        labels = either_way(cache.label, search.world, state, at)
+        labels = search.goal.decide(state, at)
         search.unscored[state.rows[at[np.isnan(labels.score)]]] = True
         scores.accepted[at] = labels.accepted
         search.keep_best(state, scores)
@@ -57,33 +56,31 @@ def _offer(search: Search, state: State, ceilings: Floats) -> None:
 
 def count_sequences(search: Search, rows: Ints) -> Floats:
     """An upper bound on the sequences that `exhaust` would try for each row."""
-    world, row_bounds = search.world, search.row_bounds
-    ordered = bool(world.mechanisms)
+    world, row_bounds, levers = search.world, search.row_bounds, search.world.order
+    present = world.resting(row_bounds.origin[rows])[:, levers]
+    first, last = row_bounds.first[rows][:, levers], row_bounds.last[rows][:, levers]
+    # A lever that no other feeds starts from where it is now, so its cost bounds it, and staying is no move.
+    still = ~world.feeds[np.ix_(levers, levers)].any(axis=0)
+    budget = np.where(still, search.best.cost[rows, None], np.inf)
+    first, last = _affordable(search, levers, present, budget, first, last)
+    stays = world.grid.floor(levers, present)
+    last -= still & (world.grid.value(levers, stays) == present) & (stays >= first) & (stays <= last)
+    counts = np.nan_to_num(np.maximum(last - first + 1, 0)).T
+    clashes = ~world.commute[levers].all(axis=1)
     by_length = np.zeros((world.most_actions + 1, len(rows)))
     by_length[0] = 1
-    for feature in np.flatnonzero(world.limits.actionable).tolist():
-        first, last = row_bounds.first[rows, feature], row_bounds.last[rows, feature]
-        moved_by_effects = world.effects.reaches[:, feature].any()
-        if not moved_by_effects:
-            features, present = np.full(len(rows), feature), row_bounds.origin[rows, feature]
-            first, last = _affordable(search, features, present, search.best.cost[rows], first, last)
-            stays = world.grid.floor(features, present)
-            last = last - (
-                (world.grid.value(features, stays) == present) & (stays >= first) & (stays <= last)
-            )
-        with np.errstate(over="ignore", invalid="ignore"):
-            by_length[1:] += by_length[:-1] * np.nan_to_num(np.maximum(last - first + 1, 0))
     with np.errstate(over="ignore", invalid="ignore"):
-        orders = (
-            np.cumprod(np.arange(1.0, world.most_actions + 1)) if ordered else np.ones(world.most_actions)
-        )
-        return np.asarray(np.where(by_length[1:] > 0, by_length[1:] * orders[:, None], 0).sum(axis=0))
+        # A lever that does not commute may take any place among the others that do not.
+        for own, places in ((clashes, np.arange(1, len(by_length))[:, None]), (~clashes, 1)):
+            for count in counts[own]:
+                by_length[1:] += np.nan_to_num(by_length[:-1] * count * places, posinf=np.inf)
+        return np.asarray(by_length[1:].sum(axis=0))
 
 
 def _affordable(
-    search: Search, features: Ints, present: Floats, budget: Floats, first: Floats, last: Floats
+    search: Search, levers: Ints, present: Floats, budget: Floats, first: Floats, last: Floats
 ) -> tuple[Floats, Floats]:
-    low, high = search.world.within_budget(features, present, budget)
+    low, high = search.world.within_budget(levers, present, budget)
     return np.maximum(first, low), np.minimum(last, high)
 
 
@@ -93,31 +90,33 @@ def _extensions(search: Search, state: State, ceilings: Floats) -> Iterator[Stat
     `ceilings` stay as they were at the start, so that what a row tries never depends on how blocks fall.
     """
     world = search.world
-    parents, features, first, counts = _openings(search, state, ceilings)
+    parents, levers, first, counts = _openings(search, state, ceilings)
     ends = np.cumsum(counts)
     for start in range(0, int(ends[-1]) if len(ends) else 0, _BLOCK):
         numbers = np.arange(start, min(start + _BLOCK, ends[-1]))
         opening = np.searchsorted(ends, numbers, side="right")
-        at, feature = parents[opening], features[opening]
-        values = world.grid.value(feature, first[opening] + (numbers - (ends - counts)[opening]))
-        cost = state.cost[at] + world.price(feature, state.values[at, feature], values)
-        keep = world.permits(state, at, feature, values) & (cost < ceilings[state.rows[at]] - TIE)
+        at, lever = parents[opening], levers[opening]
+        values = world.grid.value(lever, first[opening] + (numbers - (ends - counts)[opening]))
+        keep = np.flatnonzero(world.permits(state, at, lever, values))
+        cost = state.cost[at[keep]] + world.spend(state, at[keep], lever[keep], values[keep])
+        keep = keep[cost < ceilings[state.rows[at[keep]]] - TIE]
         children = state.take(at[keep])
-        world.step(children, np.arange(len(children)), feature[keep], values[keep])
+        world.step(children, np.arange(len(children)), lever[keep], values[keep])
         yield children
         yield from _extensions(search, children, ceilings)
 
 
 def _openings(search: Search, state: State, ceilings: Floats) -> tuple[Ints, Ints, Floats, Ints]:
-    """Each state and feature with an affordable action: its first grid index, and how many follow."""
-    world = search.world
-    options = world.options(state, np.arange(len(state)))
+    """Each state and lever with an affordable action: its first grid index, and how many follow."""
+    world, each = search.world, np.arange(len(state))
+    options = world.options(state, each)
     is_open = options.open
-    if not world.mechanisms:
-        # Without effects or bands the order of actions makes no difference, so one order will do.
-        is_open &= world.actionable > state.plans.levers.max(axis=1, initial=-1)[:, None]
+    if state.plans.n_steps:
+        # Of two neighbouring steps that commute, one order will do.
+        latest = state.plans.levers[each, state.n_steps - 1, None]
+        is_open &= (world.actionable > latest) | ~world.commute[latest, world.actionable]
     at, column = np.nonzero(is_open)
-    features, budget = world.actionable[column], ceilings[state.rows[at]] - state.cost[at]
+    levers, budget = world.actionable[column], ceilings[state.rows[at]] - state.cost[at]
     span = options.first[at, column], options.last[at, column]
-    first, last = _affordable(search, features, state.values[at, features], budget, *span)
-    return at, features, first, np.maximum(last - first + 1, 0).astype(np.int64)
+    first, last = _affordable(search, levers, world.present(state, at, levers), budget, *span)
+    return at, levers, first, np.maximum(last - first + 1, 0).astype(np.int64)

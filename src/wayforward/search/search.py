@@ -9,13 +9,15 @@ from wayforward.arrays import Bools, Floats, Ints, Keys
 from wayforward.models.decoder import Scores
 from wayforward.search.cache import QueryCache
 from wayforward.search.repair import play_within_rules
+from wayforward.world.goal import Goal
 from wayforward.world.keys import combine, row_seeds
 from wayforward.world.state import Plans, RowBounds, State
-from wayforward.world.stops import either_way, unstopped_ends
 from wayforward.world.world import World
 
 # Costs and margins nearer than this are equal, so that rounding never picks between two plans.
 TIE = 1e-9
+Candidates = tuple[Ints, Plans]
+"""Plans to try, and the row of each."""
 
 
 @dataclass
@@ -45,9 +47,8 @@ class Search:
     def __init__(
         self, world: World, cache: QueryCache, before: Scores, seed: int, row_bounds: RowBounds | None = None
     ) -> None:
-        self.world = world
-        self.cache = cache
-        self.before = before
+        self.world, self.cache, self.before = world, cache, before
+        self.goal = Goal(world, cache)
         self.row_bounds = row_bounds or world.row_bounds(cache.table.values)
         self.keys: Keys = combine(row_seeds(world.schema, self.row_bounds.origin), seed)
         """The source of each row's randomness: the seed and its own values."""
@@ -116,7 +117,7 @@ class Search:
             at = at[self.world.acceptable(state, at)]
             if self.world.mechanisms and self.most_queries < math.inf:
                 at = at[_can_afford(self.world, self.cache, state, at, self.most_queries)]
-            scores.put(at, answers := either_way(self.cache.score, self.world, state, at))
+            scores.put(at, answers := self.goal.guide(state, at))
             self.unscored[state.rows[at[np.isnan(answers.score)]]] = True
         return scores
 
@@ -153,5 +154,5 @@ def _can_afford(world: World, cache: QueryCache, state: State, at: Ints, most_qu
     """Which states can be asked about either way, and leave their row a query for the final check."""
     some = state.take(at)
     needed = np.where(cache.knows(some.rows, some.values), 0, 1)
-    needed += some.stopped & ~cache.knows(some.rows, unstopped_ends(world, some))
+    needed += some.stopped & ~cache.knows(some.rows, world.unstopped(some))
     return cache.queries[some.rows] + needed < most_queries

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from wayforward.arrays import Floats, Ints, clipped
+from wayforward.arrays import Bools, Floats, Ints, clipped
 from wayforward.causal.mechanisms import Mechanism, NumberMechanism
 from wayforward.causal.order import topological_order
 from wayforward.rules.formulas import Formula
@@ -36,7 +36,11 @@ class Effects:
     """
 
     def __init__(
-        self, schema: Schema, mechanisms: Mapping[int, Mechanism], formulas: Mapping[int, Formula]
+        self,
+        schema: Schema,
+        mechanisms: Mapping[int, Mechanism],
+        formulas: Mapping[int, Formula],
+        writes: Bools,
     ) -> None:
         self._features = schema.features
         self._mechanisms, self._formulas = mechanisms, formulas
@@ -58,17 +62,21 @@ class Effects:
             if child not in formulas:
                 self._slots[child] = slice(len(self._anchored), len(self._anchored) + 1 + len(parents))
                 self._anchored += [child, *parents]
+        self._writes = writes
+        self._follows = np.array([self.reaches[own].any(axis=0) for own in writes])
+        self.moves: Bools = writes | self._follows
+        """Levers by features: what each sets, or changes by its effects."""
 
     def anchors(self, values: Floats) -> Floats:
         return values[:, self._anchored]
 
-    def apply(self, state: State, at: Ints, features: Ints) -> None:
+    def apply(self, state: State, at: Ints, levers: Ints) -> None:
         """Anchor the features that were just set, and recompute their descendants."""
         for child in self._children:
-            if len(acted := at[features == child]):
+            if len(acted := at[self._writes[levers, child]]):
                 slot = self._slots[child]
                 state.anchors[acted, slot] = state.values[np.ix_(acted, self._anchored[slot])]
-            if not len(reached := at[self.reaches[features, child]]):
+            if not len(reached := at[self._follows[levers, child]]):
                 continue
             if child in self._formulas:
                 origin = state.row_bounds.origin[state.rows[reached]]

@@ -17,13 +17,14 @@ class Plans:
 
     levers: Ints
     values: Floats
-    """What each action sets its feature to, encoded."""
+    """What each action sets its lever to: a column's encoded value, or an amount."""
     before: Floats
-    """The feature's value just before. `World` fills it in; a proposal need not."""
+    costs: Floats
+    """Where the lever stood just before, and what the step cost. `World` fills these in."""
 
     @classmethod
     def of(cls, levers: Ints, values: Floats) -> "Plans":
-        return cls(levers, values, np.full(values.shape, np.nan))
+        return cls(levers, values, np.full(values.shape, np.nan), np.zeros(values.shape))
 
     @classmethod
     def empty(cls, n_plans: int, n_steps: int = 0) -> "Plans":
@@ -40,8 +41,8 @@ class Plans:
         return len(self.levers)
 
     @property
-    def parts(self) -> tuple[Any, Any, Any]:
-        return self.levers, self.values, self.before
+    def parts(self) -> tuple[Any, ...]:
+        return self.levers, self.values, self.before, self.costs
 
     @property
     def n_steps(self) -> int:
@@ -52,7 +53,12 @@ class Plans:
         return np.asarray(self.levers != NO_ACTION)
 
     def take(self, at: Any) -> "Plans":
-        return Plans(rows_of(self.levers, at), rows_of(self.values, at), rows_of(self.before, at))
+        return Plans(*(rows_of(part, at) for part in self.parts))
+
+    def dearest(self, count: int) -> Bools:
+        """Which steps of plans that were played are among the `count` that cost most."""
+        costs = np.where(self.taken, self.costs, -1.0).round(9)
+        return np.asarray(self.taken & (np.argsort(np.argsort(-costs, kind="stable")) < count))
 
     def widened(self, n_steps: int) -> "Plans":
         if n_steps <= self.n_steps:
@@ -83,7 +89,7 @@ class RowBounds:
     """The bounds that no effect could pass."""
     first: Floats
     last: Floats
-    """The lowest and highest grid index that an action may set."""
+    """Rows by levers: the lowest and highest grid index that an action may set."""
     most_actions: Ints
     """One entry a row."""
     barred: dict[int, Bools]
@@ -99,6 +105,7 @@ class State:
     """Whose plan each is."""
     values: Floats
     used: Bools
+    """Plans by levers."""
     anchors: Floats
     """Each child's value and its parents' values, at the start or just after it was acted on."""
     stopped: Bools
@@ -118,13 +125,6 @@ class State:
     def origin_and_values(self, at: Ints) -> tuple[Floats, Floats]:
         """Where some of the plans started, and where they stand."""
         return rows_of(self.row_bounds.origin, self.rows[at]), rows_of(self.values, at)
-
-    @property
-    def unacted(self) -> Floats:
-        """`values`, with each feature that was acted on as it was just before."""
-        values, (at, step) = self.values.copy(), np.nonzero(self.plans.taken)
-        values[at, self.plans.levers[at, step]] = self.plans.before[at, step]
-        return values
 
     def steps_left(self, at: Ints) -> Ints:
         return self.row_bounds.most_actions[self.rows[at]] - self.n_steps[at]

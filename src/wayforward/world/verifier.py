@@ -1,19 +1,13 @@
-"""The last word on a proposal. Nothing is a plan until it has passed here."""
+"""Replaying a proposal from its original row, and checking every rule on the row that the user will get."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from wayforward.arrays import Bools, Floats, Ints, rows_of
-from wayforward.models.decoder import Scores
-from wayforward.models.failures import Frames
-from wayforward.models.target_model import TargetModel
 from wayforward.tables.table import Table
 from wayforward.world.state import NO_ACTION, Plans
-from wayforward.world.stops import differing, unless_it_fails, unstopped_ends
 from wayforward.world.world import World
 
 # How far a column's own dtype may move a value: float32 rounding, with room to spare.
@@ -29,8 +23,6 @@ class Replay:
     plans: Plans
     path: Floats
     """Shape (plans, steps + 1, features): the row at the start and after each step."""
-    costs: Floats
-    """Shape (plans, steps)."""
     implied: Bools
     """Which steps are the very action that `implies` asked for at that point."""
     legal: Bools
@@ -42,12 +34,15 @@ class Replay:
     def ends(self) -> Floats:
         return self.path[:, -1]
 
+    @property
+    def costs(self) -> Floats:
+        return self.plans.costs
+
     def take(self, at: Ints) -> "Replay":
         return Replay(
             self.rows[at],
             self.plans.take(at),
             rows_of(self.path, at),
-            rows_of(self.costs, at),
             rows_of(self.implied, at),
             self.legal[at],
             rows_of(self.unstopped, at),
@@ -64,7 +59,7 @@ class Replay:
             )
 
         rows, legal = np.append(self.rows, other.rows), np.append(self.legal, other.legal)
-        steps = both("path", "edge"), both("costs", "constant"), both("implied", "constant")
+        steps = both("path", "edge"), both("implied", "constant")
         return Replay(rows, plans, *steps, legal, np.concatenate([self.unstopped, other.unstopped]))
 
 
@@ -74,42 +69,16 @@ def replay(world: World, table: Table, rows: Ints, plans: Plans) -> Replay:
     implied, legal = np.zeros(plans.levers.shape, dtype=bool), np.ones(len(rows), dtype=bool)
     for step in range(plans.n_steps):
         at = (plans.levers[:, step] != NO_ACTION).nonzero()[0]
-        features, values = plans.levers[at, step], plans.values[at, step]
-        permitted = world.permits(state, at, features, values)
+        levers, values = plans.levers[at, step], plans.values[at, step]
+        permitted = world.permits(state, at, levers, values)
         legal[at[~permitted]] = False
-        at, features, values = at[permitted], features[permitted], values[permitted]
-        owed_features, owed_values = world.owed(state, at)
-        implied[at, step] = (owed_features == features) & (owed_values == values)
-        costs[at, step] = world.price(features, state.values[at, features], values)
-        world.step(state, at, features, values)
+        at, levers, values = at[permitted], levers[permitted], values[permitted]
+        owed_levers, owed_values = world.owed(state, at)
+        implied[at, step] = (owed_levers == levers) & (owed_values == values)
+        costs[at, step] = world.spend(state, at, levers, values)
+        world.step(state, at, levers, values)
         path[:, step + 1] = state.values
-    return Replay(rows, plans, path, costs, implied, legal, unstopped_ends(world, state))
-
-
-class Questions(Protocol):
-    """What a search has asked the model about the rows of a table, and how to ask more."""
-
-    table: Table
-    target_model: TargetModel
-    queries: Ints
-
-    def recall(self, rows: Ints, values: Floats) -> Scores: ...
-    def score(self, rows: Ints, values: Floats) -> Scores: ...
-    def label(self, rows: Ints, values: Floats) -> Scores: ...
-    def note_silence(self, rows: Ints, scores: Scores, failures: Mapping[int, str]) -> None: ...
-
-
-@dataclass(frozen=True)
-class Verdict:
-    keeps_rules: Bools
-    accepted: Bools
-    score: Floats
-    ends: pd.DataFrame
-    """The rows that were checked, in the user's own columns and dtypes."""
-
-    @property
-    def passed(self) -> Bools:
-        return self.keeps_rules & self.accepted
+    return Replay(rows, replace(plans, costs=costs), path, implied, legal, world.unstopped(state))
 
 
 def final_rows(world: World, table: Table, replayed: Replay) -> tuple[Table, Bools]:
@@ -126,36 +95,3 @@ def final_rows(world: World, table: Table, replayed: Replay) -> tuple[Table, Boo
     keeps_rules &= world.limits.kept(origin, judged)
     keeps_rules[list(final.problems)] = False
     return final, keeps_rules
-
-
-def verify(world: World, cache: Questions, replayed: Replay) -> Verdict:
-    """Check every rule on the row that the user will get, and ask the user's own model about that row.
-
-    Where the model has a `predict` of its own, that gives the verdict, so a score that is known already is
-    not asked for again. A plan with a stopped effect must also be a yes without the stop.
-    """
-    final, keeps_rules = final_rows(world, cache.table, replayed)
-    target_model, scores = cache.target_model, Scores.unanswered(len(final))
-
-    def frames(some: Ints) -> Frames:
-        return lambda at: final.for_model(some[at], rows_of(final.values, some[at]))
-
-    if target_model.has_own_decision:
-        scores = cache.recall(replayed.rows, final.values)
-    known, unknown = np.flatnonzero(~np.isnan(scores.score)), np.flatnonzero(np.isnan(scores.score))
-    if len(known):
-        labels, failures = target_model.label(frames(known), len(known), exactly=True)
-        cache.note_silence(replayed.rows[known], labels, failures)
-        scores.decide(known, labels)
-    if len(unknown):
-        fresh, failures = target_model.score(frames(unknown), len(unknown), ask=True)
-        cache.note_silence(replayed.rows[unknown], fresh, failures)
-        scores.put(unknown, fresh)
-        cache.queries[replayed.rows[unknown]] += 1
-    if world.mechanisms and len(at := differing(replayed.ends, replayed.unstopped)):
-        rows, values = replayed.rows[at], replayed.unstopped[at]
-        others = cache.score(rows, values)
-        if target_model.has_own_decision:
-            others.decide(np.arange(len(at)), cache.label(rows, values))
-        scores.put(at, unless_it_fails(scores.take(at), others))
-    return Verdict(keeps_rules, scores.accepted, scores.score, final.frame)

@@ -18,7 +18,6 @@ from wayforward.tables.noise import as_meant, differs
 from wayforward.tables.rarity import level_hint
 from wayforward.tables.schema import Feature, Kind, Schema
 from wayforward.world.state import State
-from wayforward.world.stops import unstopped_ends
 from wayforward.world.world import World
 
 
@@ -93,7 +92,7 @@ def try_changes(
 ) -> tuple[Floats, Floats, list[Move]]:
     """The rows after every change and its effects, with the stops and without. No rule adds a change."""
     world = _without_formulas_for(world, changes)
-    row_bounds, unbounded = world.row_bounds(origin), np.full(origin.shape, np.inf)
+    row_bounds, unbounded = world.row_bounds(origin), np.full((len(origin), len(world.sd)), np.inf)
     # With no other limit on an action, what World leaves open is the band alone.
     state = world.start(replace(row_bounds, first=-unbounded, last=unbounded), np.arange(len(origin)))
     moves = []
@@ -102,7 +101,7 @@ def try_changes(
         at = np.flatnonzero(taken)
         moves.append(Move(feature, value, taken, *_band(world, state, at, feature, value)))
         world.step(state, at, np.full(len(at), feature), np.full(len(at), value))
-    return state.values, unstopped_ends(world, state), moves
+    return state.values, world.unstopped(state), moves
 
 
 def _without_formulas_for(world: World, changes: Mapping[int, float]) -> World:
@@ -111,7 +110,9 @@ def _without_formulas_for(world: World, changes: Mapping[int, float]) -> World:
     if not changes.keys() & fitted.formulas.keys():
         return world
     formulas = {at: formula for at, formula in fitted.formulas.items() if at not in changes}
-    return World(replace(fitted, formulas=formulas), world.mechanisms, tightened=world.limits)
+    return World(
+        replace(fitted, formulas=formulas), world.mechanisms, kinds=world.kinds, tightened=world.limits
+    )
 
 
 def _band(
@@ -120,9 +121,7 @@ def _band(
     unusual, (low, high) = np.zeros(len(state), dtype=bool), np.full((2, len(state)), np.nan)
     mechanism = world.mechanisms.get(feature)
     if isinstance(mechanism, LevelMechanism):
-        parents, known = world.causes(state, at, feature)
-        if known.any():
-            unusual[at[known]] = ~world.likely(mechanism, parents)[:, int(value)]
+        unusual[at] = ~world.columns.likely(state, at, feature)[:, int(value)]
     elif mechanism is not None:
         features, values, grid = np.full(len(at), feature), np.full(len(at), value), world.grid
         first, last = world.span(state, at, features)

@@ -1,21 +1,22 @@
 """The one place that knows what an action does, what it costs, and when it is open."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints, clipped, rows_of
-from wayforward.causal.mechanisms import LevelMechanism, Mechanism, NumberMechanism
+from wayforward.causal.mechanisms import Mechanism
 from wayforward.rules.grid import Grid
 from wayforward.rules.limits import Implication, Limits
 from wayforward.tables.noise import differs
 from wayforward.tables.schema import Kind
-from wayforward.world.effects import Effects, mean_noise
+from wayforward.world.effects import Effects
 from wayforward.world.implications import least_sufficient
+from wayforward.world.levers import Columns, Levers
 from wayforward.world.state import NO_ACTION, Plans, RowBounds, State
-
-_PROBABILITY_NOISE = 1e-14
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,14 @@ class Options:
 
 
 class World:
-    """Methods take a `State` and `at`, the positions in it that they concern.
+    """Levers are numbered: the features first, then those of each further kind. Arrays have an entry each.
+
+    Methods take a `State` and `at`, the positions in it that they concern.
 
     Args:
         limits: The fitted rules.
         mechanisms: One for each child that can change.
+        kinds: The levers that are not columns.
         tightened: One request's own rules. They close actions and refuse end states, but never alter effects.
         effects: Whether actions reach descendants. Off only for the papers' ablations.
     """
@@ -51,30 +55,71 @@ class World:
         limits: Limits,
         mechanisms: Mapping[int, Mechanism],
         *,
+        kinds: Sequence[Levers] = (),
         tightened: Limits | None = None,
         effects: bool = True,
     ) -> None:
-        self.schema = limits.schema
-        self.fitted_limits = limits
-        self.limits = tightened or limits
-        self.mechanisms = mechanisms
-        self.grid = Grid(self.limits)
-        self.effects = Effects(self.schema, mechanisms if effects else {}, limits.formulas)
-        self.actionable: Ints = np.flatnonzero(limits.settable)
-        """The features that the fitted rules let plans act on. One that has no cost yet is closed."""
+        self.schema, self.mechanisms, self.kinds = limits.schema, mechanisms, kinds
+        self.fitted_limits, self.limits = limits, tightened or limits
+        self.columns = Columns(limits, self.limits, mechanisms)
+        self._starts = np.cumsum([0, *(len(kind.sd) for kind in (self.columns, *kinds))])
+        self.increment, self.sd, self.low, self.high = map(self._joined, ("increment", "sd", "low", "high"))
+        self._cost_floor = np.concatenate([kind.cost_floor + 0 * kind.sd for kind in (self.columns, *kinds)])
+        self.grid = Grid(self.limits, self.increment)
+        self.effects = Effects(
+            self.schema, mechanisms if effects else {}, limits.formulas, self._joined("writes")
+        )
+        features = self.schema.features
+        self.n_levels: Ints = self._padded([len(feature.levels) for feature in features], 0)
+        self.has_levels: Bools = self._padded([feature.has_levels for feature in features], False)
+        self.is_category: Bools = self._padded([feature.kind is Kind.CATEGORY for feature in features], False)
+        self.actionable: Ints = np.flatnonzero(self._padded(limits.settable, True))
+        """The levers that the fitted rules let plans pull."""
+        self.usable: Bools = self._padded(self.limits.actionable, True)
+        """Those of them that have a cost, and that the request leaves open."""
         self.most_actions = min(len(self.actionable), self.limits.max_actions or len(self.actionable))
         self.most_queries_a_state = 2 if mechanisms else 1
         """A state with a stopped effect is scored without the stop too."""
-        features = self.schema.features
-        self.sd: Floats = np.array([feature.sd for feature in features])
-        self.is_category: Bools = np.array([feature.kind is Kind.CATEGORY for feature in features])
-        self.has_levels: Bools = np.array([feature.has_levels for feature in features])
-        self._levelled = [feature for feature in self.actionable.tolist() if self.has_levels[feature]]
-        self._all_whole = all(features[feature].whole for feature in self.actionable.tolist())
-        self._mean_noise = {child: mean_noise(self.schema, one) for child, one in mechanisms.items()}
+        self._levelled = [lever for lever in self.actionable.tolist() if self.has_levels[lever]]
+        self._all_whole = self._padded([feature.whole for feature in features], False)[self.actionable].all()
         self._implications = self._settling_order()
-        self.refuses_ends = self._refuses_ends()
+        self.refuses_ends = bool(kinds) or self._refuses_ends()
         """Whether open actions can lead to a row that is refused, `implies` aside."""
+
+    def _joined(self, name: str) -> Any:
+        return np.concatenate([getattr(kind, name) for kind in (self.columns, *self.kinds)])
+
+    def _padded(self, by_feature: Any, rest: Any) -> Any:
+        return np.append(by_feature, np.full(self._starts[-1] - self._starts[1], rest))
+
+    def _by_kind(self, levers: Ints) -> Iterator[tuple[Levers, Any, Ints]]:
+        """Each kind, the positions of its own among `levers`, and their numbers within it."""
+        if not self.kinds:
+            yield self.columns, slice(None), levers
+            return
+        for kind, start in zip((self.columns, *self.kinds), self._starts, strict=False):
+            if len(own := np.flatnonzero((levers >= start) & (levers < start + len(kind.sd)))):
+                yield kind, own, levers[own] - start
+
+    @cached_property
+    def feeds(self) -> Bools:
+        """Levers by levers: whether the first changes what the second may do, or costs."""
+        return _overlap(self.effects.moves, self._joined("reads"))
+
+    @cached_property
+    def commute(self) -> Bools:
+        """Levers by levers: which give the same row at the same cost, in either order."""
+        moves = self.effects.moves.copy()
+        moves[:, list(self.limits.formulas)] = False  # A derived cell depends on the end state alone.
+        clash = (self.feeds | self.feeds.T | _overlap(moves, moves)) & self.usable & self.usable[:, None]
+        return np.asarray(~clash)
+
+    @cached_property
+    def order(self) -> Ints:
+        """The usable levers, each after those that feed it. What `implies` may ask for is last if it can be."""
+        asked = [rule.then for rule in self.limits.implications if not self.effects.reaches[rule.then].any()]
+        order = np.lexsort([self.feeds.sum(axis=0), np.isin(np.arange(len(self.sd)), asked)])
+        return np.asarray(order[self.usable[order]])
 
     def _refuses_ends(self) -> bool:
         limits, fitted, features = self.limits, self.fitted_limits, self.schema.features
@@ -91,12 +136,15 @@ class World:
         )
 
     def row_bounds(self, origin: Floats) -> RowBounds:
-        low, high = self.limits.acceptable(origin)
-        features = np.arange(origin.shape[1])
-        first, last = self.grid.ceiling(features, low), self.grid.floor(features, high)
+        acceptable, levers = self.limits.acceptable(origin), np.arange(len(self.sd))
+        low, high = (
+            np.hstack([own, np.tile(ends[origin.shape[1] :], (len(origin), 1))])
+            for own, ends in zip(acceptable, (self.low, self.high), strict=True)
+        )
+        first, last = self.grid.ceiling(levers, low), self.grid.floor(levers, high)
         possible, most_actions = self.fitted_limits.possible(origin), np.full(len(origin), self.most_actions)
         certain = self.fitted_limits.certain(origin) if self.mechanisms else possible
-        return RowBounds(origin, (low, high), possible, certain, first, last, most_actions, {})
+        return RowBounds(origin, acceptable, possible, certain, first, last, most_actions, {})
 
     def start(self, row_bounds: RowBounds, rows: Ints) -> State:
         values = rows_of(row_bounds.origin, rows)
@@ -104,7 +152,7 @@ class World:
             row_bounds=row_bounds,
             rows=rows,
             values=values,
-            used=np.zeros(values.shape, dtype=bool),
+            used=np.zeros((len(rows), len(self.sd)), dtype=bool),
             anchors=self.effects.anchors(values),
             stopped=np.zeros(len(rows), dtype=bool),
             cost=np.zeros(len(rows)),
@@ -112,32 +160,40 @@ class World:
             plans=Plans.empty(len(rows)),
         )
 
-    def free(self, state: State, at: Ints, features: Ints) -> Bools:
-        """Whether each feature can still be acted on, whatever the value."""
-        known = ~np.isnan(state.values[at, features])
-        unused = ~state.used[at, features] & (state.steps_left(at) > 0)
-        return np.asarray(self.limits.actionable[features] & known & unused)
+    def resting(self, values: Floats) -> Floats:
+        """Rows by levers: where each stands in rows with these values, before it is pulled."""
+        return np.pad(values, [(0, 0), (0, len(self.sd) - values.shape[1])]) if self.kinds else values
 
-    def causes(self, state: State, at: Ints, child: int) -> tuple[Floats, Bools]:
-        """A child's parents in the states where all of them are known, and which states those are."""
-        parents = state.values[at[:, None], self.mechanisms[child].parents]
-        known = np.asarray(~np.isnan(parents).any(axis=1))
-        return parents[known], known
+    def settings(self, state: State) -> tuple[Floats, Floats]:
+        """Plans by levers: where each stands now, and where it would without the plan's own pull."""
+        now, plans = self.resting(state.values).copy(), state.plans
+        at, step = np.nonzero(plans.levers >= state.values.shape[1])
+        now[at, plans.levers[at, step]] = plans.values[at, step]
+        without, (at, step) = now.copy(), np.nonzero(plans.taken)
+        without[at, plans.levers[at, step]] = plans.before[at, step]
+        return now, without
 
-    def span(self, state: State, at: Ints, features: Ints, *, banded: bool = True) -> tuple[Floats, Floats]:
-        """The first and last open grid index. A number's band is eq. 7, widened to its present value."""
+    def present(self, state: State, at: Ints, levers: Ints) -> Floats:
+        """Where each lever stands, before it is pulled."""
+        if not self.kinds:
+            return state.values[at, levers]
+        is_column = levers < self._starts[1]
+        return np.where(is_column, state.values[at, levers * is_column], 0.0)
+
+    def free(self, state: State, at: Ints, levers: Ints) -> Bools:
+        """Whether each lever can still be pulled, whatever the value."""
+        unused = ~state.used[at, levers] & (state.steps_left(at) > 0)
+        return np.asarray(self.usable[levers] & ~np.isnan(self.present(state, at, levers)) & unused)
+
+    def span(self, state: State, at: Ints, levers: Ints, *, banded: bool = True) -> tuple[Floats, Floats]:
+        """The first and last open grid index."""
         rows = state.rows[at]
-        first, last = state.row_bounds.first[rows, features], state.row_bounds.last[rows, features]
-        for child, mechanism in self.mechanisms.items() if banded else ():
-            if isinstance(mechanism, NumberMechanism) and len(own := np.flatnonzero(features == child)):
-                parents, known = self.causes(state, at[own], child)
-                if len(own := own[known]):
-                    mean = mechanism.mean(parents)
-                    reach = self.limits.band * mechanism.sd(parents) + self._mean_noise[child]
-                    present = state.values[at[own], child]
-                    low, high = np.minimum(mean - reach, present), np.maximum(mean + reach, present)
-                    first[own] = np.maximum(first[own], self.grid.ceiling(features[own], low))
-                    last[own] = np.minimum(last[own], self.grid.floor(features[own], high))
+        first, last = state.row_bounds.first[rows, levers], state.row_bounds.last[rows, levers]
+        for kind, own, which in self._by_kind(levers):
+            if kind is not self.columns or (banded and self.mechanisms):
+                low, high = kind.options(state, at[own], which)
+                first[own] = np.maximum(first[own], self.grid.ceiling(levers[own], low))
+                last[own] = np.minimum(last[own], self.grid.floor(levers[own], high))
         return first, last
 
     def levels(self, state: State, at: Ints, feature: int, *, banded: bool = True) -> Bools:
@@ -145,7 +201,7 @@ class World:
         rows = state.rows[at]
         start = np.fmax(state.row_bounds.origin[rows, feature], 0).astype(np.int64)
         # Levels by states, since NumPy is quick along the longer axis.
-        codes = np.arange(len(self.schema.features[feature].levels), dtype=np.float64)[:, None]
+        codes = np.arange(self.n_levels[feature], dtype=np.float64)[:, None]
         within = (codes >= state.row_bounds.first[rows, feature]) & (
             codes <= state.row_bounds.last[rows, feature]
         )
@@ -153,24 +209,16 @@ class World:
         levels: Bools = rows_of(self.limits.moves[feature], start) & within.T
         if feature in state.row_bounds.barred:
             levels &= ~state.row_bounds.barred[feature][rows]
-        if banded and isinstance(mechanism := self.mechanisms.get(feature), LevelMechanism):
-            parents, known = self.causes(state, at, feature)
-            if known.any():
-                levels[known] &= self.likely(mechanism, parents)
-        return levels
-
-    def likely(self, mechanism: LevelMechanism, parents: Floats) -> Bools:
-        """Rows by levels: which are inside the band."""
-        return mechanism.probabilities(parents) >= self.limits.min_probability - _PROBABILITY_NOISE
+        return levels & self.columns.likely(state, at, feature) if banded and self.mechanisms else levels
 
     def options(self, state: State, at: Ints) -> Options:
         shape = (len(at), len(self.actionable))
-        each, features = at.repeat(shape[1]), self.actionable[None].repeat(shape[0], axis=0).ravel()
-        first, last = self.span(state, each, features)
+        each, levers = at.repeat(shape[1]), self.actionable[None].repeat(shape[0], axis=0).ravel()
+        first, last = self.span(state, each, levers)
         elsewhere = (first < last) | (
-            (first == last) & (self.grid.value(features, first) != state.values[each, features])
+            (first == last) & (self.grid.value(levers, first) != self.present(state, each, levers))
         )
-        is_open = (self.free(state, each, features) & elsewhere).reshape(shape)
+        is_open = (self.free(state, each, levers) & elsewhere).reshape(shape)
         levels = {feature: self.levels(state, at, feature) for feature in self._levelled}
         for feature, open_levels in levels.items():
             is_open[:, self.actionable.searchsorted(feature)] &= open_levels.any(axis=1)
@@ -180,7 +228,7 @@ class World:
         """Which rows have any action open at the start, and no `require` that no action could meet."""
         can = np.asarray(self.options(self.start(row_bounds, rows), np.arange(len(rows))).open.any(axis=1))
         for condition in self.limits.conditions:
-            movable = self.limits.actionable | self.effects.reaches[self.limits.actionable].any(axis=0)
+            movable = self.effects.moves[self.usable].any(axis=0)
             can &= ~condition.term.is_hopeless(rows_of(row_bounds.origin, rows), movable)
         return can
 
@@ -191,75 +239,75 @@ class World:
             breach |= condition.excess(origin, origin) > 0
         return breach
 
-    def nearest(
-        self, state: State, at: Ints, features: Ints, values: Floats, *, banded: bool = True
-    ) -> Floats:
+    def nearest(self, state: State, at: Ints, levers: Ints, values: Floats, *, banded: bool = True) -> Floats:
         """The open value nearest to each wanted one. NaN if none lies that way from the present one.
 
         From 0.29999999999999993 it is not 0.3: no proposal means a step that only takes away noise.
         """
-        chosen = self._nearest(state, at, features, values, banded=banded)
+        chosen = self._nearest(state, at, levers, values, banded=banded)
         if self._all_whole:
             return chosen
-        return np.where(differs(chosen, state.values[at, features]), chosen, np.nan)
+        return np.where(differs(chosen, self.present(state, at, levers)), chosen, np.nan)
 
-    def _nearest(self, state: State, at: Ints, features: Ints, values: Floats, *, banded: bool) -> Floats:
-        present = state.values[at, features]
-        first, last = self.span(state, at, features, banded=banded)
-        indices = clipped(np.rint(self.grid.position(features, values)), first, last)
+    def _nearest(self, state: State, at: Ints, levers: Ints, values: Floats, *, banded: bool) -> Floats:
+        present = self.present(state, at, levers)
+        first, last = self.span(state, at, levers, banded=banded)
+        indices = clipped(np.rint(self.grid.position(levers, values)), first, last)
         if self.limits.codes:
-            indices = self.grid.past_codes(features, indices, np.where(values < present, -1, 1))
-        chosen = self.grid.value(features, indices)
-        levelled = np.where(self.has_levels[features] & ~np.isnan(values), features, NO_ACTION)
+            indices = self.grid.past_codes(levers, indices, np.where(values < present, -1, 1))
+        chosen = self.grid.value(levers, indices)
+        levelled = np.where(self.has_levels[levers] & ~np.isnan(values), levers, NO_ACTION)
         for feature in self._levelled:
             if len(own := (levelled == feature).nonzero()[0]):
                 levels = self.levels(state, at[own], feature, banded=banded)
                 chosen[own] = _nearest_level(levels, values[own], present[own], not self.is_category[feature])
         towards = ((values > present) & (chosen > present)) | ((values < present) & (chosen < present))
-        is_open = self.free(state, at, features) & (indices >= first) & (indices <= last) & towards
+        is_open = self.free(state, at, levers) & (indices >= first) & (indices <= last) & towards
         return np.where(is_open, chosen, np.nan)
 
-    def permits(
-        self, state: State, at: Ints, features: Ints, values: Floats, *, banded: bool = True
-    ) -> Bools:
+    def permits(self, state: State, at: Ints, levers: Ints, values: Floats, *, banded: bool = True) -> Bools:
         """Whether each action is legal exactly as it stands."""
-        return np.asarray(self._nearest(state, at, features, values, banded=banded) == values)
+        return np.asarray(self._nearest(state, at, levers, values, banded=banded) == values)
 
-    def price(self, features: Ints, before: Floats, after: Floats) -> Floats:
-        distance = np.where(
-            self.is_category[features], after != before, np.abs(after - before) / self.sd[features]
-        )
-        return np.asarray(self.limits.weights[features] * distance)
+    def spend(self, state: State, at: Ints, levers: Ints, values: Floats) -> Floats:
+        """What each action would cost."""
+        costs = np.empty(len(at))
+        for kind, own, which in self._by_kind(levers):
+            costs[own] = kind.spend(state, at[own], which, values[own])
+        return costs
 
-    def dearest(self, plans: Plans, count: int) -> Bools:
-        """Which steps of plans that were played are among the `count` that cost most."""
-        prices = np.where(plans.taken, self.price(plans.levers, plans.before, plans.values), -1.0)
-        return np.asarray(plans.taken & (np.argsort(np.argsort(-prices.round(9), kind="stable")) < count))
+    def least_cost(self, levers: Ints, before: Floats, after: Floats) -> Floats:
+        """A floor under the cost of each move, in any state."""
+        units = np.where(self.is_category[levers], after != before, np.abs(after - before) / self.sd[levers])
+        return np.asarray(self._cost_floor[levers] * units)
 
-    def within_budget(self, features: Ints, present: Floats, budget: Floats) -> tuple[Floats, Floats]:
-        """The first and last grid index that an action reaches within `budget`; for a category, all."""
+    def within_budget(self, levers: Ints, present: Floats, budget: Floats) -> tuple[Floats, Floats]:
+        """Grid indices beyond which `least_cost` alone is over the budget. Those between may be too."""
+        floor = self._cost_floor[levers]
         reach = np.where(
-            self.is_category[features], np.inf, budget * self.sd[features] / self.limits.weights[features]
+            self.is_category[levers] | (floor == 0), np.inf, budget * self.sd[levers] / floor.clip(1e-300)
         )
-        return self.grid.ceiling(features, present - reach), self.grid.floor(features, present + reach)
+        return self.grid.ceiling(levers, present - reach), self.grid.floor(levers, present + reach)
 
-    def step(self, state: State, at: Ints, features: Ints, values: Floats) -> None:
+    def step(self, state: State, at: Ints, levers: Ints, values: Floats) -> None:
         """Take one action in each state, without asking whether it is open."""
         if not len(at):
             return
         steps = state.n_steps[at]
-        state.plans = state.plans.widened(int(steps.max()) + 1)
-        state.plans.levers[at, steps], state.plans.values[at, steps] = features, values
-        state.plans.before[at, steps] = before = state.values[at, features]
-        state.cost[at] += self.price(features, before, values)
-        state.values[at, features] = values
-        state.used[at, features] = True
+        state.plans = plans = state.plans.widened(int(steps.max()) + 1)
+        plans.levers[at, steps], plans.values[at, steps] = levers, values
+        plans.before[at, steps] = self.present(state, at, levers)
+        plans.costs[at, steps] = costs = self.spend(state, at, levers, values)
+        for kind, own, which in self._by_kind(levers):
+            kind.apply(state, at[own], which, values[own])
+        state.cost[at] += costs
+        state.used[at, levers] = True
         state.n_steps[at] += 1
-        self.effects.apply(state, at, features)
+        self.effects.apply(state, at, levers)
 
-    def forgo(self, state: State, at: Ints, features: Ints) -> None:
-        """Close features without changing them."""
-        state.used[at, features] = True
+    def forgo(self, state: State, at: Ints, levers: Ints) -> None:
+        """Close levers without pulling them."""
+        state.used[at, levers] = True
 
     def owed(self, state: State, at: Ints) -> tuple[Ints, Floats]:
         """The next action that `implies` asks for: `NO_ACTION` if none, and a NaN value if it is not open."""
@@ -348,31 +396,35 @@ class World:
         rows, (low, high) = state.rows[at], state.row_bounds.acceptable
         bounds = rows_of(low, rows), rows_of(high, rows)
         return self.limits.kept(
-            *state.origin_and_values(at), bounds, settled=settled, mended=mended, stepped=True
+            *state.origin_and_values(at), bounds, settled=settled, mended=mended, stepped=not self.kinds
         )
 
     def play(self, row_bounds: RowBounds, rows: Ints, plans: Plans) -> State:
         """Follow each plan as closely as the rules let it, and settle what it owes."""
         state = self.start(row_bounds, rows)
-        for features, wanted in zip(plans.levers.T, plans.values.T, strict=True):
-            if len(at := (features != NO_ACTION).nonzero()[0]):
-                values = self.nearest(state, at, features[at], wanted[at])
+        for levers, wanted in zip(plans.levers.T, plans.values.T, strict=True):
+            if len(at := (levers != NO_ACTION).nonzero()[0]):
+                values = self.nearest(state, at, levers[at], wanted[at])
                 can = ~np.isnan(values)
-                self.step(state, at[can], features[at[can]], values[can])
+                self.step(state, at[can], levers[at[can]], values[can])
         self.settle(state)
         return state
 
     def follow(self, row_bounds: RowBounds, rows: Ints, plans: Plans) -> State:
         """Take each plan's actions to the letter, without asking whether they are open."""
         state = self.start(row_bounds, rows)
-        for features, values in zip(plans.levers.T, plans.values.T, strict=True):
-            at = (features != NO_ACTION).nonzero()[0]
-            self.step(state, at, features[at], values[at])
+        for levers, values in zip(plans.levers.T, plans.values.T, strict=True):
+            at = (levers != NO_ACTION).nonzero()[0]
+            self.step(state, at, levers[at], values[at])
         return state
 
-    def unstopped(self, row_bounds: RowBounds, rows: Ints, plans: Plans) -> Floats:
-        """Where plans would end if effects stopped only at the bounds that are certain."""
-        return self.follow(replace(row_bounds, possible=row_bounds.certain), rows, plans).values
+    def unstopped(self, state: State) -> Floats:
+        """Where the plans would end if effects stopped only at the bounds that are certain."""
+        ends = state.values.copy()
+        if len(at := state.stopped.nonzero()[0]):
+            row_bounds = replace(state.row_bounds, possible=state.row_bounds.certain)
+            ends[at] = self.follow(row_bounds, state.rows[at], state.plans.take(at)).values
+        return ends
 
     def actions_towards(self, row_bounds: RowBounds, rows: Ints, ends: Floats) -> Plans:
         """An end state as actions in topological order. `play` skips those that effects make needless."""
@@ -383,6 +435,11 @@ class World:
         return Plans.of(
             np.where(np.isnan(row_bounds.origin[np.ix_(rows, order)] + wanted), NO_ACTION, order), wanted
         )
+
+
+def _overlap(first: Bools, second: Bools) -> Bools:
+    """For two different levers, whether the features of one in `first` meet those of the other in `second`."""
+    return np.asarray((first.astype(np.float32) @ second.T > 0) & ~np.eye(len(first), dtype=bool))
 
 
 def _nearest_level(levels: Bools, wanted: Floats, present: Floats, ordered: bool) -> Floats:

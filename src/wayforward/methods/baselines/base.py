@@ -27,8 +27,9 @@ class Baseline(Method):
         """The end states as actions. A method that orders its own actions overrides this."""
         return search.world.actions_towards(search.row_bounds, rows, self.raw_ends(search, rows))
 
-    def refine(self, search: Search, rows: Ints, effort: str) -> None:
-        """Refining would measure our search, not the baseline."""
+    def search(self, search: Search, rows: Ints, effort: str, proof_limit: int) -> None:
+        """It keeps its own query budget. Refining would measure our search, not the baseline."""
+        self.offer_guess(search, rows)
 
     def state(self) -> dict[str, Any]:
         raise WayforwardError(f"The baseline {quoted(self.name)} is for comparison, and cannot be saved.")

@@ -123,7 +123,7 @@ class DGSCM(Baseline):
 
 def proximity(world: World, origin: Floats, values: Floats, causal_weight: float) -> Floats:
     """The mean distance of a feature: for a child, from what its new parents predict; else from its start."""
-    distances = np.nan_to_num(world.price(np.arange(origin.shape[1]), origin, values))
+    distances = np.nan_to_num(world.least_cost(np.arange(origin.shape[1]), origin, values))
     for child, mechanism in world.mechanisms.items():
         at = np.flatnonzero(~np.isnan(values[:, [child, *mechanism.parents]]).any(axis=1))
         if len(at):
@@ -137,7 +137,7 @@ def _surprise(world: World, mechanism: Mechanism, values: Floats) -> Floats:
     if isinstance(mechanism, LevelMechanism) and not mechanism.ordinal:
         own = mechanism.probabilities(parents)[np.arange(len(values)), values[:, child].astype(np.int64)]
         return np.asarray(world.limits.weights[child] * (1 - own))
-    return world.price(np.full(len(values), child), _predicted(mechanism, parents), values[:, child])
+    return world.least_cost(np.full(len(values), child), _predicted(mechanism, parents), values[:, child])
 
 
 def _predicted(mechanism: Mechanism, parents: Floats) -> Floats:
@@ -159,7 +159,7 @@ def _without_bands(world: World) -> World:
 def _neighbours(world: World, origin: Floats, references: Floats, count: int) -> Floats:
     distances = np.zeros((len(origin), len(references)))
     for feature in range(origin.shape[1]):
-        gaps = world.price(np.array([feature]), origin[:, feature, None], references[:, feature])
+        gaps = world.least_cost(np.array([feature]), origin[:, feature, None], references[:, feature])
         distances += np.nan_to_num(gaps)
     return references[np.argsort(distances, axis=1, kind="stable")[:, :count]]
 

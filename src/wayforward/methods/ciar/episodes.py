@@ -11,9 +11,9 @@ from wayforward.methods.ciar.policy import Decisions, Policy
 from wayforward.search.cache import QueryCache
 from wayforward.search.repair import repair
 from wayforward.search.search import TIE
+from wayforward.world.goal import Goal
 from wayforward.world.keys import combine
 from wayforward.world.state import State
-from wayforward.world.stops import either_way
 from wayforward.world.world import Options, World
 
 # A blind episode ends once no more than this share of its budget is left.
@@ -59,7 +59,7 @@ def advance(
 ) -> Ints:
     """Take one step in each of those episodes, at one query or two, and return the ones that go on."""
     state = episodes.state
-    features, values = world.owed(state, at)
+    levers, values = world.owed(state, at)
     # What `implies` asks for is settled once the model says yes, or when it is the last chance.
     settling = ~np.isnan(values) & (episodes.accepted[at] | (state.steps_left(at) == 1))
     choosing = at[~settling]
@@ -70,20 +70,19 @@ def advance(
     )
     if episodes.blind is not None:
         left = (episodes.budget - state.cost)[choosing, None] - TIE
-        options.open[
-            world.is_category[world.actionable] & (world.limits.weights[world.actionable] >= left)
-        ] = False
+        change = world.least_cost(world.actionable, *np.eye(2)[:, :1])
+        options.open[world.is_category[world.actionable] & (change >= left)] = False
     can = np.asarray(options.open.any(axis=1))
     choosing, options = choosing[can], options.take(can)
     chosen, wanted = _choose(policy, world, episodes, choosing, options, turn, watch)
     at = np.concatenate([at[settling], choosing])
-    features, values = (
-        np.concatenate([features[settling], chosen]),
+    levers, values = (
+        np.concatenate([levers[settling], chosen]),
         np.concatenate([values[settling], wanted]),
     )
     moves = ~np.isnan(values)
-    world.forgo(state, at[~moves], features[~moves])
-    world.step(state, at[moves], features[moves], values[moves])
+    world.forgo(state, at[~moves], levers[~moves])
+    world.step(state, at[moves], levers[moves], values[moves])
     affordable = state.cost[at] < episodes.budget[at] - TIE
     moved = at[moves & affordable]
     if episodes.blind is not None:
@@ -108,7 +107,7 @@ def _can_ask(cache: QueryCache, episodes: Episodes, at: Ints) -> Bools:
 def _without_stops(world: World, cache: QueryCache, episodes: Episodes, at: Ints) -> None:
     """A yes that rests on a stopped effect is none."""
     if len(at) and len(at := at[_can_ask(cache, episodes, at)]):
-        scores = either_way(cache.score, world, episodes.state, at)
+        scores = Goal(world, cache).guide(episodes.state, at)
         episodes.margin[at], episodes.accepted[at] = scores.margin, scores.accepted
 
 
@@ -119,7 +118,7 @@ def run(policy: Policy, world: World, cache: QueryCache, episodes: Episodes) -> 
 
 
 def _unrestricted(world: World, state: State, at: Ints) -> Options:
-    """The paper masks only the features that are used or immutable, and punishes any other broken rule."""
+    """The paper masks only the levers that are used or immutable, and punishes any other broken rule."""
     options = world.options(state, at)
     is_free = world.free(state, at[:, None], world.actionable[None, :])
     return Options(
@@ -139,35 +138,38 @@ def _choose(
     turn: int,
     watch: Watcher | None,
 ) -> tuple[Ints, Floats]:
-    """Each episode's feature and value. The value is NaN where the step changes nothing."""
+    """Each episode's lever and value. The value is NaN where the step changes nothing."""
     if not len(at):
         return at, np.empty(0)
     state = episodes.state
     observed = policy.observer(world, state, at, options, episodes.margin[at], policy.weights["input"].dtype)
-    keys, actionable = combine(episodes.keys[at], turn), rows_of(state.values, at)[:, world.actionable]
+    keys, actionable = (
+        combine(episodes.keys[at], turn),
+        world.resting(rows_of(state.values, at))[:, world.actionable],
+    )
     decisions = policy.decide(world, observed, options, actionable, keys, episodes.heat[at])
     if watch is not None:
         watch(at, options, decisions)
-    features = world.actionable[decisions.choice]
-    present, levelled = state.values[at, features], world.has_levels[features]
+    levers = world.actionable[decisions.choice]
+    present, levelled = world.present(state, at, levers), world.has_levels[levers]
     wanted = policy.wanted(world, decisions, present)
-    indices = np.rint(world.grid.position(features, wanted))
+    indices = np.rint(world.grid.position(levers, wanted))
     if policy.settings.as_printed:
-        values = np.where(levelled, decisions.drawn, world.grid.value(features, indices))
-        permitted = world.permits(state, at, features, values, banded=False)
+        values = np.where(levelled, decisions.drawn, world.grid.value(levers, indices))
+        permitted = world.permits(state, at, levers, values, banded=False)
         episodes.broke_rule[at] = ~permitted & (values != present)
-        return features, np.where(permitted, values, np.nan)
+        return levers, np.where(permitted, values, np.nan)
     each = np.arange(len(at)), decisions.choice
-    affordable = world.within_budget(features, present, episodes.budget[at] - state.cost[at] - 2 * TIE)
+    affordable = world.within_budget(levers, present, episodes.budget[at] - state.cost[at] - 2 * TIE)
     first, last = options.first[each], options.last[each]
     indices = clipped(clipped(indices, *affordable), first, last)
     # A draw too small to count becomes the least real move, its own way if there is room.
-    stays = world.grid.value(features, indices) == present
+    stays = world.grid.value(levers, indices) == present
     upward = np.where(wanted > present, indices < last, indices == first)
     indices += stays * np.where(upward, 1, -1)
-    values = np.where(levelled, decisions.drawn, world.grid.value(features, indices))
-    values = world.nearest(state, at, features, values) if world.limits.codes else values
+    values = np.where(levelled, decisions.drawn, world.grid.value(levers, indices))
+    values = world.nearest(state, at, levers, values) if world.limits.codes else values
     if world.refuses_ends:
         real = np.flatnonzero(~np.isnan(values))
-        values[real] = repair(world, state, at[real], features[real], values[real])[0]
-    return features, values
+        values[real] = repair(world, state, at[real], levers[real], values[real])[0]
+    return levers, values

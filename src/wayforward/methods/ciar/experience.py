@@ -79,12 +79,14 @@ def _record(
 ) -> Experience:
     features, each = world.actionable[decisions.choice], (np.arange(len(at)), decisions.choice)
     ends = np.column_stack([world.grid.value(features, end[each]) for end in (options.first, options.last)])
-    reach = policy.draw_for(np.nan_to_num(ends - state.values[at, features, None]) / world.sd[features, None])
+    reach = policy.draw_for(
+        np.nan_to_num(ends - world.present(state, at, features)[:, None]) / world.sd[features, None]
+    )
     offset, stretch, returns = np.zeros((3, len(at)))
     level_odds = np.zeros((len(at), policy.width if policy.settings.eta else 0))
     for child, mechanism in world.mechanisms.items() if policy.settings.eta else ():
         own = np.flatnonzero(features == child)
-        parents, known = world.causes(state, at[own], child)
+        parents, known = world.columns.causes(state, at[own], child)
         if not len(own := own[known]):
             continue
         if isinstance(mechanism, NumberMechanism):

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
 from wayforward.arrays import Floats, Ints
 from wayforward.methods.ciar.value_grid import ValueGrid
 from wayforward.networks.dense import Dense
-from wayforward.search.profiles import Profiles
+from wayforward.search.knapsack import Profiles
 from wayforward.search.search import Search
 from wayforward.world.world import World
 
@@ -24,7 +24,6 @@ class Forecast:
     value_grid: ValueGrid
     network: Dense
     error: float
-    rounds: ClassVar[int] = 1
 
     @property
     def n_values(self) -> int:
@@ -34,10 +33,9 @@ class Forecast:
         """Around each row's best plan."""
         world, value_grid, margin = search.world, self.value_grid, search.best.margin[rows]
         state = world.play(search.row_bounds, rows, search.best.plans.take(rows))
-        heights = self.network(value_grid.inputs(world, state.values, margin))
-        reached, without = (
-            _between(heights, value_grid.positions(world, values)) for values in (state.values, state.unacted)
-        )
+        settings = world.settings(state)
+        heights = self.network(value_grid.inputs(world, settings[0], margin))
+        reached, without = (_between(heights, value_grid.positions(world, values)) for values in settings)
         reachable, cost = value_grid.within_reach(world, state)
         gain = heights - without[:, value_grid.columns]
         cell = at, knot = np.nonzero(reachable & (gain > 0))
@@ -47,14 +45,14 @@ class Forecast:
             floor,
             self.error,
             at,
-            value_grid.features[knot],
+            value_grid.levers[knot],
             value_grid.values[knot],
             cost[cell],
             gain[cell],
         )
 
     def state(self) -> dict[str, Any]:
-        value_grid = {"features": self.value_grid.features, "values": self.value_grid.values}
+        value_grid = {"features": self.value_grid.levers, "values": self.value_grid.values}
         # Training was in float32, so nothing is lost.
         network = self.network.state()
         for name in ("weights", "biases"):
@@ -63,7 +61,8 @@ class Forecast:
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any], world: World) -> Self:
-        return cls(ValueGrid(world, **state["knots"]), Dense.from_state(state["network"]), state["error"])
+        value_grid = ValueGrid(world, state["knots"]["features"], state["knots"]["values"])
+        return cls(value_grid, Dense.from_state(state["network"]), state["error"])
 
 
 def _between(heights: Floats, positions: Floats) -> Floats:

@@ -14,16 +14,15 @@ from wayforward.networks.dense import Dense
 from wayforward.networks.layers import Layers, forward
 from wayforward.networks.training import Descent, new_layers, tensor, to_arrays, training_modes
 from wayforward.search.cache import QueryCache
+from wayforward.search.knapsack import probe
 from wayforward.search.loop import Proposer
-from wayforward.search.profiles import probe
 from wayforward.search.search import Search
-from wayforward.world.stops import either_way
 
 _MOST_ANCHORS = 10_000
 # With fewer, the forecast's plans are no better than blind ones.
 _LEAST_ANCHORS = 1_000
 _PROBES = 20
-_CELLS_A_BATCH = 1_000_000
+_CELLS_A_BATCH = 300_000
 # Only categories with hundreds of levels come to this.
 _KNOTS_A_BATCH = 4_000_000
 _EPOCHS = 24
@@ -78,7 +77,7 @@ def learn_forecast(
     with training_modes():
         lessons = _Lessons(tensor(inputs), torch.from_numpy(probed), tensor(start), tensor(change))
         network, error = _fit(
-            lessons, value_grid.columns, world.is_category[value_grid.features], hidden, generator
+            lessons, value_grid.columns, world.is_category[value_grid.levers], hidden, generator
         )
     return Forecast(value_grid, network, error), queries
 
@@ -91,7 +90,7 @@ def _gather(
     greedy = (generator.random(len(rows)) < 0.5) & (np.diff(rows, prepend=-1) != 0)
     draws = np.where(greedy, 0, generator.integers(1, 2**40, len(rows)))
     state = world.play(search.row_bounds, rows, propose(search, rows, draws))
-    margin = either_way(search.cache.score, world, state, np.arange(len(rows))).margin
+    margin = search.goal.guide(state, np.arange(len(rows))).margin
     reachable, _ = value_grid.within_reach(world, state)
     # Halfway between giving each knot the same chance and giving each feature the same.
     counts = np.add.reduceat(
@@ -104,13 +103,14 @@ def _gather(
         search,
         rows[at],
         state.plans.take(at),
-        value_grid.features[probed[cell]],
+        value_grid.levers[probed[cell]],
         value_grid.values[probed[cell]],
     )
     change = np.full(probed.shape, np.nan)
     change[cell] = after - margin[at]
-    start = np.take_along_axis(value_grid.positions(world, state.values), value_grid.columns[probed], axis=1)
-    return value_grid.inputs(world, state.values, margin).astype(np.float32), probed, start, change
+    settings, _ = world.settings(state)
+    start = np.take_along_axis(value_grid.positions(world, settings), value_grid.columns[probed], axis=1)
+    return value_grid.inputs(world, settings, margin).astype(np.float32), probed, start, change
 
 
 def _fit(

@@ -49,10 +49,10 @@ class CIAR(Settings, Method):
         return cls(eta=eta, effects=effects, gumbel_softmax=gumbel_softmax, **printed)
 
     def _own_world(self, world: World) -> World:
-        return (
-            world
-            if self.effects
-            else World(world.fitted_limits, world.mechanisms, tightened=world.limits, effects=False)
+        if self.effects:
+            return world
+        return World(
+            world.fitted_limits, world.mechanisms, kinds=world.kinds, tightened=world.limits, effects=False
         )
 
     def fit(self, task: Task) -> None:

@@ -36,7 +36,7 @@ class Observer:
         features = world.schema.features
         self._informed = informed
         self._ordered = np.flatnonzero([feature.kind in (Kind.NUMBER, Kind.ORDINAL) for feature in features])
-        self._mean = np.array([feature.mean for feature in features])
+        self._mean = world.resting(np.array([[feature.mean for feature in features]]))[0]
         self._levelled = np.flatnonzero(world.has_levels)
         counts = [len(features[position].levels) for position in self._levelled]
         self._gappy = np.flatnonzero(
@@ -74,7 +74,7 @@ class Observer:
     def _information(
         self, world: World, state: State, at: Ints, options: Options, margin: Floats
     ) -> list[Any]:
-        origin, values = (part.T for part in state.origin_and_values(at))
+        origin, values = (world.resting(part).T for part in state.origin_and_values(at))
         scaled, mutable = world.actionable[self._scaled], self._mutable
         present, sd = values[scaled], world.sd[scaled, None]
         ends = np.array([options.first.T[self._scaled], options.last.T[self._scaled]])

@@ -71,7 +71,7 @@ class Policy:
         self.observer = Observer(world, informed=not settings.as_printed)
         self.menus = {} if settings.as_printed or settings.eta else _menus(world)
         """For each number with few values, by column: those values, which are picked as levels are."""
-        n_levels = np.array([len(world.schema.features[feature].levels) for feature in world.actionable], int)
+        n_levels = world.n_levels[world.actionable]
         n_levels[list(self.menus)] = [len(menu) for menu in self.menus.values()]
         self.has_levels = n_levels > 0
         widths = np.where(self.has_levels, n_levels, 3 * settings.components)
@@ -190,9 +190,9 @@ class Policy:
 
 def _menus(world: World) -> dict[int, Floats]:
     """A Gaussian that aims at one of a few values risks its neighbours, so it learns to overshoot."""
-    menus, limits = {}, world.fitted_limits
+    menus = {}
     for column, feature in enumerate(world.actionable.tolist()):
-        values = world.grid.few_between(feature, limits.low[feature], limits.high[feature], _LONGEST_MENU)
+        values = world.grid.few_between(feature, world.low[feature], world.high[feature], _LONGEST_MENU)
         if not world.has_levels[feature] and len(values) > 1:
             menus[column] = values
     return menus

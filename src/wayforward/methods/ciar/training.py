@@ -59,7 +59,7 @@ class _Trainer:
         rejected = np.flatnonzero(~task.scores.accepted)
         self.starts = rejected[world.can_act(self.row_bounds, rejected)]
         self.priority = np.ones(len(self.starts))
-        self.usage = world.limits.actionable.astype(np.float64)
+        self.usage = world.usable.astype(np.float64)
         self.horizon = math.inf if self.settings.as_printed else _SHORTEST_HORIZON
         self.mean_length = float(min(world.most_actions, self.horizon))
         affordable = self.settings.max_queries // (4 * _CHECKS * max(_queries_an_episode(world), 1))
@@ -165,7 +165,7 @@ class _Trainer:
         wins = episodes.won.reshape(n_groups, _GROUP_SIZE).mean(axis=1)
         priority = 1 + _HARD_ROW_WEIGHT * (wins < 1) * np.where(wins > 0, 1.0, 0.5)
         self.priority[picked[~limited]] = priority[~limited]
-        self.usage = np.sqrt(episodes.state.used[episodes.won].sum(axis=0) + self.world.limits.actionable)
+        self.usage = np.sqrt(episodes.state.used[episodes.won].sum(axis=0) + self.world.usable)
         self._set_horizon(episodes)
         n_steps = len(experience.episode)
         self.mean_length = n_steps / len(episodes.state)

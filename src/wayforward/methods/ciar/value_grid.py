@@ -18,13 +18,13 @@ _FAR = 50.0
 
 
 class ValueGrid:
-    """The values at which each actionable feature's profile is forecast, side by side."""
+    """The values at which each actionable lever's profile is forecast, side by side."""
 
-    def __init__(self, world: World, features: Ints, values: Floats) -> None:
-        self.features, self.values = features, values
-        self.columns: Ints = np.searchsorted(world.actionable, features)
-        """For each knot, its feature's column of `World.actionable`."""
-        self._own = [np.flatnonzero(features == feature) for feature in world.actionable]
+    def __init__(self, world: World, levers: Ints, values: Floats) -> None:
+        self.levers, self.values = levers, values
+        self.columns: Ints = np.searchsorted(world.actionable, levers)
+        """For each knot, its lever's column of `World.actionable`."""
+        self._own = [np.flatnonzero(levers == lever) for lever in world.actionable]
         self._ordered = np.flatnonzero(
             [one.kind in (Kind.NUMBER, Kind.ORDINAL) for one in world.schema.features]
         )
@@ -42,12 +42,13 @@ class ValueGrid:
         """Every level, and for a number mostly quantiles, since that is where a tree puts its steps."""
         most = int(np.clip(_KNOTS_IN_ALL // len(world.actionable), *_KNOTS))
         value_grid = [
-            _value_grid(world, feature, values[:, feature], most) for feature in world.actionable.tolist()
+            _value_grid(world, lever, world.resting(values)[:, lever], most)
+            for lever in world.actionable.tolist()
         ]
         return cls(world, np.repeat(world.actionable, list(map(len, value_grid))), np.concatenate(value_grid))
 
     def positions(self, world: World, values: Floats) -> Floats:
-        """Rows by actionable features: where each value lies among the knots."""
+        """Rows by `World.actionable`: where each lever's value lies among the knots."""
         present = np.nan_to_num(values[:, world.actionable]).T
         return np.column_stack(
             [np.interp(cells, self.values[own], own) for cells, own in zip(present, self._own, strict=True)]
@@ -67,28 +68,27 @@ class ValueGrid:
     def within_reach(self, world: World, state: State) -> tuple[Bools, Floats]:
         """States by knots: which are open and alone cost less than the plan so far, and what each costs."""
         row_bounds, rows = state.row_bounds, state.rows
-        indices = np.rint(world.grid.position(self.features, self.values))
-        cost = world.price(self.features, state.unacted[:, self.features], self.values)
-        is_open = (indices >= row_bounds.first[rows][:, self.features]) & (
-            indices <= row_bounds.last[rows][:, self.features]
+        indices = np.rint(world.grid.position(self.levers, self.values))
+        cost = world.least_cost(self.levers, world.settings(state)[1][:, self.levers], self.values)
+        is_open = (indices >= row_bounds.first[rows][:, self.levers]) & (
+            indices <= row_bounds.last[rows][:, self.levers]
         )
         start = world.start(row_bounds, rows)
-        for feature, own in zip(world.actionable.tolist(), self._own, strict=True):
-            if world.has_levels[feature]:
-                is_open[:, own] &= world.levels(start, np.arange(len(rows)), feature, banded=False)
+        for lever, own in zip(world.actionable.tolist(), self._own, strict=True):
+            if world.has_levels[lever]:
+                is_open[:, own] &= world.levels(start, np.arange(len(rows)), lever, banded=False)
         return is_open & (cost > 0) & (cost < state.cost[:, None]), cost
 
 
-def _value_grid(world: World, feature: int, values: Floats, most: int) -> Floats:
-    if world.has_levels[feature]:
-        return np.arange(len(world.schema.features[feature].levels), dtype=np.float64)
-    grid, limits, one = world.grid, world.fitted_limits, world.schema.features[feature]
-    bounds = np.array([limits.low[feature], limits.high[feature]])
-    low, high = np.where(np.isfinite(bounds), bounds, [one.low, one.high])
-    if len(every := grid.few_between(feature, low, high, most)):
+def _value_grid(world: World, lever: int, values: Floats, most: int) -> Floats:
+    if world.has_levels[lever]:
+        return np.arange(world.n_levels[lever], dtype=np.float64)
+    grid, bounds = world.grid, np.array([world.low[lever], world.high[lever]])
+    low, high = np.where(np.isfinite(bounds), bounds, [np.nanmin(values), np.nanmax(values)])
+    if len(every := grid.few_between(lever, low, high, most)):
         return every
     n_even, known = max(2, int(_EVEN_SHARE * most)), values[(values >= low) & (values <= high)]
     quantiles = np.quantile(known, np.linspace(0, 1, most - n_even)) if len(known) else []
     wanted = np.append(quantiles, np.linspace(low, high, n_even))
-    indices = np.unique(np.rint(grid.position(np.full(len(wanted), feature), wanted)))
-    return grid.value(np.full(len(indices), feature), indices)
+    indices = np.unique(np.rint(grid.position(np.full(len(wanted), lever), wanted)))
+    return grid.value(np.full(len(indices), lever), indices)

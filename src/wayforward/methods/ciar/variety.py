@@ -17,9 +17,9 @@ _SHORTENED = 0.15
 def with_random_limits(
     world: World, row_bounds: RowBounds, rows: Ints, usage: Floats, generator: np.random.Generator
 ) -> RowBounds:
-    """The same people, where `rows` have a feature frozen, a number capped, or fewer actions.
+    """The same people, where `rows` have a lever frozen, a number capped, or fewer actions.
 
-    A limit teaches nothing unless it gets in the way, so features are drawn by their `usage` in plans.
+    A limit teaches nothing unless it gets in the way, so levers are drawn by their `usage` in plans.
     """
     first, last, most_actions = (
         row_bounds.first.copy(),
@@ -31,11 +31,12 @@ def with_random_limits(
         some = rows[generator.random(len(rows)) < share]
         return some, generator.choice(len(usage), len(some), p=usage / usage.sum())
 
-    some, features = draw(_CAPPED)
-    present, reach = row_bounds.origin[some, features], generator.exponential(0.7, len(some))
-    low, high = world.within_budget(features, present, reach * world.limits.weights[features])
-    first[some, features] = np.maximum(first[some, features], low)
-    last[some, features] = np.minimum(last[some, features], high)
+    some, levers = draw(_CAPPED)
+    present = world.resting(row_bounds.origin)[some, levers]
+    reach = generator.exponential(0.7, len(some)) * np.where(world.is_category, np.inf, world.sd)[levers]
+    low, high = world.grid.ceiling(levers, present - reach), world.grid.floor(levers, present + reach)
+    first[some, levers] = np.maximum(first[some, levers], low)
+    last[some, levers] = np.minimum(last[some, levers], high)
     frozen = draw(_FROZEN)
     first[frozen], last[frozen] = 1, 0
     some, _ = draw(_SHORTENED)

@@ -17,16 +17,13 @@ from wayforward.methods.relations.modulation import modulation_inputs, offers
 from wayforward.methods.relations.scaling import Path, scale_to_cross
 from wayforward.methods.relations.settings import Settings
 from wayforward.rules.limits import Limits
-from wayforward.search.climbing import climb
-from wayforward.search.loop import LONGEST_PROOF
-from wayforward.search.proofs import exhaust
-from wayforward.search.refinement import drop
+from wayforward.search.loop import first_plans
 from wayforward.search.repair import play_within_rules
 from wayforward.search.search import Search, least
+from wayforward.search.shrinking import drop
 from wayforward.tables.table import Table
 from wayforward.world.keys import combine, normals
 from wayforward.world.state import Plans, RowBounds
-from wayforward.world.stops import either_way
 from wayforward.world.world import World
 
 _FEWEST_ROWS = 10
@@ -220,7 +217,7 @@ class LearnedRelations(Settings, Method):
         each, draws = rows.repeat(len(_DRAWS)), np.tile(_DRAWS, len(rows))
         state = play_within_rules(search.world, search.row_bounds, each, self.propose(search, each, draws))
         legal = np.flatnonzero(search.world.acceptable(state, np.arange(len(each))))
-        scores = either_way(search.cache.score, search.world, state, legal)
+        scores = search.goal.guide(state, legal)
         sizes = np.linalg.norm(self._disturbance(search, each[legal], draws[legal]), axis=1)
         ranking = np.where(
             scores.accepted, -1 / (1 + sizes), np.nan_to_num(-scores.margin, nan=np.inf).clip(0, 1e6)
@@ -238,8 +235,7 @@ class LearnedRelations(Settings, Method):
 
 def _last_resort(search: Search, rows: Ints) -> None:
     """Where no disturbance works, any legal plan is better than none. It is then scaled back as a whole."""
-    exhaust(search, rows, LONGEST_PROOF)
-    climb(search, rows, rounds=8, points=8)
+    first_plans(search, rows)
     rows = rows[search.solved(rows) & ~search.exhausted[rows]]
     world, origin = search.world, search.row_bounds.origin[rows]
     change = world.play(search.row_bounds, rows, search.best.plans.take(rows)).values - origin

@@ -65,7 +65,7 @@ class OrdCE(Baseline):
         inputs = self.preprocessing_.inputs(table, rows, table.values[rows])
         check_cutoff(self.goal_, decoder, inputs, task.scores.score[rows])
         self.interactions_ = fit_interactions(world, table.values, task.seed)
-        self.distance_ = World.price if self.distance == "l1" else PercentileShift(world, table.values)
+        self.distance_ = World.least_cost if self.distance == "l1" else PercentileShift(world, table.values)
         self._search: Search | None = None
         self._solved: dict[int, Plans] = {}
         task.progress(1.0)

@@ -1,0 +1,101 @@
+"""What a plan can pull. A column that may be set is one kind of lever; only World tells the kinds apart."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+import numpy as np
+
+from wayforward.arrays import Bools, Floats, Ints
+from wayforward.causal.mechanisms import LevelMechanism, Mechanism, NumberMechanism
+from wayforward.rules.limits import Limits
+from wayforward.tables.schema import Kind
+from wayforward.world.effects import mean_noise
+from wayforward.world.state import State
+
+_PROBABILITY_NOISE = 1e-14
+
+
+class Levers(ABC):
+    """The levers of one kind. Attributes have an entry for each.
+
+    Methods take a batch: positions `at` in a state and, for each, `which` of these levers. A column stands
+    at its cell's value. Any other lever stands at zero, and is pulled to an amount.
+    """
+
+    increment: Floats
+    sd: Floats
+    """The standard deviation of its values, which is the unit of a move."""
+    low: Floats
+    high: Floats
+    """The range of its values over all rows."""
+    reads: Bools
+    writes: Bools
+    """Levers by features. They say which levers commute: a proof tries every order of those that do not."""
+    cost_floor: Floats | float = 0.0
+    """No move costs less than this for each unit. It only prunes, so zero is always safe."""
+
+    @abstractmethod
+    def options(self, state: State, at: Ints, which: Ints) -> tuple[Floats, Floats]:
+        """The least and the greatest value open now, within the row's bounds. Closed where they cross."""
+
+    @abstractmethod
+    def apply(self, state: State, at: Ints, which: Ints, values: Floats) -> None:
+        """Write the cells of `state.values` that the levers set. World adds the effects."""
+
+    @abstractmethod
+    def spend(self, state: State, at: Ints, which: Ints, values: Floats) -> Floats:
+        """What each pull would cost. It may be any formula that is never negative, so nothing inverts it."""
+
+
+class Columns(Levers):
+    """A lever for each feature, which sets it. With causes, it must land inside its band (CIAR's eq. 7)."""
+
+    cost_floor: Floats
+
+    def __init__(self, fitted: Limits, limits: Limits, mechanisms: Mapping[int, Mechanism]) -> None:
+        features = limits.schema.features
+        self._limits, self._mechanisms = limits, mechanisms
+        self._noise = {child: mean_noise(limits.schema, one) for child, one in mechanisms.items()}
+        self._is_category = np.array([feature.kind is Kind.CATEGORY for feature in features])
+        self.increment = np.array([feature.increment for feature in features])
+        self.sd = np.array([feature.sd for feature in features])
+        self.low, self.high, self.cost_floor = fitted.low, fitted.high, limits.weights
+        self.reads, self.writes = np.eye(len(features), dtype=bool), np.eye(len(features), dtype=bool)
+        for child, mechanism in mechanisms.items():
+            self.reads[child, list(mechanism.parents)] = True
+
+    def options(self, state: State, at: Ints, which: Ints) -> tuple[Floats, Floats]:
+        """A number's band, widened to its present value."""
+        low, high = np.full(len(at), -np.inf), np.full(len(at), np.inf)
+        for child, mechanism in self._mechanisms.items():
+            if isinstance(mechanism, NumberMechanism) and len(own := np.flatnonzero(which == child)):
+                parents, known = self.causes(state, at[own], child)
+                if len(own := own[known]):
+                    mean, present = mechanism.mean(parents), state.values[at[own], child]
+                    reach = self._limits.band * mechanism.sd(parents) + self._noise[child]
+                    low[own], high[own] = np.minimum(mean - reach, present), np.maximum(mean + reach, present)
+        return low, high
+
+    def apply(self, state: State, at: Ints, which: Ints, values: Floats) -> None:
+        state.values[at, which] = values
+
+    def spend(self, state: State, at: Ints, which: Ints, values: Floats) -> Floats:
+        moved = np.abs(values - state.values[at, which])
+        units = np.where(self._is_category[which], moved != 0, moved / self.sd[which])
+        return np.asarray(self.cost_floor[which] * units)
+
+    def causes(self, state: State, at: Ints, child: int) -> tuple[Floats, Bools]:
+        """A child's parents in the states where all of them are known, and which states those are."""
+        parents = state.values[at[:, None], self._mechanisms[child].parents]
+        known = np.asarray(~np.isnan(parents).any(axis=1))
+        return parents[known], known
+
+    def likely(self, state: State, at: Ints, feature: int) -> Bools:
+        """States by levels: which are inside the band."""
+        likely = np.ones((len(at), len(self._limits.schema.features[feature].levels)), dtype=bool)
+        if isinstance(mechanism := self._mechanisms.get(feature), LevelMechanism):
+            parents, known = self.causes(state, at, feature)
+            if known.any():
+                least = self._limits.min_probability - _PROBABILITY_NOISE
+                likely[known] = mechanism.probabilities(parents) >= least
+        return likely

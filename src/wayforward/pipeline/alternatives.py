@@ -4,17 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from wayforward.arrays import Bools, Ints, Keys
+from wayforward.arrays import Bools, Ints
 from wayforward.methods.protocol import Method
 from wayforward.pipeline.branching import Branches
 from wayforward.pipeline.explain import Checked, Outcome, find_plans
 from wayforward.pipeline.request import Request
 from wayforward.search.cache import QueryCache
-from wayforward.search.search import TIE, Search, least, places
+from wayforward.search.search import TIE, Search, least, marks, outlines, places
 from wayforward.tables.table import Table
 from wayforward.world.keys import combine
 from wayforward.world.state import NO_ACTION, Plans
-from wayforward.world.world import World
 
 # Further rounds, for the rows that are still short of plans.
 _SPARE_ROUNDS = 3
@@ -89,18 +88,11 @@ def _search_branches(
     return replace(found, replay=replace(found.replay, rows=rows[at])), np.isin(each, at)
 
 
-def _marks(world: World, plans: Plans) -> Keys:
-    """For each action, a key of its feature and, for a category, its level. Zero where there is none."""
-    levels = np.where(plans.taken & world.is_category[plans.levers], plans.values, -1).astype(np.int64)
-    keys = combine(combine(np.zeros(1, dtype=np.uint64), plans.levers), levels)
-    return np.where(plans.taken, keys, np.uint64(0))
-
-
 def _choose(search: Search, pool: Checked, n_plans: int) -> Ints:
     """Each row's cheapest plans that differ, by row and then by cost."""
     rows, plans = pool.replay.rows, pool.replay.plans
     order = np.lexsort([np.rint(pool.replay.costs.sum(axis=1) / TIE), rows])
-    kinds = combine(_marks(search.world, plans).sum(axis=1, dtype=np.uint64), rows)
+    kinds = combine(outlines(search.world, plans), rows)
     order = order[np.sort(np.unique(kinds[order], return_index=True)[1])]
     order = order[places(rows[order]) < n_plans + _SPARE_PLANS]
     order = order[~_padded(search, rows[order], plans.take(order))]
@@ -115,10 +107,10 @@ def _padded(search: Search, rows: Ints, plans: Plans) -> Bools:
     dearer = np.repeat(np.arange(len(rows)), places(rows))
     cheaper, lengths = dearer - 1 - places(dearer), plans.taken.sum(axis=1)
     longer, shorter = np.where(lengths[dearer] > lengths[cheaper], (dearer, cheaper), (cheaper, dearer))
-    marks = _marks(search.world, plans)
+    keys = marks(search.world, plans)
     shared = np.zeros((len(longer), plans.n_steps), dtype=bool)
     for step in range(plans.n_steps):
-        shared |= (marks[longer] == marks[shorter, step, None]) & plans.taken[longer]
+        shared |= (keys[longer] == keys[shorter, step, None]) & plans.taken[longer]
     at = np.flatnonzero(shared.sum(axis=1) == lengths[shorter])
     trimmed = plans.take(longer[at])
     trimmed.levers[~shared[at]] = NO_ACTION

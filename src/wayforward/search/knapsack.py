@@ -25,6 +25,8 @@ _LARGEST_GAIN = 2**22
 # A plan that saves nothing as it stands may still shrink.
 _LEAST_SAVING = 0.02
 _NONE = -1
+_LEAST = 0
+_KEEP = 0
 _RUNGS = (2, 32)
 # Small moves are cheap, so the rungs lie closer together near the present value.
 _SPACING = 1.6
@@ -69,7 +71,7 @@ def probe(search: Search, rows: Ints, anchors: Plans, levers: Ints, values: Floa
     """
     world, row_bounds = search.world, search.row_bounds
     unlimited = replace(row_bounds, most_actions=row_bounds.most_actions + 1)
-    state = play_within_rules(world, unlimited, rows, with_action(world, anchors, levers, values))
+    state = play_within_rules(world, unlimited, rows, with_action(anchors, levers, values))
     return state, search.score(state, np.full(len(row_bounds.origin), np.inf)).margin
 
 
@@ -90,6 +92,9 @@ def measure(
     priority[own, pulled] += 2
     chosen = np.sort(np.argsort(-priority, axis=1)[:, :count])
     at, levers, values = _ladders(search, rows, chosen, int(np.clip(probes // count, *_RUNGS)), turn)
+    if _KEEP:
+        best = search.best_or_closest(rows)
+        at, levers, values = np.append(np.nonzero(best.taken)[0], at), np.append(best.levers[best.taken], levers), np.append(best.values[best.taken], values)
     at, levers = np.append(own, at), np.append(pulled, levers)
     values = np.append(anchors.values[own, step], values)
     # Then each anchor without each of its actions, and as it is.
@@ -119,6 +124,8 @@ def _ladders(search: Search, rows: Ints, chosen: Ints, rungs: int, turn: int) ->
     below, above = (snap(levers[:, None], present) for snap in (world.grid.floor, world.grid.ceiling))
     steps = np.arange(1, rungs + 1)
     shares = ((steps - _GOLDEN * turn % 1) / rungs) ** _SPACING
+    if _LEAST:
+        shares = np.append(0, ((steps[:-1] - _GOLDEN * turn % 1) / (rungs - 1)) ** _SPACING) if turn % _LEAST == 0 else shares
     rising = below + np.maximum(np.ceil((last - below) * shares), steps)
     falling = above - np.maximum(np.ceil((above - first) * shares), steps)
     codes, n_levels = np.arange(2 * rungs), world.n_levels[levers, None]

@@ -1,90 +1,83 @@
-"""The search after a method's best guess: test candidates, shrink the best, and prove where that is short."""
+"""The search after a method's best guess: test candidates, shrink the best, and prove where that is short.
+
+Candidates have three sources: the method's proposals, a knapsack over estimated gains, and edits.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from wayforward.arrays import Floats, Ints, batches
+from wayforward.arrays import Floats, Ints, Keys, batches
 from wayforward.search.edits import edits
 from wayforward.search.knapsack import Forecaster, measure, pack
 from wayforward.search.proofs import exhaust
-from wayforward.search.repair import play_within_rules
-from wayforward.search.search import TIE, Candidates, Search, least
+from wayforward.search.search import Search, least, outlines
 from wayforward.search.shrinking import scan, second_try, shrink
 from wayforward.world.state import Plans, State
 from wayforward.world.world import World
 
 Proposer = Callable[[Search, Ints, Ints], Plans]
-
-
-@dataclass(frozen=True)
-class Budget:
-    """What one row may have in each round, and for how long."""
-
-    draws: int
-    """Of the method's proposals."""
-    probes: int
-    plans: int
-    lanes: int
-    """The knapsack's: queries to measure gains with, the plans that it gives, and how much they differ."""
-    edits: int
-    proof: int
-    """Where no more cheaper plans than this are left, all are tried."""
-    cuts: int
-    rounds: int
-    patience: int
-    """A row is done after this many rounds in a row that gain nothing."""
-
-
-BALANCED = Budget(draws=2, probes=96, plans=16, lanes=1, edits=24, proof=200, cuts=10, rounds=5, patience=1)
-THOROUGH = Budget(
-    draws=24, probes=128, plans=96, lanes=7, edits=128, proof=2_000, cuts=40, rounds=12, patience=3
-)
 EFFORTS = ("fast", "balanced", "thorough")
 
-# With this few cheaper plans, trying them all takes no more queries than a round would.
-_FEW_PLANS = 24
-_FORECAST_PLANS = 8
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """What one row may have in each round of the loop, and for how long."""
+
+    turns: range
+    """The rounds. Their numbers key the random draws, so no two budgets share one."""
+    patience: int = 1
+    """A row is done after this many rounds in a row that gain nothing."""
+    draws: int = 0
+    """Of the method's proposals."""
+    probes: int = 0
+    """Queries to measure gains with."""
+    plans: int = 0
+    lanes: int = 1
+    """What the knapsack makes of the gains, and how much those plans differ."""
+    edits: int = 0
+    proof: int = 0
+    """Where no more plans than this could be cheaper, all are tried."""
+    cuts: int = 0
+    """At the end, each amount is tried at this many even shares. With none, any plan will do."""
+
+
+SAMPLE = Budget(turns=range(1), draws=26, proof=2_000)
+CLIMB = Budget(turns=range(1, 9), patience=2, probes=32, plans=8, edits=24)
+FORECAST = Budget(turns=range(9, 10), plans=8, proof=200, cuts=5)
+MEASURE = Budget(turns=range(10, 16), patience=2, draws=2, probes=96, plans=16, edits=24, proof=200, cuts=20)
+DEEP = Budget(
+    turns=range(16, 28), patience=4, draws=12, probes=128, plans=48, lanes=7, edits=48, proof=2_000, cuts=40
+)
+
+# A forecast that is more often wrong than this misses savings, so gains are measured as well.
 _TRUSTED_ERROR = 0.06
 _LEAST_SAVING = 0.005
+_DRAWS_A_TURN = 1_000
 # Summed over rows. A model may expand each cell into many, as one-hot encoding does.
-_CELLS_AT_A_TIME = 500_000
-_KNOTS_AT_A_TIME = 250_000
-# How far a plan's spare margin is trusted to turn into a saving: 1 would take the model for linear.
-_TRUST = 0.7
-_FAR = True
-_RESCUE = 26
+_CELLS_AT_A_TIME = 1_000_000
 
 
 def improve(
     search: Search, rows: Ints, propose: Proposer, effort: str, forecast: Forecaster | None = None
 ) -> None:
-    """Find a first plan for the rows without one, and make every plan cheaper."""
+    """Find a first plan for the rows without one, then make every plan cheaper."""
     if effort == "fast":
         second_try(search, rows[search.solved(rows)])
         return
-    exhaust(search, rows, _FEW_PLANS)
-    left = rows = rows[~search.exhausted[rows]]
-    if forecast is not None and len(solved := rows[search.solved(rows)]):
-        left = rows[~search.solved(rows) | (forecast.error > _TRUSTED_ERROR)]
-        parts = batches(solved, _KNOTS_AT_A_TIME // forecast.n_values)
-        packed = [pack(search, forecast.profiles(search, some), plans=_FORECAST_PLANS) for some in parts]
-        _settle(search, solved, _test(search, packed)[2])
-    run(search, left, propose, BALANCED)
-    _finish(search, rows, BALANCED)
+    first_plans(search, rows, propose)
+    if forecast is not None:
+        run(search, rows[search.solved(rows)], FORECAST, propose, forecast)
+    if forecast is None or forecast.error > _TRUSTED_ERROR:
+        run(search, rows[search.solved(rows)], MEASURE, propose)
     if effort == "thorough":
-        run(search, rows, propose, THOROUGH, first_turn=BALANCED.rounds)
-        _finish(search, rows, THOROUGH)
+        run(search, rows, DEEP, propose)
 
 
-def first_plans(search: Search, rows: Ints) -> None:
-    run(search, rows, lambda _, some, __: Plans.empty(len(some)), BALANCED)
-
-
-def _finish(search, rows, budget):
-    exhaust(search, rows[search.solved(rows)], budget.proof)
-    scan(search, rows[search.solved(rows) & ~search.exhausted[rows]], budget.cuts)
+def first_plans(search: Search, rows: Ints, propose: Proposer | None = None) -> None:
+    for budget in (SAMPLE, CLIMB):
+        run(search, rows[~search.solved(rows)], budget, propose)
 
 
 def fast_budget(world: World) -> int:
@@ -92,102 +85,76 @@ def fast_budget(world: World) -> int:
     return len(world.actionable) + 2
 
 
-def run(search: Search, rows: Ints, propose: Proposer, budget: Budget, *, first_turn: int = 0) -> None:
-    """Rounds around each row's best plan or, after one that gains nothing, around a far-off near miss."""
-    rows = rows[~search.exhausted[rows]]
-    shrink(search, rows[search.solved(rows)])
-    anchors, idle = search.best_or_closest(rows), np.zeros(len(rows), dtype=np.int64)
-    cells = len(search.world.sd) * (budget.probes + budget.plans + budget.edits + budget.draws)
-    for turn in range(first_turn, first_turn + budget.rounds):
+def run(
+    search: Search, rows: Ints, budget: Budget, propose: Proposer | None, forecast: Forecaster | None = None
+) -> None:
+    """Gains hold only near the plan that they were measured around, its anchor, since levers interact.
+
+    So the anchor is no plan at first, then the best plan, and after a round that gains nothing, the nearest
+    miss of a kind that has not been an anchor yet.
+    """
+    world, everyone, rows = search.world, rows, rows[~search.exhausted[rows]]
+    anchors = Plans.empty(len(rows)) if budget.cuts else search.best_or_closest(rows)
+    idle, visited = np.zeros(len(rows), dtype=np.int64), np.zeros((len(rows), 0), dtype=np.uint64)
+    size = len(world.sd) * (budget.draws + budget.probes + budget.plans + budget.edits)
+    size += 0 if forecast is None else 4 * forecast.n_values
+    if budget.probes:
+        shrink(search, rows[search.solved(rows)])
+    for turn in budget.turns:
         if not len(rows):
-            return
-        cost, margin, misses, cheapest = search.best.cost[rows], search.closest.margin[rows], [], []
-        for at in batches(np.arange(len(rows)), _CELLS_AT_A_TIME // cells):
-            some, own = rows[at], anchors.take(at)
-            tried, margins, cheap = _test(search, _candidates(search, some, own, propose, budget, turn))
-            cheapest.append(cheap)
-            misses.append(_near_misses(search, some, own, tried, margins))
-        _settle(search, rows[search.best.cost[rows] < cost], State.stack(cheapest))
-        exhaust(search, rows[~search.solved(rows)], THOROUGH.proof)
-        if budget is THOROUGH:
-            exhaust(search, rows, budget.proof)
-        solved = search.solved(rows)
-        gained = np.where(
-            solved, search.best.cost[rows] < cost * (1 - _LEAST_SAVING), search.closest.margin[rows] > margin
-        )
-        idle = np.where(gained, 0, idle + 1)
-        anchors = search.best_or_closest(rows)
-        if _FAR:
-            far = State.stack(misses)
-            at = np.searchsorted(rows, far.rows)
-            anchors = anchors.with_rows(at[idle[at] > 0], far.plans.take(idle[at] > 0))
-        going = ~search.exhausted[rows] & (idle < budget.patience * np.where(solved, 1, 2))
-        rows, anchors, idle = rows[going], anchors.take(going), idle[going]
+            break
+        cost, margin = search.best.cost[rows], search.closest.margin[rows]
+        visited = np.column_stack([visited, outlines(world, anchors)])
+        for at in batches(np.arange(len(rows)), _CELLS_AT_A_TIME // size):
+            tried, scores = search.attempt(
+                *_candidates(search, rows[at], anchors.take(at), budget, turn, propose, forecast)
+            )
+            if budget.patience > 1:
+                misses = _nearest_misses(world, tried, scores.margin, visited[rows.searchsorted(tried.rows)])
+                anchors = anchors.with_rows(rows.searchsorted(tried.rows[misses]), tried.plans.take(misses))
+        if budget.cuts:
+            shrink(
+                search, rows[(search.best.cost[rows] < cost) | (search.solved(rows) & (not budget.probes))]
+            )
+        exhaust(search, rows if budget.cuts else rows[~search.solved(rows)], budget.proof)
+        solved, best = search.solved(rows), search.best_or_closest(rows)
+        saved = search.best.cost[rows] < cost * (1 - _LEAST_SAVING)
+        idle = np.where(np.where(solved, saved, search.closest.margin[rows] > margin), 0, idle + 1)
+        home = np.flatnonzero((idle == 0) | (turn == budget.turns[0]))
+        anchors = anchors.with_rows(home, best.take(home))
+        going = ~search.exhausted[rows] & (idle < budget.patience) & (~solved | (budget.cuts > 0))
+        rows, anchors, idle, visited = rows[going], anchors.take(going), idle[going], visited[going]
+    scan(search, everyone[search.solved(everyone) & ~search.exhausted[everyone]], budget.cuts)
 
 
 def _candidates(
-    search: Search, rows: Ints, anchors: Plans, propose: Proposer, budget: Budget, turn: int
-) -> list[Candidates]:
-    """From the three sources: the method, a knapsack over measured gains, and edits."""
-    counts = np.where(search.solved(rows), budget.draws, max(budget.draws, _RESCUE))
-    at = np.arange(len(rows)).repeat(counts)
-    from wayforward.search.search import places
-
-    proposals = propose(search, rows[at], 8 + turn * 27 + places(at)) if len(at) else Plans.empty(0)
+    search: Search,
+    rows: Ints,
+    anchors: Plans,
+    budget: Budget,
+    turn: int,
+    propose: Proposer | None,
+    forecast: Forecaster | None,
+) -> tuple[Ints, Plans]:
+    found, first_draw = [(rows[:0], Plans.empty(0))], 1 + turn * _DRAWS_A_TURN
     favoured = np.zeros((len(rows), len(search.world.sd)), dtype=bool)
-    plan, step = np.nonzero(proposals.taken)
-    favoured[at[plan], proposals.levers[plan, step]] = True
-    found = [(rows[at], proposals)]
-    if budget.probes:
-        profiles = measure(search, rows, anchors, probes=budget.probes, turn=turn, favoured=favoured)
+    if propose is not None and budget.draws:
+        at = np.arange(len(rows)).repeat(budget.draws)
+        proposals = propose(search, rows[at], first_draw + np.resize(np.arange(budget.draws), len(at)))
+        favoured[at[np.nonzero(proposals.taken)[0]], proposals.levers[proposals.taken]] = True
+        found.append((rows[at], proposals))
+    if budget.plans:
+        profiles = (
+            measure(search, rows, anchors, probes=budget.probes, turn=turn, favoured=favoured)
+            if forecast is None
+            else forecast.profiles(search, rows)
+        )
         found.append(pack(search, profiles, plans=budget.plans, lanes=budget.lanes))
     if budget.edits:
-        found.append(
-            edits(search, rows, range(turn * 1000, turn * 1000 + budget.edits))
-        )
-    return found
+        found.append(edits(search, rows, range(first_draw, first_draw + budget.edits)))
+    return np.concatenate([own for own, _ in found]), Plans.stack([plans for _, plans in found])
 
 
-def _test(search: Search, candidates: list[Candidates]) -> tuple[State, Floats, State]:
-    rows = np.concatenate([rows for rows, _ in candidates])
-    state = play_within_rules(
-        search.world, search.row_bounds, rows, Plans.stack([plans for _, plans in candidates])
-    )
-    scores = search.score(state)
-    works, best = np.flatnonzero(scores.accepted), search.best
-    cheapest = state.take(least(rows, state.cost, works))
-    old = _promise(search, rows[works], best.cost[rows[works]], best.margin[rows[works]])
-    promise = _promise(search, rows, state.cost, scores.margin)
-    best.update(state, least(rows, promise, works[~(promise[works] >= old - TIE)]), scores)
-    scores.accepted[:] = False
-    search.keep_best(state, scores)
-    return state, scores.margin, cheapest
-
-
-def _promise(search: Search, rows: Ints, cost: Floats, margin: Floats) -> Floats:
-    gap = np.maximum(-search.before.margin[rows], TIE)
-    return np.asarray(cost * (gap / (gap + margin.clip(min=0))) ** _TRUST)
-
-
-def _settle(search: Search, rows: Ints, cheapest: State) -> None:
-    shrink(search, rows)
-    cost = search.best.cost.copy()
-    search.offer(cheapest)
-    shrink(search, np.flatnonzero(search.best.cost < cost))
-
-
-def _near_misses(search: Search, rows: Ints, anchors: Plans, tried: State, margin: Floats) -> State:
-    world = search.world
-    ends = np.nan_to_num(world.settings(tried)[0])
-    at = np.searchsorted(rows, tried.rows)
-    distances = []
-    for plans in (anchors, search.best_or_closest(rows)):
-        other = np.nan_to_num(world.settings(world.play(search.row_bounds, rows, plans))[0])[at]
-        distances.append(world.least_cost(np.arange(len(world.sd)), other, ends).sum(axis=1))
-    scale = np.where(search.solved(tried.rows), search.best.cost[tried.rows], tried.cost.clip(min=TIE))
-    gap = np.maximum(-search.before.margin[tried.rows], TIE)
-    interest = np.min(distances, axis=0) / scale + _GAP * margin.clip(max=0) / gap
-    return tried.take(least(at, -interest, np.flatnonzero(~np.isnan(interest))))
-
-
-_GAP = 1.0
+def _nearest_misses(world: World, tried: State, margin: Floats, visited: Keys) -> Ints:
+    is_new = (outlines(world, tried.plans)[:, None] != visited).all(axis=1)
+    return least(tried.rows, -margin, np.flatnonzero(is_new & ~np.isnan(margin)))

@@ -150,6 +150,18 @@ def places(groups: Ints) -> Ints:
     return np.arange(len(groups)) - np.searchsorted(groups, groups)
 
 
+def marks(world: World, plans: Plans) -> Keys:
+    """For each action, a key of its lever and, for a category, its level. Zero where there is none."""
+    levels = np.where(plans.taken & world.is_category[plans.levers], plans.values, -1).astype(np.int64)
+    keys = combine(combine(np.zeros(1, dtype=np.uint64), plans.levers), levels)
+    return np.where(plans.taken, keys, np.uint64(0))
+
+
+def outlines(world: World, plans: Plans) -> Keys:
+    """Equal for plans that differ only in their amounts and their order."""
+    return np.asarray(marks(world, plans).sum(axis=1, dtype=np.uint64))
+
+
 def _can_afford(world: World, cache: QueryCache, state: State, at: Ints, most_queries: float) -> Bools:
     """Which states can be asked about either way, and leave their row a query for the final check."""
     some = state.take(at)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from inspect import currentframe
 from pathlib import Path
 
+MOST_JOINED = 20
 _MOST_NAMES = 5
 _LONGEST_VALUE = 80
 
@@ -59,6 +60,14 @@ def listing(values: Iterable[object]) -> str:
     items = list(values)
     shown = ", ".join(quoted(item) for item in items[:_MOST_NAMES])
     return shown if len(items) <= _MOST_NAMES else f"{shown} and {len(items) - _MOST_NAMES} more"
+
+
+def joined(parts: Iterable[str], word: str = "and") -> str:
+    """A list within a sentence."""
+    *first, last = parts
+    if len(first) >= MOST_JOINED:
+        first, last = first[:MOST_JOINED], f"{len(first) + 1 - MOST_JOINED:,} more"
+    return f"{', '.join(first)} {word} {last}" if first else last
 
 
 def suggestion(wrong: object, choices: Iterable[object]) -> str:

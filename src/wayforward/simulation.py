@@ -10,7 +10,7 @@ from wayforward.models.decoder import Scores
 from wayforward.models.target_model import TargetModel
 from wayforward.pipeline.recheck import score_afresh
 from wayforward.records.record import Wording
-from wayforward.render.breaches import Breaches
+from wayforward.render.breaches import broken_by_row, notes_by_row
 from wayforward.render.text import row_label
 from wayforward.tables.frames import as_pandas, container_of, in_kind, to_container
 from wayforward.tables.schema import Container, Schema
@@ -65,8 +65,8 @@ def simulate(
     ends, unstopped, moves = try_changes(world, table.values, wanted)
     problems = dict(table.problems)
     ends[list(problems)] = unstopped[list(problems)] = table.values[list(problems)]
-    breaches = Breaches(world, table.values, wording)
-    broken, notes = breaches.by_row(moves, ends), breaches.notes(moves, ends, unstopped, table)
+    broken = broken_by_row(world, table.values, moves, ends)
+    notes = notes_by_row(world, table, moves, ends, unstopped, wording)
     for row in problems:
         broken[row], notes[row] = [], []
     rows = np.arange(len(table))

@@ -24,8 +24,8 @@ from wayforward.models.hiding import schema_to_save
 from wayforward.models.target import AtLeast, AtMost, Cutoff
 from wayforward.models.target_model import Calibration
 from wayforward.pipeline.fit import Fitted
-from wayforward.rules.binding import bind
 from wayforward.rules.defaults import in_force
+from wayforward.rules.kinds import bind
 from wayforward.rules.spec import Rules
 from wayforward.tables.cells import plain
 from wayforward.tables.schema import Schema

@@ -4,7 +4,7 @@ import pytest
 import wayforward as wf
 from tests.support.building import fit, follow, linear, row, uniform_table
 from tests.support.lending import PEOPLE, TABLE, lender, score
-from wayforward.render import numbers
+from wayforward.tables import numbers
 
 
 def test_names_and_units_reach_actions_effects_and_reasons():

@@ -4,7 +4,7 @@ import pytest
 import wayforward as wf
 from tests.support.building import fit, linear, row, uniform_table
 from tests.support.methods import Scripted
-from wayforward.render import numbers
+from wayforward.tables import numbers
 
 INDEPENDENT = "No causal graph was given, so features were treated as independent."
 

@@ -109,7 +109,7 @@ def test_guesses_are_saved_apart_and_may_be_repeated(tmp_path, monkeypatch):
     loaded = wf.load(tmp_path / "x.wf", model)
     assert loaded.rules == first.rules == wf.Rules(max_actions=3, one_hot=cars)
     start = frame[frame["gender_f"]].head(1).assign(Age=25, hours=0)
-    for rules in (None, first.rules, first._fitted.guessed, first._fitted.rules_in_force):
+    for rules in (None, first.rules, first._fitted.guessed, first._fitted.world.limits.stated):
         result = loaded.explain(start, rules=rules)
         assert actions_of(result) == [("hours", 8)]
     assert {"A plan cannot change gender.", "A plan cannot lower Age."} <= set(

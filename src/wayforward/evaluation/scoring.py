@@ -19,8 +19,8 @@ from wayforward.evaluation.relations import feasibility, read_relations
 from wayforward.models.adapters.choice import adapt
 from wayforward.models.calibration import calibrate
 from wayforward.models.target_model import TargetModel
-from wayforward.rules.binding import bind
 from wayforward.rules.defaults import read_columns
+from wayforward.rules.kinds import bind
 from wayforward.rules.limits import Limits
 from wayforward.rules.spec import Rules
 from wayforward.tables.frames import as_pandas, container_of
@@ -169,5 +169,4 @@ def _keeps_rules(pairs: Pairs, actions: Changes, limits: Limits) -> Bools:
     # Missing, special and unseen cells are frozen, and no plan ends on one.
     unreadable = pairs.changed & np.isnan(pairs.before + pairs.after)
     forbidden = (unreadable | (actions.made & ~limits.actionable)).any(axis=1)
-    too_many = actions.made.sum(axis=1) > (limits.max_actions or np.inf)
-    return np.asarray(limits.kept(pairs.before, pairs.after) & ~forbidden & ~too_many)
+    return np.asarray(limits.kept(pairs.before, pairs.after, n_actions=actions.made.sum(axis=1)) & ~forbidden)

@@ -21,12 +21,11 @@ from wayforward.models.calibration import calibrate
 from wayforward.models.decoder import Scores
 from wayforward.models.fingerprint import Fingerprint, take_fingerprint
 from wayforward.models.target_model import TargetModel
-from wayforward.rules.binding import bind
 from wayforward.rules.defaults import describe, guess_changes, in_force, read_columns
+from wayforward.rules.kinds import bind, tighten
 from wayforward.rules.limits import Limits
 from wayforward.rules.rare_levels import with_rare_levels
 from wayforward.rules.spec import Rules
-from wayforward.rules.tightening import tighten
 from wayforward.tables.frames import as_pandas, container_of
 from wayforward.tables.schema import Schema
 from wayforward.tables.table import Table
@@ -51,16 +50,11 @@ class Fitted:
     loaded_with: Fingerprint | None = None
     """The fingerprint of the model that a saved file was opened with, if that is another one."""
 
-    @property
-    def rules_in_force(self) -> Rules:
-        return in_force(self.rules, self.guessed)
-
     def world_under(self, rules: Rules | None) -> World:
         """With the rules of one request on top of the fitted ones."""
         if rules is None:
             return self.world
-        tightened = tighten(self.world.limits, self.rules_in_force, rules)
-        return World(self.world.limits, self.world.mechanisms, tightened=tightened)
+        return World(self.world.limits, self.world.mechanisms, tightened=tighten(self.world.limits, rules))
 
 
 @dataclass(frozen=True)

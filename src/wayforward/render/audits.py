@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from wayforward.errors import joined
 from wayforward.evaluation.audits import MEASURES, Comparison
 from wayforward.evaluation.intervals import FEWEST_ROWS
-from wayforward.render.rule_text import joined
 
 _MEANINGS = {
     "rejected": "share rejected",

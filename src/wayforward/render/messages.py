@@ -5,12 +5,12 @@ from typing import assert_never
 
 import pandas as pd
 
-from wayforward.errors import quoted
+from wayforward.errors import joined, quoted
 from wayforward.records.messages import Message
 from wayforward.records.record import TEXT, Record, Wording
-from wayforward.render import numbers
-from wayforward.render.rule_text import joined, unpriced
+from wayforward.rules.kinds import unpriced
 from wayforward.rules.spec import implication_text
+from wayforward.tables import numbers
 
 _SETTLED = {
     "accepted": "The row already meets the target.",
@@ -82,7 +82,7 @@ def _sentence(message: Message, wording: Wording) -> str:
         case "new_level":
             return f"No training row has {quoted(args['level'])} for {name}, so it stays as it is."
         case "unpriced":
-            return unpriced(names)
+            return unpriced(joined(names, "or"))
         case "unmet":
             return f"A plan must meet this, which the row does not: {args['condition']}."
         case "unknown_causes":

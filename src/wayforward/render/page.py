@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from wayforward.errors import joined
 from wayforward.evaluation.audits import compare
 from wayforward.evaluation.groups import GroupCounts, group_names, labels_for
 from wayforward.files.atomic import check_writable, replacing
@@ -16,7 +17,6 @@ from wayforward.records.record import Record
 from wayforward.render.graph_image import graph_image
 from wayforward.render.markup import audit_section, entry, parts, templates
 from wayforward.render.messages import caveat
-from wayforward.render.rule_text import joined
 from wayforward.render.tally import Tally
 from wayforward.render.text import row_label
 

@@ -7,7 +7,7 @@ from wayforward.models.fingerprint import Fingerprint
 from wayforward.pipeline.fit import Fitted
 from wayforward.pipeline.request import Request
 from wayforward.records.record import Provenance, Role
-from wayforward.render.rule_text import RuleText
+from wayforward.rules import kinds
 from wayforward.rules.limits import Limits
 from wayforward.tables.rarity import public_labels
 
@@ -21,7 +21,6 @@ def describe(fitted: Fitted, limits: Limits, request: Request) -> Provenance:
     )
     names = [feature.name for feature in schema.features]
     banded = any(limits.actionable[child] for child in fitted.world.mechanisms)
-    ranged = {schema.positions[name] for name in fitted.rules.ranges}
     return Provenance(
         version=__version__,
         seed=fitted.seed,
@@ -32,7 +31,7 @@ def describe(fitted: Fitted, limits: Limits, request: Request) -> Provenance:
         effort=request.effort,
         n_plans=int(request.n_plans),
         margin=float(request.margin),
-        rules=RuleText(limits).sentences(banded=banded, ranged=ranged),
+        rules=kinds.describe(limits, banded=banded),
         edges=[(names[cause], names[effect]) for cause, effect in edges],
         roles={names[at]: _role(limits, at) for edge in edges for at in edge},
         public=public_labels(schema),

@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 
 from wayforward.records.record import Record, Wording
-from wayforward.render import messages, numbers
+from wayforward.render import messages
 from wayforward.render.tally import Tally
+from wayforward.tables import numbers
 from wayforward.tables.cells import level_text
 
 

@@ -25,7 +25,6 @@ _STRING_OR_COMMENT = re.compile(
 )
 _MOST_KEY_PARTS = 8
 _LONG_KEY = re.compile(r"\.[ \t]*+[\w-]++[ \t]*+" * _MOST_KEY_PARTS)
-_NAME_LISTS = ("immutable", "indirect", "actionable", "increase_only", "decrease_only", "categorical")
 
 
 def read_keys(path: Path, known: Iterable[str]) -> dict[str, Any]:
@@ -90,9 +89,7 @@ def with_column_names(keys: Mapping[str, Any], columns: Iterable[str]) -> dict[s
     name = spellings.respelled
     respelled = dict(keys)
     for key, value in keys.items():
-        if key in _NAME_LISTS and value is not None:
-            respelled[key] = list(map(name, value))
-        elif key == "one_hot":
+        if key == "one_hot":
             respelled[key] = [list(map(name, group)) for group in value]
         elif key == "implies":
             respelled[key] = [
@@ -100,4 +97,6 @@ def with_column_names(keys: Mapping[str, Any], columns: Iterable[str]) -> dict[s
             ]
         elif isinstance(value, Mapping):
             respelled[key] = _renamed(value, spellings, f"The rule {key}")
+        elif isinstance(value, list | tuple) and key != "require":
+            respelled[key] = list(map(name, value))
     return respelled

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from wayforward.arrays import Bools, Floats
 from wayforward.errors import RuleError, quoted, warn
 from wayforward.rules.expressions.evaluation import Number, Term, difference
-from wayforward.tables.cells import as_read_back
+from wayforward.tables.cells import as_read_back, is_narrow_float, numpy_dtype
+from wayforward.tables.columns import training_dtype
 from wayforward.tables.noise import denoised, noise
-from wayforward.tables.schema import Feature
+from wayforward.tables.schema import Feature, Schema
 
 # What float32 storage may cost a recomputed value and its inputs, with room to spare.
 _STORAGE_ERROR = 1e-5
@@ -32,6 +33,16 @@ class Formula:
     """The relative error of storing it and its inputs as narrow floats, or 0."""
     resolution: float
     """The last place of a decimal column, or 0."""
+
+    @classmethod
+    def of(cls, schema: Schema, position: int, term: Term, text: str) -> Self:
+        columns = [schema.columns[schema.features[at].columns[0]] for at in (position, *term.reads())]
+        holders, packing = [numpy_dtype(training_dtype(column)) for column in columns], columns[0].packing
+        errors = [4 * float(np.finfo(holder).eps) for holder in holders if is_narrow_float(holder)]
+        resolution = 10.0**-packing.scale if packing and packing.form == "decimal" else 0.0
+        return cls(
+            position, schema.features[position], term, text, holders[0], max(errors, default=0.0), resolution
+        )
 
     @cached_property
     def inputs(self) -> list[int]:

@@ -1,16 +1,84 @@
-"""Rules as arrays over a schema's features, and the check of an end state against them."""
+"""What a rule does, and `Limits`: all the rules in force, as arrays over a schema's features."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats
+from wayforward.arrays import Bools, Floats, Ints
+from wayforward.errors import joined
 from wayforward.rules.formulas import Condition, Formula
-from wayforward.tables.cells import read_number
+from wayforward.rules.spec import Rules
+from wayforward.tables import numbers
+from wayforward.tables.cells import level_text, read_number
 from wayforward.tables.noise import noise, noise_of_sum
 from wayforward.tables.schema import Kind, Schema
+
+ROW = -1
+"""In place of a feature's position, for what concerns no single feature."""
+
+Checks = Iterable[tuple[int, int, Bools]]
+"""A feature or `ROW`, a number that tells the rule's clauses apart, and the rows that break that clause."""
+Sentences = Iterable[tuple[int, str]]
+"""A feature or `ROW`, and what is said of it. No sentence starts with a name, whose case is the user's."""
+
+
+class Ends(NamedTuple):
+    """End states to check, and the rows that they began as."""
+
+    origin: Floats
+    values: Floats
+    settled: bool = True
+    """If not, a state may still owe an action under `implies`."""
+    mended: bool = True
+    """If not, it may still break a `require` that its row began by breaking, if by no more."""
+    stepped: bool = False
+    """Whether World stepped to it, and so has worked out its derived cells already."""
+    n_actions: Ints | None = None
+    """For plans that World did not hold to `max_actions`."""
+
+
+class Rule:
+    """One kind of rule. Every subclass is in force, and overrides what it needs; they are in kinds.py."""
+
+    turn: ClassVar[int] = 0
+    """Breaches are listed by this, and then in the order in which the rules are described."""
+    freezes: ClassVar[bool] = False
+    """Only such a rule is named when a feature that cannot change does."""
+
+    def bind(self, rules: Rules, limits: "Limits") -> None:
+        """Check its keys against the schema. Write what World reads to `limits`, and keep the rest."""
+
+    def tighten(self, request: Rules, limits: "Limits", fitted: "Limits") -> None:
+        """Add a request's keys to `limits`, which began as a copy of `fitted`. Refuse any that loosen."""
+        self.bind(request, limits)
+
+    def narrow(self, limits: "Limits", origin: Floats, low: Floats, high: Floats) -> None:
+        """For a rule that bounds each cell: move the bounds in, never past `origin`. Clause 0 is `low`."""
+
+    def check(self, limits: "Limits", ends: Ends) -> Checks:
+        """For any other rule on the end state."""
+        return ()
+
+    def sentence(self, limits: "Limits", at: int, clause: int) -> str:
+        """One clause that `narrow` or `check` found broken."""
+        raise NotImplementedError
+
+    def refusal(self, limits: "Limits", at: int, value: float) -> str | None:
+        """Why no action sets this feature to this value, whatever the row."""
+        return None
+
+    def describe(self, limits: "Limits") -> Sentences:
+        return ()
+
+
+class Breach(NamedTuple):
+    rule: Rule
+    feature: int
+    clause: int
+    rows: Bools
 
 
 @dataclass(frozen=True)
@@ -20,7 +88,6 @@ class Implication:
     then: int
     then_sign: int
     per_unit: float | None
-    text: str
     whole: bool
     """Whether both features hold whole numbers or ranks, in which any difference is a real one."""
 
@@ -51,11 +118,14 @@ class Implication:
         return short
 
 
-@dataclass(frozen=True)
+@dataclass
 class Limits:
-    """Arrays have one entry a feature. An ordinal's are in ranks."""
+    """Arrays have one entry a feature. An ordinal's are in ranks. Only binding changes any of it."""
 
     schema: Schema
+    stated: Rules
+    """The rules that were in force at fitting."""
+    rules: tuple[Rule, ...]
     settable: Bools
     """The features that the rules let a plan set."""
     priced: Bools
@@ -70,18 +140,18 @@ class Limits:
     """The same, as shares of the row's own value."""
     moves: dict[int, Bools]
     """For a feature with levels: from the original level (row), where it may end (column)."""
-    listed: dict[int, Floats]
-    """For a number with a list of allowed values: those, sorted."""
-    implications: tuple[Implication, ...]
-    formulas: dict[int, Formula]
-    """For each derived feature."""
-    conditions: tuple[Condition, ...]
     weights: Floats
-    max_actions: int | None
     band: float
     min_probability: float
-    names: dict[str, str]
-    units: dict[str, str]
+    max_actions: int | None = None
+    listed: dict[int, Floats] = field(default_factory=dict)
+    """For a number with a list of allowed values: those, sorted."""
+    implications: tuple[Implication, ...] = ()
+    formulas: dict[int, Formula] = field(default_factory=dict)
+    """For each derived feature."""
+    conditions: tuple[Condition, ...] = ()
+    names: dict[str, str] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
     """By feature, for those that have them: how sentences name it, and write its amounts."""
 
     @cached_property
@@ -97,21 +167,18 @@ class Limits:
         """For a number, its special codes. They are not quantities, so no plan ends on one."""
         codes = {}
         for position, feature in enumerate(self.schema.features):
-            numbers = np.array([read_number(code) for code in feature.special], dtype=np.float64)
-            if feature.kind is Kind.NUMBER and np.isfinite(numbers).any():
-                codes[position] = numbers[np.isfinite(numbers)]
+            read = np.array([read_number(code) for code in feature.special], dtype=np.float64)
+            if feature.kind is Kind.NUMBER and np.isfinite(read).any():
+                codes[position] = read[np.isfinite(read)]
         return codes
 
-    def _around(self, origin: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
-        """A range widened to each row's own value, and closed in a direction that is ruled out."""
+    def possible(self, origin: Floats) -> tuple[Floats, Floats]:
+        """The bounds that describe the world. Effects are clipped to them."""
+        low, high = self._widest
         return (
             np.where(self.may_fall, np.minimum(low, origin), origin),
             np.where(self.may_rise, np.maximum(high, origin), origin),
         )
-
-    def possible(self, origin: Floats) -> tuple[Floats, Floats]:
-        """The bounds that describe the world. Effects are clipped to them."""
-        return self._around(origin, *self._widest)
 
     def certain(self, origin: Floats) -> tuple[Floats, Floats]:
         """Those of them that are beyond doubt: no change, the ends of a scale, and zero if none is below."""
@@ -136,72 +203,12 @@ class Limits:
         """`low` and `high`, with room for float noise."""
         return self.low - noise(self.low), self.high + noise(self.high)
 
-    def acceptable(self, origin: Floats) -> tuple[Floats, Floats]:
-        """The bounds that an end state must keep, with room for noise. Both are NaN for a cell that is."""
-        low, high = self._around(origin, *self.ranges)
-        for side, sign, bound in ((0, -1, low), (1, 1, high)):
-            for feature in np.flatnonzero(
-                np.isfinite(self.most_change[side]) | np.isfinite(self.most_share[side])
-            ):
-                start = origin[:, feature]
-                room = np.full(len(start), self.most_change[side, feature])
-                if np.isfinite(share := self.most_share[side, feature]):
-                    room = np.minimum(room, share * np.abs(start))
-                furthest = sign * start + room + noise_of_sum(start, sign * room)
-                furthest = np.where(room > 0, furthest, sign * start)
-                bound[:, feature] = sign * np.minimum(sign * bound[:, feature], furthest)
+    def acceptable(self, origin: Floats, rules: Iterable[Rule] = ()) -> tuple[Floats, Floats]:
+        """The bounds that an end state must keep, under these `rules` or all. NaN for a cell that is."""
+        low, high = np.full_like(origin, -np.inf), np.full_like(origin, np.inf)
+        for rule in rules or self.rules:
+            rule.narrow(self, origin, low, high)
         return low, high
-
-    def breaches(
-        self,
-        origin: Floats,
-        values: Floats,
-        bounds: tuple[Floats, Floats] | None = None,
-        *,
-        settled: bool = True,
-        mended: bool = True,
-        stepped: bool = False,
-    ) -> Iterator[tuple[str, Bools]]:
-        """Each rule on the end state that some row breaks: what is wrong, and in which rows.
-
-        A state that is not yet `settled` may still owe an action under `implies`. One that is not yet
-        `mended` may still break a `require` that its row began by breaking, if by no more. One that World has
-        `stepped` to has its derived cells worked out already.
-        """
-        low, high = bounds or self.acceptable(origin)
-        changed = np.asfortranarray((values != origin) & ~(np.isnan(values) & np.isnan(origin)))
-        outside = changed & np.asfortranarray(~((values >= low) & (values <= high)))
-        for position in np.flatnonzero(changed.any(axis=0)).tolist():
-            broken = outside[:, position]
-            if position in self.moves or position in self.listed or position in self.codes:
-                rows = (changed[:, position] & ~broken).nonzero()[0]
-                broken[rows] = self._barred(position, origin[rows, position], values[rows, position])
-            if broken.any():
-                yield self._complaint(position), broken
-        for formula in self.formulas.values():
-            if (broken := (formula.stale if stepped else formula.broken)(origin, values)).any():
-                yield f"{formula.feature.name} is {formula.text}", broken
-        for condition in self.conditions:
-            broken = condition.excess(origin, values) > 0 if mended else condition.worsens(origin, values)
-            if broken.any():
-                yield condition.text, broken
-        for implication in self.implications if settled else ():
-            if (broken := implication.unmet(origin, values)).any():
-                yield implication.text, broken
-
-    def _barred(self, position: int, start: Floats, end: Floats) -> Bools:
-        """Which changes of one feature, all within its bounds, end where they may not."""
-        if position in self.moves:
-            return np.asarray(~self.moves[position][start.astype(int), end.astype(int)])
-        barred = np.isin(end, self.codes[position]) if position in self.codes else np.zeros(len(end), bool)
-        return barred | ~np.isin(end, self.listed[position]) if position in self.listed else barred
-
-    def _complaint(self, position: int) -> str:
-        feature = self.schema.features[position]
-        if not self.mutable[position]:
-            return f"{feature.name} cannot change"
-        end = "take that value" if feature.kind is Kind.NUMBER else "reach that level"
-        return f"{feature.name} cannot {end}"
 
     def kept(
         self,
@@ -212,11 +219,44 @@ class Limits:
         settled: bool = True,
         mended: bool = True,
         stepped: bool = False,
+        n_actions: Ints | None = None,
     ) -> Bools:
-        """Which end states keep every rule."""
-        sound = np.ones(len(origin), dtype=bool)
-        for _, broken in self.breaches(
-            origin, values, bounds, settled=settled, mended=mended, stepped=stepped
-        ):
-            sound &= ~broken
+        """Which end states keep every rule. `bounds` are `acceptable(origin)`; `Ends` explains the rest."""
+        low, high = bounds or self.acceptable(origin)
+        inside = ((values >= low) & (values <= high)) | (np.isnan(values) & np.isnan(origin))
+        sound = np.asarray(np.asfortranarray(inside).all(axis=1))
+        ends = Ends(origin, values, settled, mended, stepped, n_actions)
+        for rule in self.rules:
+            for _, _, broken in rule.check(self, ends):
+                sound &= ~broken
         return sound
+
+    def breaches(self, ends: Ends) -> Iterator[Breach]:
+        """What `kept` finds, clause by clause."""
+        for rule in sorted(self.rules, key=lambda rule: rule.turn):
+            low, high = self.acceptable(ends.origin, [rule])
+            beyond = np.stack([ends.values < low, ends.values > high])
+            bounds = [
+                (at, side, beyond[side, :, at]) for side, at in np.argwhere(beyond.any(axis=1)).tolist()
+            ]
+            for at, clause, rows in (*bounds, *rule.check(self, ends)):
+                if rows.any() and (at == ROW or self.mutable[at] or rule.freezes):
+                    yield Breach(rule, at, clause, rows)
+
+    def name(self, *positions: int, word: str = "or") -> str:
+        """Features as sentences call them."""
+        names = (self.schema.features[at].name for at in positions)
+        return joined((self.names.get(name, name) for name in names), word)
+
+    def amount(self, at: int, value: float, *, in_full: bool = True) -> str:
+        feature = self.schema.features[at]
+        if feature.has_levels:
+            return level_text(feature.levels[int(value)])
+        return numbers.amount(value, feature.increment, self.units.get(feature.name), in_full=in_full)
+
+    def between(self, at: int, low: float, high: float) -> str:
+        if not np.isfinite(low):
+            return f"at or below {self.amount(at, high)}"
+        if not np.isfinite(high):
+            return f"at or above {self.amount(at, low)}"
+        return f"between {self.amount(at, low, in_full=False)} and {self.amount(at, high)}"

@@ -19,7 +19,7 @@ def describe(fitted: Fitted, capacity: Capacity) -> dict[str, Any]:
         "goal": fitted.target_model.decoder.goal,
         "score": fitted.target_model.decoder.score_name,
         "method": fitted.method.name,
-        "rules": fitted.rules_in_force.model_dump(mode="json", exclude_unset=True),
+        "rules": fitted.world.limits.stated.model_dump(mode="json", exclude_unset=True),
         "limits": asdict(capacity),
     }
 

@@ -9,7 +9,7 @@ import wayforward as wf
 from tests.support.building import assert_same_results, fit
 from wayforward.methods.baselines.vae import CFVAE, EBVAE
 from wayforward.methods.baselines.vae_labels import Feasibility
-from wayforward.rules.binding import bind
+from wayforward.rules.kinds import bind
 from wayforward.tables.inference import infer_schema
 
 QUICK = {"updates": 200, "batch_size": 64, "samples": 4}

@@ -1,9 +1,11 @@
-"""Exceptions and warnings, and the phrases that their messages share."""
+"""Exceptions and warnings, and the checks and phrases that several modules share."""
 
 import difflib
+import secrets
 import warnings
 from collections.abc import Iterable
 from inspect import currentframe
+from numbers import Integral
 from pathlib import Path
 
 MOST_JOINED = 20
@@ -46,6 +48,17 @@ def warn(message: str) -> None:
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, WayforwardWarning, stacklevel=level)
+
+
+def seed_from(random_state: object) -> int:
+    """A user's `random_state`, checked. For None, one is drawn."""
+    if random_state is None:
+        return secrets.randbits(32)
+    if not isinstance(random_state, Integral) or not 0 <= int(random_state) < 2**63:
+        raise WayforwardError(
+            f"random_state is a whole number from 0 up, or None, not {quoted(random_state)}."
+        )
+    return int(random_state)
 
 
 def quoted(value: object) -> str:

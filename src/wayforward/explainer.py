@@ -1,11 +1,9 @@
 """The way in from Python: fit once, then explain any rows."""
 
 import os
-import secrets
 from collections.abc import Mapping
 from functools import partial
 from inspect import signature
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -13,19 +11,18 @@ from numpy.typing import NDArray
 
 from wayforward import storage
 from wayforward.causal.model import CausalModel
-from wayforward.errors import GraphError, RuleError, WayforwardError, quoted, suggestion, warn
+from wayforward.errors import WayforwardError, quoted, seed_from, suggestion, warn
 from wayforward.methods.protocol import Method
 from wayforward.methods.registry import fresh_method, settings_of
 from wayforward.pipeline.alternatives import with_alternatives
 from wayforward.pipeline.explain import solve
-from wayforward.pipeline.fit import Fitted, prepare, train
+from wayforward.pipeline.fit import Fitted, fit
 from wayforward.pipeline.recheck import recheck
 from wayforward.pipeline.recording import join, record_chunk, wording_for
 from wayforward.pipeline.request import PROOF_LIMIT, Request
-from wayforward.progress import progress_bar, say
 from wayforward.render.provenance import describe
 from wayforward.result import Result, record_of
-from wayforward.rules.spec import Rules
+from wayforward.rules.spec import Rules, checked_rules
 from wayforward.simulation import Simulation, simulate
 from wayforward.tables.frames import as_pandas, collected
 from wayforward.tables.table import Table
@@ -101,25 +98,18 @@ class Explainer:
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from rows like those that the model was trained on. `y` is ignored: no labels are needed."""
-        rules = _checked_rules(self.rules) or Rules()
-        method, seed = fresh_method(self.method), _seed(self.random_state)
-        if method.joint and self.graph is not None:
-            raise GraphError(
-                f"The method {quoted(method.name)} learns its own relations and takes no graph. "
-                "Leave the graph out, or use the method 'ciar'."
-            )
-        set_up: dict[str, Any] = {
-            "target": self.target,
-            "rules": rules,
-            "graph": _causal_model(self.graph),
-            "seed": seed,
-        }
-        prepared = prepare(self.model, X, **set_up)
-        if self.verbose:
-            for line in filter(None, (prepared.understood, prepared.decided)):
-                say(line)
-        with progress_bar("Fitting", shown=self.verbose) as progress:
-            self._fit = train(prepared, method, progress=progress, **set_up)
+        rules, method = checked_rules(self.rules) or Rules(), fresh_method(self.method)
+        seed, graph = seed_from(self.random_state), _causal_model(self.graph)
+        self._fit = fit(
+            self.model,
+            X,
+            method,
+            target=self.target,
+            rules=rules,
+            graph=graph,
+            seed=seed,
+            verbose=self.verbose,
+        )
         return self
 
     @property
@@ -170,7 +160,7 @@ class Explainer:
         request = Request(effort=effort, n_plans=n_plans, margin=margin, proof_limit=proof_limit)
         if n_plans > 1 and fitted.method.is_baseline:
             raise WayforwardError(f"The baseline {quoted(fitted.method.name)} makes one plan a row.")
-        world = fitted.world_under(_checked_rules(rules))
+        world = fitted.world_under(checked_rules(rules))
         wording, origin = wording_for(fitted, world, margin), partial(describe, fitted, world.limits, request)
         size = _rows_a_chunk(len(world.schema.features), request)
         chunks = []
@@ -203,7 +193,7 @@ class Explainer:
         for `explain`.
         """
         fitted = self._fitted
-        world = fitted.world_under(_checked_rules(rules))
+        world = fitted.world_under(checked_rules(rules))
         return simulate(world, fitted.target_model, wording_for(fitted, world), collected(X), changes)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -243,21 +233,3 @@ def _rows_a_chunk(n_features: int, request: Request) -> int:
 
 def _causal_model(graph: Any) -> CausalModel | None:
     return graph if graph is None or isinstance(graph, CausalModel) else CausalModel(graph)
-
-
-def _checked_rules(rules: object) -> Rules | None:
-    if rules is not None and not isinstance(rules, Rules):
-        raise RuleError(
-            f"Rules are given as wf.Rules(...) or wf.Rules.from_toml(path), not as a {type(rules).__name__}."
-        )
-    return rules
-
-
-def _seed(random_state: object) -> int:
-    if random_state is None:
-        return secrets.randbits(32)
-    if not isinstance(random_state, Integral) or not 0 <= int(random_state) < 2**63:
-        raise WayforwardError(
-            f"random_state is a whole number from 0 up, or None, not {quoted(random_state)}."
-        )
-    return int(random_state)

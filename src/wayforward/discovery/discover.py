@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from itertools import combinations
-from numbers import Integral
 from typing import Any
 
 import networkx as nx
@@ -13,9 +12,9 @@ from wayforward.discovery.algorithms import choose_algorithm
 from wayforward.discovery.bootstrap import Findings, find_edges
 from wayforward.discovery.knowledge import Nodes, read_knowledge
 from wayforward.discovery.sample import FEWEST_ROWS, Sample, encode
-from wayforward.errors import DataError, RuleError, WayforwardError, listing, quoted, warn
+from wayforward.errors import DataError, listing, seed_from, warn
 from wayforward.rules.defaults import read_columns
-from wayforward.rules.spec import Rules
+from wayforward.rules.spec import Rules, checked_rules
 from wayforward.tables.frames import as_pandas
 from wayforward.tables.table import Table
 
@@ -48,32 +47,14 @@ def discover_graph(
         An acyclic graph. Each edge has `stability`, the share of bootstrap rounds that joined its two
         features, and `settled`, whether the data or your knowledge settled its direction.
     """
-    chosen, rng = choose_algorithm(algorithm), _generator(random_state)
-    frame, rules = as_pandas(X), _checked_rules(rules)
+    chosen, rng = choose_algorithm(algorithm), np.random.default_rng(seed_from(random_state))
+    frame, rules = as_pandas(X), checked_rules(rules) or Rules()
     nodes = Nodes(read_columns(frame, rules)[0])
     knowledge = read_knowledge(nodes, rules, tiers=tiers, forbidden=forbidden, required=required)
     sample = _draw_sample(frame, nodes, rng)
     _warn_of_uninformative(sample, nodes)
     _warn_of_repeats(sample, nodes)
     return _as_graph(find_edges(chosen, sample, knowledge, rng), nodes)
-
-
-def _generator(random_state: object) -> np.random.Generator:
-    if random_state is None:
-        return np.random.default_rng()
-    if not isinstance(random_state, Integral) or int(random_state) < 0:
-        raise WayforwardError(
-            f"random_state is a whole number from 0 up, or None, not {quoted(random_state)}."
-        )
-    return np.random.default_rng(int(random_state))
-
-
-def _checked_rules(rules: object) -> Rules:
-    if rules is not None and not isinstance(rules, Rules):
-        raise RuleError(
-            f"Rules are given as wf.Rules(...) or wf.Rules.from_toml(path), not as a {type(rules).__name__}."
-        )
-    return rules or Rules()
 
 
 def _draw_sample(frame: pd.DataFrame, nodes: Nodes, rng: np.random.Generator) -> Sample:

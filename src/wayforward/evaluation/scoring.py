@@ -10,7 +10,7 @@ from wayforward.arrays import Bools, Floats, Ints
 from wayforward.causal.mechanisms import Mechanism
 from wayforward.causal.model import CausalModel
 from wayforward.causal.structure import fit_mechanisms, graph_state
-from wayforward.errors import DataError, GraphError, RuleError, quoted, warn
+from wayforward.errors import DataError, GraphError, quoted, warn
 from wayforward.evaluation.actions import Changes, inferred_actions, read_steps, stated_actions
 from wayforward.evaluation.densities import conditional_density, edge_scores, given_densities
 from wayforward.evaluation.distances import average, euclidean_and_mahalanobis, proximity_and_sparsity
@@ -22,7 +22,7 @@ from wayforward.models.target_model import TargetModel
 from wayforward.rules.defaults import read_columns
 from wayforward.rules.kinds import bind
 from wayforward.rules.limits import Limits
-from wayforward.rules.spec import Rules
+from wayforward.rules.spec import Rules, checked_rules
 from wayforward.tables.frames import as_pandas, container_of
 from wayforward.tables.table import Table
 from wayforward.world.world import World
@@ -61,14 +61,13 @@ def evaluate(
         log_density: A function from a DataFrame of rows to one of log p(child | parents), with a column
             for each child whose true density is known.
     """
-    _check_options(rules, log_density)
-    frame, declared = as_pandas(train), rules or Rules()
+    declared = checked_rules(rules) or Rules()
+    if log_density is not None and not callable(log_density):
+        raise GraphError(f"`log_density` must be a function of a DataFrame, not {quoted(log_density)}.")
+    frame = as_pandas(train)
     schema, _ = read_columns(frame, declared, container_of(train))
-    limits, training, related = (
-        bind(declared, schema),
-        Table(schema, frame),
-        read_relations(relations, schema),
-    )
+    limits, training = bind(declared, schema), Table(schema, frame)
+    related = read_relations(relations, schema)
     starts = read_table(schema, as_pandas(rows, schema.column_names), "rows")
     if not len(starts):
         raise DataError("`rows` is empty, so there is nothing to score.")
@@ -81,10 +80,8 @@ def evaluate(
     target_model = TargetModel(adapt(model, schema), target)
     in_need = _in_need(target_model, training, starts)
     given = np.flatnonzero(in_need[positions])
-    pairs, accepted = (
-        pair_up(starts, positions, ends).take(in_need[positions]),
-        _validity(target_model, ends, given),
-    )
+    pairs = pair_up(starts, positions, ends).take(in_need[positions])
+    accepted = _validity(target_model, ends, given)
     valid = pairs.take(accepted)
     actions = _worked_out(valid, limits, mechanisms) if stated is None else stated_actions(valid, stated)
     sides = (starts, valid.rows), (ends, given[accepted])
@@ -100,15 +97,6 @@ def evaluate(
         **feasibility(pairs, related),
     }
     return pd.Series(metrics, dtype=np.float64)
-
-
-def _check_options(rules: object, log_density: object) -> None:
-    if rules is not None and not isinstance(rules, Rules):
-        raise RuleError(
-            f"Rules are given as wf.Rules(...) or wf.Rules.from_toml(path), not as a {type(rules).__name__}."
-        )
-    if log_density is not None and not callable(log_density):
-        raise GraphError(f"`log_density` must be a function of a DataFrame, not {quoted(log_density)}.")
 
 
 def _for_model(table: Table, rows: Ints) -> pd.DataFrame:

@@ -1,33 +1,30 @@
 """From a model, a table and rules to everything that explaining needs."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from wayforward.causal.mechanisms import Mechanism
 from wayforward.causal.model import CausalModel
-from wayforward.causal.structure import (
-    fit_mechanisms,
-    fitted_copy,
-    graph_state,
-    resolve_edges,
-    topological_order,
-)
-from wayforward.errors import ModelError, listing, warn
-from wayforward.methods.protocol import Method, Progress, Task
+from wayforward.causal.order import topological_order
+from wayforward.causal.structure import fit_mechanisms, fitted_copy, graph_state, resolve_edges
+from wayforward.errors import GraphError, ModelError, listing, quoted, warn
+from wayforward.methods.protocol import Method, Task
 from wayforward.models.adapters.choice import adapt
 from wayforward.models.calibration import calibrate
 from wayforward.models.decoder import Scores
 from wayforward.models.fingerprint import Fingerprint, take_fingerprint
 from wayforward.models.target_model import TargetModel
+from wayforward.progress import progress_bar, say
 from wayforward.rules.defaults import describe, guess_changes, in_force, read_columns
 from wayforward.rules.kinds import bind, tighten
 from wayforward.rules.limits import Limits
 from wayforward.rules.rare_levels import with_rare_levels
 from wayforward.rules.spec import Rules
 from wayforward.tables.frames import as_pandas, container_of
-from wayforward.tables.schema import Schema
+from wayforward.tables.schema import Container, Schema
 from wayforward.tables.table import Table
 from wayforward.world.world import World
 
@@ -57,56 +54,80 @@ class Fitted:
         return World(self.world.limits, self.world.mechanisms, tightened=tighten(self.world.limits, rules))
 
 
-@dataclass(frozen=True)
-class Prepared:
-    """The set-up, checked, before any training."""
-
-    guessed: Rules
-    limits: Limits
-    target_model: TargetModel
-    table: Table
-    scores: Scores
-
-    @property
-    def understood(self) -> str:
-        rejected = 1 - self.scores.accepted.mean()
-        share = f"{rejected:.0%}" if 0.01 <= rejected <= 0.99 or rejected == 1 else f"{rejected:.2%}"
-        return f"{share} of these rows are rejected; plans {self.target_model.decoder.goal}."
-
-    @property
-    def decided(self) -> str:
-        return describe(self.limits.schema, self.guessed)
-
-
-def prepare(
-    model: Any, data: Any, *, target: Any, rules: Rules, graph: CausalModel | None, seed: int
-) -> Prepared:
+def fit(
+    model: Any,
+    data: Any,
+    method: Method,
+    *,
+    target: Any,
+    rules: Rules,
+    graph: CausalModel | None,
+    seed: int,
+    verbose: bool,
+) -> Fitted:
+    """Every mistake in the set-up is raised before any training."""
+    if method.joint and graph is not None:
+        raise GraphError(
+            f"The method {quoted(method.name)} learns its own relations and takes no graph. "
+            "Leave the graph out, or use the method 'ciar'."
+        )
     frame = as_pandas(data)
+    guessed, limits = _bound_rules(frame, container_of(data), rules, graph)
+    schema = limits.schema
+    target_model = TargetModel(adapt(model, schema), target)
+    table, scores = _scored_sample(frame, limits, target_model, seed)
+    if verbose:
+        for line in filter(None, (_understood(scores, target_model), describe(schema, guessed))):
+            say(line)
+    with progress_bar("Fitting", shown=verbose) as progress:
+        fingerprint = take_fingerprint(target_model, schema)
+        mechanisms = _mechanisms(method, graph, table, limits, rules, seed)
+        world = World(limits, mechanisms)
+        method.fit(Task(world, target_model, table, scores, seed, progress))
+    causal_model = None if graph is None else fitted_copy(graph, schema, mechanisms, limits.names)
+    return Fitted(rules, guessed, target, seed, world, target_model, method, causal_model, fingerprint)
+
+
+def _bound_rules(
+    frame: pd.DataFrame, container: Container, rules: Rules, graph: CausalModel | None
+) -> tuple[Rules, Limits]:
+    """What was guessed, and all the rules in force."""
     edges = [] if graph is None else [(str(cause), str(effect)) for cause, effect in graph.edges]
     equations = {} if graph is None else graph_state(graph)["equations"]
     numbers = {name for edge in edges if edge[1] in equations for name in edge}
-    schema, guessed = read_columns(frame, rules, container_of(data), numbers=numbers)
+    schema, guessed = read_columns(frame, rules, container, numbers=numbers)
     guessed = guess_changes(frame, schema, rules, guessed, edges)
     schema = with_rare_levels(schema, frame, in_force(rules, guessed), _in_functions(graph, schema))
     limits = bind(in_force(rules, guessed), schema)
     if graph is not None:
         _check_graph(resolve_edges(graph, schema), limits)
-    target_model = TargetModel(adapt(model, schema), target)
+    return guessed, limits
+
+
+def _scored_sample(
+    frame: pd.DataFrame, limits: Limits, target_model: TargetModel, seed: int
+) -> tuple[Table, Scores]:
     if len(frame) > _MOST_ROWS:
         frame = frame.take(np.sort(np.random.default_rng(seed).choice(len(frame), _MOST_ROWS, replace=False)))
-    table = Table(schema, frame)
+    table = Table(limits.schema, frame)
     for formula in limits.formulas.values():
         formula.check_against(table.values, frame.index)
     scores = calibrate(target_model, lambda rows: table.for_model(rows, table.values[rows]), len(table))
     if np.isnan(scores.score).any():
         answered = np.flatnonzero(~np.isnan(scores.score))
-        table, scores = Table(schema, frame.take(answered)), scores.take(answered)
+        table, scores = Table(limits.schema, frame.take(answered)), scores.take(answered)
     if scores.accepted.all():
         raise ModelError(
             f"The model accepts every training row, so there is nothing to learn from. Plans would "
             f"{target_model.decoder.goal}: check the target, and fit on rows that include rejected ones."
         )
-    return Prepared(guessed, limits, target_model, table, scores)
+    return table, scores
+
+
+def _understood(scores: Scores, target_model: TargetModel) -> str:
+    rejected = 1 - scores.accepted.mean()
+    share = f"{rejected:.0%}" if 0.01 <= rejected <= 0.99 or rejected == 1 else f"{rejected:.2%}"
+    return f"{share} of these rows are rejected; plans {target_model.decoder.goal}."
 
 
 def _in_functions(graph: CausalModel | None, schema: Schema) -> set[int]:
@@ -131,33 +152,14 @@ def _check_graph(edges: list[tuple[int, int]], limits: Limits) -> None:
         warn(f"A derived column follows only its formula, so these edges have no effect: {listing(ignored)}.")
 
 
-def _warn_of_idle_rules(rules: Rules, schema: Schema, children: Collection[int], *, joint: bool) -> None:
+def _mechanisms(
+    method: Method, graph: CausalModel | None, table: Table, limits: Limits, rules: Rules, seed: int
+) -> dict[int, Mechanism]:
+    schema, frozen = table.schema, [*np.flatnonzero(~limits.mutable).tolist(), *limits.formulas]
+    edges = method.learn_graph(table, limits, seed) or graph
+    mechanisms = {} if edges is None else fit_mechanisms(edges, schema, table.values, seed=seed, skip=frozen)
+    children = {*mechanisms, *limits.formulas}
     if orphans := [name for name in rules.indirect if schema.positions[name] not in children]:
-        lack = "are related to no other" if joint else "have no causes in the graph"
+        lack = "are related to no other" if method.joint else "have no causes in the graph"
         warn(f"These columns are indirect but {lack}, so they never change: {listing(orphans)}.")
-
-
-def train(
-    prepared: Prepared,
-    method: Method,
-    *,
-    target: Any,
-    rules: Rules,
-    graph: CausalModel | None,
-    seed: int,
-    progress: Progress,
-) -> Fitted:
-    limits, target_model, table = prepared.limits, prepared.target_model, prepared.table
-    fingerprint = take_fingerprint(target_model, table.schema)
-    frozen = [*np.flatnonzero(~limits.mutable).tolist(), *limits.formulas]
-    edges = method.learn_graph(table, limits, seed) if method.joint else graph
-    mechanisms = (
-        {} if edges is None else fit_mechanisms(edges, table.schema, table.values, seed=seed, skip=frozen)
-    )
-    _warn_of_idle_rules(rules, table.schema, [*mechanisms, *limits.formulas], joint=method.joint)
-    world = World(limits, mechanisms)
-    method.fit(Task(world, target_model, table, prepared.scores, seed, progress))
-    causal_model = None if graph is None else fitted_copy(graph, table.schema, mechanisms, limits.names)
-    return Fitted(
-        rules, prepared.guessed, target, seed, world, target_model, method, causal_model, fingerprint
-    )
+    return mechanisms

@@ -55,7 +55,6 @@ class Entry:
     passages: list[text.Passage]
     costs: list[float]
     notes: list[str]
-    joint: bool
 
 
 def entry(record: Record, position: int) -> Entry:
@@ -67,7 +66,7 @@ def entry(record: Record, position: int) -> Entry:
         steps, verdict = record.closest.steps_of(position), text.verdict(record, position, row)
         passages = [text.attempt_passage(steps, row.score_before, wording)] if steps else []
     costs = [sum(step.cost for step in plan) for plan in text.plans_among(steps)]
-    return Entry(row.status, verdict, passages, costs, messages.notes(record, position), wording.joint)
+    return Entry(row.status, verdict, passages, costs, messages.notes(record, position))
 
 
 def audit_section(audit: Comparison, wording: Wording) -> Any:

@@ -36,12 +36,6 @@ def notes(record: Record, row: int) -> list[str]:
     return sentences(record.notes.get(row, ()), record.wording)
 
 
-def caveat(wording: Wording) -> str:
-    if wording.joint:
-        return "Features were moved together as they do in the data, which is not a claim about causes."
-    return "" if wording.has_graph else "No causal graph was given, so features were treated as independent."
-
-
 def reached(value: float, wording: Wording) -> str:
     """A score after a change, which must not seem to meet a margin that it misses, or the reverse."""
     lines = [line for line in (wording.boundary, wording.aim) if line is not None]

@@ -16,9 +16,8 @@ from wayforward.files.atomic import check_writable, replacing
 from wayforward.records.record import Record
 from wayforward.render.graph_image import graph_image
 from wayforward.render.markup import audit_section, entry, parts, templates
-from wayforward.render.messages import caveat
 from wayforward.render.tally import Tally
-from wayforward.render.text import row_label
+from wayforward.render.text import caveat, row_label
 
 _MOST_LISTED = 5000
 _MOST_LISTED_BYTES = 7_000_000

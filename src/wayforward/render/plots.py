@@ -61,8 +61,8 @@ def _stages(steps: Sequence[Any], wording: Wording) -> list[_Stage]:
     stages, sentences = [], []
     for number, group in groupby(steps, key=lambda step: step.step):
         changes = list(group)
-        for item in text.plan_items(changes, wording):
-            sentences.append(("action", item.sentence if wording.joint else f"{number + 1}. {item.sentence}"))
+        for item in text.plan_items(changes, wording, first=number + 1):
+            sentences.append(("action", item.number + item.sentence))
             sentences += [("effect", effect) for effect in item.effects]
         if not np.isnan(score := changes[-1].score):
             wrapped = [(kind, textwrap.fill(words, _LINE_LENGTH, max_lines=4)) for kind, words in sentences]

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 
 from wayforward.records.record import Record
-from wayforward.render.messages import caveat, notes, worded_summary
-from wayforward.render.text import plan_lines, plans_among
+from wayforward.render.messages import notes, worded_summary
+from wayforward.render.text import caveat, lines_of, plan_items, plans_among
 
 # Stated, not inferred, so that a chunk with no plan has the same types as any other.
 _SUMMARY = {
@@ -58,7 +58,8 @@ def _arrays(frame: pd.DataFrame, types: dict[str, pa.DataType]) -> dict[str, pa.
 def _sentences(record: Record) -> list[str | None]:
     sentences: list[str | None] = [None] * len(record.summary)
     for row, steps in groupby(record.found.steps.itertuples(), key=lambda step: step.row):
-        plans = [" ".join(map(str.strip, plan_lines(plan, record.wording))) for plan in plans_among(steps)]
+        itemised = (plan_items(plan, record.wording) for plan in plans_among(steps))
+        plans = [" ".join(map(str.strip, lines_of(items))) for items in itemised]
         parts = [" Or instead: ".join(plans), *notes(record, row), caveat(record.wording)]
         sentences[row] = " ".join(filter(None, parts))
     return sentences

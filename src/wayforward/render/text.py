@@ -18,6 +18,8 @@ from wayforward.tables.cells import level_text
 class Item:
     """One step of a plan: what to do, and what follows."""
 
+    number: str
+    """As "1. ". The parts of a joint change have no order, and so no number."""
     sentence: str
     effects: list[str]
 
@@ -67,28 +69,24 @@ def _effect(step: Any, wording: Wording) -> str:
     return f"As a result, {wording.name(step.feature)} {verb} {_span(step, wording)}."
 
 
-def plan_items(steps: Iterable[Any], wording: Wording) -> list[Item]:
+def plan_items(steps: Iterable[Any], wording: Wording, first: int = 1) -> list[Item]:
     """One plan's rows of `Result.steps`. A joint change has all of its effects under its last action."""
     items: list[Item] = []
     for step in steps:
         if step.kind == "action":
-            items.append(Item(_action(step, wording), []))
+            number = "" if wording.joint else f"{first + len(items)}. "
+            items.append(Item(number, _action(step, wording), []))
         else:
             items[-1].effects.append(_effect(step, wording))
     return items
 
 
-def _lines(items: Iterable[Item], wording: Wording) -> list[str]:
+def lines_of(items: Iterable[Item]) -> list[str]:
     lines = []
-    for number, item in enumerate(items, start=1):
-        marker, indent = ("- ", "- ") if wording.joint else (f"{number}. ", "   ")
+    for item in items:
+        marker, indent = (item.number, "   ") if item.number else ("- ", "- ")
         lines += [marker + item.sentence, *(indent + effect for effect in item.effects)]
     return lines
-
-
-def plan_lines(steps: Iterable[Any], wording: Wording) -> list[str]:
-    """One plan's rows of `Result.steps`, as a list."""
-    return _lines(plan_items(steps, wording), wording)
 
 
 def plans_among(steps: Iterable[Any]) -> list[list[Any]]:
@@ -106,8 +104,14 @@ def verdict(record: Record, position: int, row: Any) -> str:
     return f"The answer is no: {score}. {messages.reason(record, position)}"
 
 
+def caveat(wording: Wording) -> str:
+    if wording.joint:
+        return "Features were moved together as they do in the data, which is not a claim about causes."
+    return "" if wording.has_graph else "No causal graph was given, so features were treated as independent."
+
+
 def caveat_for(status: str, wording: Wording) -> str:
-    return "" if status in ("accepted", "invalid_input") else messages.caveat(wording)
+    return "" if status in ("accepted", "invalid_input") else caveat(wording)
 
 
 def _climb(before: float, steps: Sequence[Any], wording: Wording) -> str:
@@ -119,7 +123,7 @@ def plan_passages(steps: Iterable[Any], before: float, wording: Wording) -> list
     passages = []
     for rank, plan in enumerate(plans_among(steps)):
         items = plan_items(plan, wording)
-        several = "make these {} changes together" if wording.joint else "take these {} steps in order"
+        several = "take these {} steps in order" if items[0].number else "make these {} changes together"
         opening = "Or instead" if rank else "To turn the answer into a yes"
         request = "take this step" if len(items) == 1 else several.format(len(items))
         closing = f"{_climb(before, plan, wording)}, which the model accepts."
@@ -141,8 +145,8 @@ def attempt_passage(steps: Sequence[Any], before: float, wording: Wording) -> Pa
 def _written(passages: Iterable[Passage], record: Record, position: int) -> str:
     lines, wording = [], record.wording
     for passage in passages:
-        lines += [passage.opening, *(f"  {line}" for line in _lines(passage.items, wording)), passage.closing]
-    return "\n".join([*lines, *messages.notes(record, position), *filter(None, [messages.caveat(wording)])])
+        lines += [passage.opening, *(f"  {line}" for line in lines_of(passage.items)), passage.closing]
+    return "\n".join([*lines, *messages.notes(record, position), *filter(None, [caveat(wording)])])
 
 
 def advice(record: Record, position: int, row: Any, steps: Sequence[Any]) -> str:
@@ -161,4 +165,4 @@ def overview(record: Record) -> str:
     """The statuses of a whole table in a few lines."""
     tally = Tally()
     tally.add(record.summary)
-    return tally.overview(messages.caveat(record.wording))
+    return tally.overview(caveat(record.wording))

@@ -250,6 +250,14 @@ class Rules(_Checked):
         return self
 
 
+def checked_rules(rules: object) -> Rules | None:
+    if rules is not None and not isinstance(rules, Rules):
+        raise RuleError(
+            f"Rules are given as wf.Rules(...) or wf.Rules.from_toml(path), not as a {type(rules).__name__}."
+        )
+    return rules
+
+
 def _exclusive(**groups: Iterable[str]) -> None:
     for (first, one), (second, other) in combinations(groups.items(), 2):
         if shared := sorted(set(one) & set(other)):

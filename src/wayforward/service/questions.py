@@ -39,11 +39,8 @@ class Question:
 
 
 def explaining(explainer: Explainer, body: ExplainBody) -> Question:
-    fitted = fitted_of(explainer)
     with blaming("margin"):
-        fitted.target_model.beyond(body.margin)
-    if body.n_plans > 1 and fitted.method.is_baseline:
-        raise RefusalError(422, "This explainer's method makes one plan a row.", "n_plans")
+        fitted_of(explainer).target_model.beyond(body.margin)
     asked = body.model_dump(exclude={"rows", "rules"}) | {"rules": _rules(explainer, body.rules)}
     work = work_a_row(body.effort, body.n_plans, body.proof_limit)
     return Question(body.options, work, partial(_plans, explainer, asked), _no_plan)

@@ -5,14 +5,17 @@ import torch
 
 import wayforward as wf
 from tests.support.building import Spy, actions_of, assert_same_results, end_of, fit, row, uniform_table
+from tests.support.methods import Untrained
 from wayforward.methods.baselines.fastar import FastAR
 from wayforward.methods.baselines.fastar.environments import Environments
 from wayforward.methods.baselines.fastar.training import advantages
-from wayforward.methods.protocol import Task
-from wayforward.pipeline.fit import prepare
-from wayforward.world.world import World
 
 DOWN_A, UP_A, DOWN_B, UP_B = range(4)
+
+
+class KeepsTask(Untrained):
+    def fit(self, task):
+        self.task_ = task
 
 
 def quick(**settings):
@@ -23,9 +26,9 @@ def environment(start, table=None, **rules):
     """One episode from `start`, in steps of 1. The model wants a = 8, and scores it in tenths."""
     table = uniform_table("ab") if table is None else table
     table = pd.concat([start, table], ignore_index=True)
-    rules = wf.Rules(**{"immutable": [], **rules})
-    ready = prepare(lambda x: x["a"] / 10, table, target=wf.AtLeast(0.8), rules=rules, graph=None, seed=0)
-    task = Task(World(ready.limits, {}), ready.target_model, ready.table, ready.scores, 0, lambda share: None)
+    task = fit(
+        lambda x: x["a"] / 10, 0.8, table, method=KeepsTask(), **{"immutable": [], **rules}
+    ).method_.task_
     environments = Environments(task, quick(environments=1, training_moves=3), np.random.default_rng(0))
     environments.walks.restart(np.array([0]), np.array([0]))
     return environments

@@ -1,9 +1,15 @@
-"""What every method must do."""
+"""What every method must do, the baselines included.
+
+Tests marked `searching` are promises of our own search, which a baseline does not make: a plan for every row
+that has one, the cheapest or the closest, proofs, the budget of `fast`, and saving.
+"""
 
 import copy
 import random
 import warnings
 from dataclasses import replace
+from functools import partial
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -15,17 +21,20 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import wayforward as wf
-from tests.support.building import Spy, assert_same_results, fit, row, statuses, uniform_table
+from tests.support.baselines import BASELINES, fit_on_sum, relating
+from tests.support.building import assert_same_results, fit, row, statuses, uniform_table
 from tests.support.checking import assert_plans_are_sound
 from tests.support.methods import METHODS
 from tests.support.problems import random_problem
+from wayforward.methods.registry import _METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore:Relations learned from")
+searching = pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name, indirect=True)
 
 
-@pytest.fixture(scope="module", params=METHODS, ids=lambda method: method.name)
+@pytest.fixture(scope="module", params=[*METHODS, *BASELINES], ids=lambda method: method.name)
 def method(request):
-    return request.param
+    return relating(request.param, "age", "income")
 
 
 @pytest.fixture(scope="module")
@@ -71,10 +80,19 @@ def result(explainer, rows):
     return explainer.explain(rows)
 
 
+def test_every_method_is_under_contract():
+    assert sorted(method.name for method in (*METHODS, *BASELINES)) == sorted(_METHODS)
+
+
+@searching
+def test_every_rejected_row_gets_a_plan(method, model, rows, result):
+    assert result.found.tolist() == (model.predict(rows) == "deny").tolist()
+
+
 def test_the_users_own_model_accepts_every_plan(model, rows, result):
     ends = result.counterfactuals
-    assert result.found.tolist() == (model.predict(rows) == "deny").tolist()
-    assert set(model.predict(ends)) == {"approve"}
+    assert (result.summary["status"] == "accepted").tolist() == (model.predict(rows) == "approve").tolist()
+    assert result.found.any() and set(model.predict(ends)) == {"approve"}
     assert result.summary["score_before"].tolist() == model.predict_proba(rows)[:, 0].tolist()
     assert result.summary["score_after"][result.found].tolist() == model.predict_proba(ends)[:, 0].tolist()
     assert ends["luck"].to_numpy().tobytes() == rows["luck"][result.found].to_numpy().tobytes()
@@ -148,7 +166,8 @@ def test_a_refit_forgets_the_first_fit_and_touches_no_outside_state(model, peopl
     assert explainer.method_ == replace(method)
 
 
-def test_a_reloaded_explainer_gives_the_same_plans(explainer, model, rows, result, tmp_path):
+@searching
+def test_a_reloaded_explainer_gives_the_same_plans(method, explainer, model, rows, result, tmp_path):
     explainer.save(tmp_path / "saved.wf")
     with warnings.catch_warnings(action="error", category=wf.WayforwardWarning):
         again = wf.load(tmp_path / "saved.wf", model).explain(rows)
@@ -156,6 +175,20 @@ def test_a_reloaded_explainer_gives_the_same_plans(explainer, model, rows, resul
     assert [str(advice) for advice in again] == [str(advice) for advice in result]
 
 
+def test_every_row_gets_a_status_that_is_true(method):
+    table = uniform_table("ab").assign(c=np.linspace(0, 1, 66))
+    explainer = fit_on_sum(relating(method, "a", "c"), itemgetter(["a", "b"]), 15, table, immutable=["b"])
+    rows = pd.DataFrame({"a": [9, 0, 0, 0, "many"], "b": [9, 7, 2, 2, 9], "c": [0, 0, np.nan, 0, 0]})
+    result = explainer.explain(rows)
+    accepted, with_a_way, *without, unreadable = statuses(result)
+    assert (accepted, unreadable) == ("accepted", "invalid_input")
+    assert with_a_way in ("found", "not_found")
+    assert set(without) <= {"impossible", "not_found"}
+    assert (result.counterfactuals["a"] >= 8).all()
+    assert result.summary["reason"].iloc[4] == "'a' is 'many', not a number."
+
+
+@searching
 def test_every_row_gets_its_own_status(method):
     table = uniform_table("ab").assign(c=np.linspace(0, 1, 66), d=np.linspace(1, 0, 66))
     explainer = fit(lambda frame: frame["a"] + frame["b"], 15, table, method=method, immutable=["b"])
@@ -169,7 +202,8 @@ def test_every_row_gets_its_own_status(method):
 
 
 def test_everything_frozen_is_impossible_at_once(method):
-    explainer = fit(lambda frame: frame["a"], 5, method=method, immutable=list("abc"))
+    method = relating(method, "a", "b")
+    explainer = fit_on_sum(method, itemgetter(["a"]), 5, uniform_table(), immutable=list("abc"))
     rows = pd.concat([row(a=0, b=0, c=0), row(a=9, b=0, c=0)])
     result = explainer.explain(rows, effort="fast")
     assert statuses(result) == ["impossible", "accepted"]
@@ -177,6 +211,7 @@ def test_everything_frozen_is_impossible_at_once(method):
     assert_has_the_documented_shape(result, rows)
 
 
+@searching
 def test_a_model_that_accepts_no_training_row_is_legal(method):
     table = pd.DataFrame({"a": range(11), "b": range(10, -1, -1), "constant": 1})
     result = fit(lambda frame: frame["a"] + frame["b"], 15, table, method=method).explain(table)
@@ -185,26 +220,42 @@ def test_a_model_that_accepts_no_training_row_is_legal(method):
     assert set(result.summary["score_after"]) <= ({15, 16} if method.joint else {15})
 
 
+@searching
 def test_a_table_of_categories(method):
     table = pd.DataFrame({"job": list("xyz") * 4, "city": list("pq") * 6})
     result = fit(lambda frame: frame["job"] == "z", True, table, method=method).explain(table[:2])
     assert result.counterfactuals.to_numpy().tolist() == [["z", "p"], ["z", "q"]]
 
 
+def terms_of(problem, frame):
+    """Those that `problem.model` adds up."""
+    numbers = {name: np.nan_to_num(one.numbers(frame[name])) for name, one in problem.variables.items()}
+    name, above, size = problem.bump
+    return np.column_stack(
+        [*(problem.weights[one] * numbers[one] for one in numbers), size * (numbers[name] > above)]
+    )
+
+
 @pytest.mark.parametrize("seed", range(700, 706))
 def test_plans_are_sound_and_queries_are_counted_on_random_problems(method, seed):
     problem = random_problem(seed, with_graph=not method.joint)
-    spy = Spy(problem.model)
-    explainer = problem.fit(method, spy)
-    spy.take_rows()
+    ordered = [name for name, one in problem.variables.items() if one.kind != "category"]
+    set_up = {"graph": problem.graph, **problem.rules}
+    explainer = fit_on_sum(
+        relating(method, *ordered[:2]), partial(terms_of, problem), problem.cutoff, problem.train, **set_up
+    )
+    model = explainer.model[-1]
     for effort in ("balanced", "fast"):
+        model.asked = 0
         result = explainer.explain(problem.rows, effort=effort)
+        assert result.summary["queries"].sum() == model.asked
         assert_plans_are_sound(problem, result)
-        assert result.summary["queries"].sum() == len(spy.take_rows())
-    n_actionable = len(problem.variables) - len(problem.rules["immutable"] + problem.rules["indirect"])
-    assert result.summary["queries"].max() <= n_actionable + 2
+    if not method.is_baseline:  # A baseline keeps its own budget.
+        n_actionable = len(problem.variables) - len(problem.rules["immutable"] + problem.rules["indirect"])
+        assert result.summary["queries"].max() <= n_actionable + 2
 
 
+@searching
 @pytest.mark.parametrize("effort", ["fast", "balanced"])
 def test_a_row_without_a_plan_has_a_closest_attempt_that_keeps_the_rules(method, effort):
     rules = {"actionable": ["a"], "increase_only": ["a"], "require": ["a <= b"]}

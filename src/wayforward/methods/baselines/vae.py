@@ -1,18 +1,28 @@
 """CF-VAE and the example-based EB-VAE of Mahajan, Tan and Sharma."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
 
 from wayforward.arrays import Floats, Ints
 from wayforward.errors import WayforwardError, quoted
 from wayforward.methods.baselines.base import Baseline
+from wayforward.methods.baselines.gradients import Margins, Starts, with_real_levels
 from wayforward.methods.baselines.vae_labels import Feasibility, Pairs, check_pairs
-from wayforward.methods.baselines.vectors import Starts
-from wayforward.methods.protocol import Task
+from wayforward.methods.baselines.vae_network import Network, Stack
+from wayforward.methods.protocol import Progress, Task
+from wayforward.networks.training import Descent, tensor, training_modes
 from wayforward.search.search import Search
 
-if TYPE_CHECKING:
-    from wayforward.methods.baselines.vae_training import Trainer
+_WIDTHS = (20, 16, 14, 12)
+_CORRECTIONS = 3
+_CORRECTED_ROWS = 1_000
+_FEWEST_LABELLED = 100
 
 
 @dataclass(kw_only=True)
@@ -60,8 +70,6 @@ class CFVAE(Baseline):
 
     def _trained(self, task: Task, *, share: float) -> "Trainer":
         """`share` is how much of the whole fit this is."""
-        from wayforward.methods.baselines.vae_training import Trainer  # Only fitting needs PyTorch.
-
         trainer = Trainer(self, task)
         trainer.train(lambda done: task.progress(share * done))
         return trainer
@@ -116,3 +124,128 @@ class EBVAE(CFVAE):
         self.feasible_share_ = float(examples.feasible.mean())
         trainer.tune(examples, self, lambda done: task.progress(share + (1 - share) * done))
         self._network = trainer.network()
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Counterfactuals of some training rows. The tensors are rows by examples, then columns."""
+
+    rows: Ints
+    vectors: Tensor
+    feasible: Tensor
+
+
+class Trainer:
+    @training_modes()
+    def __init__(self, settings: CFVAE, task: Task) -> None:
+        self._settings, self._generator = settings, np.random.default_rng([task.seed, 3])
+        self._idle = not len(task.world.actionable)
+        starts = Starts.of(task.world, task.world.row_bounds(task.table.values), np.arange(len(task.table)))
+        self._starts, self._embedding = starts, starts.embedding
+        # Trained to flip both classes, the decoder switches every unit off for one of them, which is the
+        # surest way past dropout, and then gives all its rows the same counterfactual.
+        self._rejected = np.flatnonzero(~task.scores.accepted)
+        self._vectors, self._gaps, self._low, self._high = map(
+            tensor, (starts.vectors, starts.gaps, starts.low, starts.high)
+        )
+        self._floor = np.where(self._embedding.is_level, 0.0, starts.vectors.min(axis=0))
+        self._span = np.where(self._embedding.is_level, 1.0, np.ptp(starts.vectors, axis=0))
+        self._margins = Margins(task, self._embedding, self._generator)
+        encoder = (self._embedding.size + self._embedding.n_gaps, *_WIDTHS, settings.latent_size)
+        decoder = (settings.latent_size, *reversed(_WIDTHS), self._embedding.size)
+        self._stacks = [
+            Stack(sizes, settings.dropout, self._generator) for sizes in (encoder, encoder, decoder)
+        ]
+
+    @training_modes()
+    def network(self) -> Network:
+        mean, variance, decoder = (stack.folded() for stack in self._stacks)
+        return Network(mean, variance, decoder, self._floor, self._span)
+
+    @training_modes()
+    def train(self, progress: Progress) -> None:
+        def loss() -> Tensor:
+            return self._loss(self._generator.choice(self._rejected, self._settings.batch_size))[0]
+
+        if not self._idle:
+            self._margins.learn(self._settings.updates)
+            self._descend(loss, self._settings.updates, progress)
+
+    @training_modes()
+    def label(self, rule: Feasibility, share: float, count: int) -> Examples:
+        """Draw `count` counterfactuals for each of a share of the rejected rows, and let the rule judge."""
+        n_rows = max(_FEWEST_LABELLED, round(share * len(self._rejected)))
+        rows = self._generator.permutation(self._rejected)[:n_rows]
+        each = rows.repeat(count)
+        ends = self._sampled_ends(each)
+        feasible = rule.holds(self._starts.origin[each], ends).reshape(len(rows), count)
+        vectors = self._embedding.embed(ends).reshape(len(rows), count, -1)
+        return Examples(rows, tensor(vectors), tensor(feasible))
+
+    @training_modes()
+    def tune(self, examples: Examples, settings: EBVAE, progress: Progress) -> None:
+        def loss() -> Tensor:
+            at = self._generator.integers(len(examples.rows), size=self._settings.batch_size // 2)
+            rows = self._generator.choice(self._rejected, self._settings.batch_size)
+            rows[: len(at)] = examples.rows[at]
+            base, decoded = self._loss(rows)
+            similarity = self._similarity(decoded[: len(at)], examples.vectors[at])
+            towards = _mean_over(1 - similarity, examples.feasible[at])
+            away = _mean_over(similarity, 1 - examples.feasible[at])
+            return base + settings.example_weight * (towards + settings.repulsion * away)
+
+        if not self._idle:
+            self._descend(loss, settings.tuning_updates, progress)
+
+    def _descend(self, loss: Callable[[], Tensor], updates: int, progress: Progress) -> None:
+        settings = self._settings
+        layers = [layer for stack in self._stacks for layer in stack.parameters]
+        descent = Descent(layers)
+        for update in range(updates):
+            if update and update % math.ceil(updates / (_CORRECTIONS + 1)) == 0:
+                self._correct_margins()
+            size = torch.cat([part.flatten() for layer in layers for part in layer]).square().sum()
+            rate = settings.learning_rate * min(1.0, 2 * (1 - update / updates))
+            descent.step(loss() + settings.weight_decay / 2 * size, rate)
+            progress(update / updates)
+
+    def _correct_margins(self) -> None:
+        if not self._margins.is_exact:
+            rows = self._generator.choice(self._rejected, _CORRECTED_ROWS)
+            self._margins.correct(rows, self._sampled_ends(rows), self._settings.updates // 8)
+
+    def _sampled_ends(self, rows: Ints) -> Floats:
+        noise = self._generator.normal(size=(len(rows), self._settings.latent_size))
+        return self.network().ends(self._starts.take(rows), noise)
+
+    def _loss(self, rows: Ints) -> tuple[Tensor, Tensor]:
+        """CF-VAE's loss, and its counterfactuals as rows by samples by columns."""
+        settings, each = self._settings, rows.repeat(self._settings.samples)
+        codes, divergence = self._encode(rows)
+        outputs = self._stacks[2](codes)
+        decoded = tensor(self._floor) + tensor(self._span) * outputs.sigmoid()
+        low, high = self._low[each], self._high[each]
+        # Measured before the bounds, which pass no gradient back to an output that lies beyond them.
+        distance = ((decoded - self._vectors[each]).abs() * (high > low)).sum(dim=1)
+        held = with_real_levels(self._embedding, decoded.clamp(low, high), high)
+        margin = self._margins.at(held, self._gaps[each])
+        hinge = (settings.margin - margin).clamp(min=0)
+        loss = (distance + settings.validity_weight * hinge).mean() + divergence
+        return loss, held.reshape(len(rows), settings.samples, -1)
+
+    def _encode(self, rows: Ints) -> tuple[Tensor, Tensor]:
+        """`samples` codes for each row, and the KL divergence from the prior, averaged over dimensions."""
+        inputs = torch.cat([self._vectors[rows], self._gaps[rows]], dim=1)
+        mean, variance = self._stacks[0](inputs), 0.5 + self._stacks[1](inputs).sigmoid()
+        noise = tensor(self._generator.normal(size=(len(rows), self._settings.samples, mean.shape[1])))
+        codes = mean[:, None] + noise * variance.sqrt()[:, None]
+        return codes.flatten(end_dim=1), (mean.square() + variance - variance.log() - 1).mean() / 2
+
+    def _similarity(self, decoded: Tensor, examples: Tensor) -> Tensor:
+        """Rows by examples: exp(−½ difference²) in shares of the range, averaged over columns."""
+        difference = (decoded[:, :, None] - examples[:, None]) / tensor(np.where(self._span, self._span, 1.0))
+        return (-difference.square() / 2).exp().mean(dim=(1, 3))
+
+
+def _mean_over(values: Tensor, chosen: Tensor) -> Tensor:
+    return (values * chosen).sum() / chosen.sum().clamp(min=1)

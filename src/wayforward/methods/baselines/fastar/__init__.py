@@ -1,5 +1,1 @@
 """FastAR (Verma et al., 2022): a policy, learned by PPO, that moves one feature a small step at a time."""
-
-from wayforward.methods.baselines.fastar.method import FastAR
-
-__all__ = ["FastAR"]

@@ -8,8 +8,7 @@ import pandas as pd
 
 from wayforward.arrays import Floats, Ints
 from wayforward.methods.baselines.base import Baseline
-from wayforward.methods.baselines.fastar.network import tanh_forward
-from wayforward.methods.baselines.fastar.settings import Settings
+from wayforward.methods.baselines.fastar.training import Settings, tanh_forward, train
 from wayforward.methods.baselines.fastar.walks import Walks
 from wayforward.methods.protocol import Task
 from wayforward.search.search import Search
@@ -22,8 +21,6 @@ class FastAR(Settings, Baseline):
     name: ClassVar[str] = "fastar"
 
     def fit(self, task: Task) -> None:
-        from wayforward.methods.baselines.fastar.training import train  # Only fitting needs PyTorch.
-
         self._actor, self._records = train(task, self) if len(task.world.actionable) else ([], [])
 
     @property
@@ -39,9 +36,8 @@ class FastAR(Settings, Baseline):
         for _ in range(self.max_moves):
             if not len(at := at[~refused[at].all(axis=1)]):
                 break
-            moves = np.where(refused[at], -np.inf, tanh_forward(self._actor, walks.observe(at))).argmax(
-                axis=1
-            )
+            liking = tanh_forward(self._actor, walks.observe(at))
+            moves = np.where(refused[at], -np.inf, liking).argmax(axis=1)
             refused[at, moves] = ~walks.move(at, moves)
             at = at[~search.cache.score(rows[at], walks.values[at]).accepted]
         return walks.values

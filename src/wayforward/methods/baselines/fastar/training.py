@@ -1,18 +1,105 @@
-"""Proximal policy optimisation (Schulman et al., 2017), with a separate actor and critic."""
+"""FastAR's training: episodes stepped together, and proximal policy optimisation (Schulman et al., 2017)."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from scipy.spatial.distance import cdist
+from scipy.special import expit
 
-from wayforward.arrays import Bools, Floats
-from wayforward.methods.baselines.fastar.environments import GOAL_REWARD, Environments
-from wayforward.methods.baselines.fastar.network import tanh_forward
-from wayforward.methods.baselines.fastar.settings import Settings
+from wayforward.arrays import Bools, Floats, Ints
+from wayforward.methods.baselines.fastar.walks import Walks
 from wayforward.methods.protocol import Task
+from wayforward.models.decoder import Output
 from wayforward.networks.layers import Layers
 from wayforward.networks.training import new_layers, tensor, to_arrays, training_modes
+from wayforward.search.cache import QueryCache
+
+GOAL_REWARD = 100.0
+FORBIDDEN_REWARD = -10.0
+
+
+@dataclass(kw_only=True)
+class Settings:
+    """The authors' values, except for the amount of training and the rate that makes up for it."""
+
+    training_steps: int = 900_000
+    """Moves over all environments, each at most one query. The authors take ten million."""
+    environments: int = 256
+    """Episodes that are stepped together, so that one call of the model serves them all."""
+    rollout: int = 8
+    """Moves in each environment between updates."""
+    learning_rate: float = 3e-3
+    """Falls linearly to 0. The authors' 1e-4 goes with ninety times as many updates."""
+    epochs: int = 4
+    minibatches: int = 4
+    clip: float = 0.2
+    discount: float = 0.99
+    gae_lambda: float = 0.95
+    entropy: float = 0.01
+    value_weight: float = 0.5
+    gradient_clip: float = 0.5
+    width: int = 64
+    """Of both hidden layers, in the actor and in the critic."""
+
+    step_size: float = 0.05
+    """One move, on a feature whose training range is scaled to [-1, 1]."""
+    manifold_weight: float = 0.1
+    """What a move pays for each unit of L1 distance from the nearest training row."""
+    manifold_rows: int = 1000
+    """The size of the sample in which that row is looked for."""
+    training_moves: int = 200
+    """Where a training episode is cut off, so that hopeless rows do not come to fill every environment."""
+    max_moves: int = 50
+    """Greedy moves for each row that is explained."""
+
+
+class Environments:
+    """Each episode starts from a rejected training row, and ends when the model accepts it."""
+
+    def __init__(self, task: Task, settings: Settings, generator: np.random.Generator) -> None:
+        self._settings, self._generator = settings, generator
+        self._cache = QueryCache(task.table, task.target_model)
+        self._rejected = np.flatnonzero(~task.scores.accepted)
+        self._all = np.arange(settings.environments)
+        self._ages = np.zeros(settings.environments, dtype=np.int64)
+        values = task.table.values
+        starts = generator.choice(self._rejected, settings.environments)
+        self.walks = Walks(task.world, task.world.row_bounds(values), starts, settings.step_size)
+        self._manifold = self.walks.scaled(
+            values[generator.permutation(len(values))[: settings.manifold_rows]]
+        )
+        # Unscaled, a classifier's margin is the target's log-odds. Any other score has no natural unit.
+        has_odds = task.target_model.decoder.output in (Output.PROBABILITIES, Output.LOGITS)
+        self._odds_scale = task.target_model.calibration.scale if has_odds else 1.0
+
+    def observe(self) -> Floats:
+        return self.walks.observe(self._all)
+
+    def step(self, moves: Ints) -> tuple[Floats, Bools]:
+        """Each move's reward, and whether it reached a yes."""
+        self._ages += 1
+        at = np.flatnonzero(self.walks.move(self._all, moves))
+        values = self.walks.values[at]
+        scores = self._cache.score(self.walks.rows[at], values)
+        self._cache.forget()  # Millions of answers would cost more to keep than to ask for again.
+        probability = np.nan_to_num(expit(scores.margin * self._odds_scale))
+        distance = cdist(self.walks.scaled(values), self._manifold, "cityblock").min(axis=1)
+        rewards, reached = np.full(len(moves), FORBIDDEN_REWARD), np.zeros(len(moves), dtype=bool)
+        rewards[at] = np.where(scores.accepted, GOAL_REWARD, probability)
+        rewards[at] -= self._settings.manifold_weight * distance
+        reached[at] = scores.accepted
+        return rewards, reached
+
+    def renew(self, reached: Bools) -> Bools:
+        """Replace the episodes that reached a yes or ran too long, and say which they were."""
+        ended: Bools = reached | (self._ages >= self._settings.training_moves)
+        at = np.flatnonzero(ended)
+        self.walks.restart(at, self._generator.choice(self._rejected, len(at)))
+        self._ages[at] = 0
+        return ended
 
 
 class Batch(NamedTuple):
@@ -30,6 +117,14 @@ class Record(NamedTuple):
     episodes: int
     found: int
     mean_reward: float
+
+
+def tanh_forward(layers: Layers, inputs: Any) -> Any:
+    """The actor or the critic, for NumPy arrays and PyTorch tensors alike."""
+    for weight, bias in layers[:-1]:
+        sums = inputs @ weight + bias
+        inputs = np.tanh(sums) if isinstance(sums, np.ndarray) else sums.tanh()
+    return inputs @ layers[-1][0] + layers[-1][1]
 
 
 def train(task: Task, settings: Settings) -> tuple[Layers, list[Record]]:

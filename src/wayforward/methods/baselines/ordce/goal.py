@@ -14,8 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from wayforward.arrays import Bools, Floats
 from wayforward.errors import ModelError, quoted
-from wayforward.methods.baselines.ordce.forests import Forest
-from wayforward.methods.baselines.ordce.scorers import Linear, Network, Scorer
+from wayforward.methods.baselines.ordce.scorers import Forest, Linear, Network, Scorer
 from wayforward.models.decoder import Output, OutputDecoder
 
 _CERTAIN = 40.0  # Log-odds beyond which a probability rounds to 1.

@@ -52,12 +52,8 @@ class OrdCE(Baseline):
             raise WayforwardError(f"There is no distance {quoted(self.distance)}. {hint}")
 
     def fit(self, task: Task) -> None:
-        world, table, adapter, decoder = (
-            task.world,
-            task.table,
-            task.target_model.adapter,
-            task.target_model.decoder,
-        )
+        world, table = task.world, task.table
+        adapter, decoder = task.target_model.adapter, task.target_model.decoder
         self.goal_ = read_goal(split_pipeline(adapter.model)[1], decoder)
         self.preprocessing_ = Preprocessing(adapter.model, world.schema, adapter.containers)
         self.preprocessing_.check(table, world.actionable, task.seed)

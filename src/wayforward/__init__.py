@@ -6,92 +6,56 @@ Names load on first use, so that a command starts quickly.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from wayforward._version import __version__
+from wayforward._version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from wayforward import datasets
-    from wayforward.auditing import Audit, audit
-    from wayforward.causal.model import CausalModel
-    from wayforward.discovery.discover import discover_graph
-    from wayforward.errors import (
-        DataError,
-        GraphError,
-        ModelError,
-        RuleError,
-        SavedFileError,
-        WayforwardError,
-        WayforwardWarning,
-    )
-    from wayforward.evaluation.scoring import evaluate
-    from wayforward.explainer import Explainer, load
-    from wayforward.methods.ciar.method import CIAR
-    from wayforward.methods.relations.method import LearnedRelations
-    from wayforward.models.target import AtLeast, AtMost
-    from wayforward.result import Advice, Attempt, Result
-    from wayforward.rules.spec import Implies, Rules
-    from wayforward.simulation import Simulation
+    from wayforward import datasets as datasets
+    from wayforward.auditing import Audit as Audit
+    from wayforward.auditing import audit as audit
+    from wayforward.causal.model import CausalModel as CausalModel
+    from wayforward.discovery.discover import discover_graph as discover_graph
+    from wayforward.errors import DataError as DataError
+    from wayforward.errors import GraphError as GraphError
+    from wayforward.errors import ModelError as ModelError
+    from wayforward.errors import RuleError as RuleError
+    from wayforward.errors import SavedFileError as SavedFileError
+    from wayforward.errors import WayforwardError as WayforwardError
+    from wayforward.errors import WayforwardWarning as WayforwardWarning
+    from wayforward.evaluation.scoring import evaluate as evaluate
+    from wayforward.explainer import Explainer as Explainer
+    from wayforward.explainer import load as load
+    from wayforward.methods.ciar.method import CIAR as CIAR
+    from wayforward.methods.relations.method import LearnedRelations as LearnedRelations
+    from wayforward.models.target import AtLeast as AtLeast
+    from wayforward.models.target import AtMost as AtMost
+    from wayforward.result import Advice as Advice
+    from wayforward.result import Attempt as Attempt
+    from wayforward.result import Result as Result
+    from wayforward.rules.spec import Implies as Implies
+    from wayforward.rules.spec import Rules as Rules
+    from wayforward.simulation import Simulation as Simulation
 
-_HOMES = {
-    "Advice": "result",
-    "AtLeast": "models.target",
-    "AtMost": "models.target",
-    "Attempt": "result",
-    "Audit": "auditing",
-    "CIAR": "methods.ciar.method",
-    "CausalModel": "causal.model",
-    "DataError": "errors",
-    "Explainer": "explainer",
-    "GraphError": "errors",
-    "Implies": "rules.spec",
-    "LearnedRelations": "methods.relations.method",
-    "ModelError": "errors",
-    "Result": "result",
-    "RuleError": "errors",
-    "Rules": "rules.spec",
-    "SavedFileError": "errors",
-    "Simulation": "simulation",
-    "WayforwardError": "errors",
-    "WayforwardWarning": "errors",
-    "audit": "auditing",
-    "discover_graph": "discovery.discover",
-    "evaluate": "evaluation.scoring",
-    "load": "explainer",
+_NAMES = {
+    "auditing": "Audit audit",
+    "causal.model": "CausalModel",
+    "discovery.discover": "discover_graph",
+    "errors": "DataError GraphError ModelError RuleError SavedFileError WayforwardError WayforwardWarning",
+    "evaluation.scoring": "evaluate",
+    "explainer": "Explainer load",
+    "methods.ciar.method": "CIAR",
+    "methods.relations.method": "LearnedRelations",
+    "models.target": "AtLeast AtMost",
+    "result": "Advice Attempt Result",
+    "rules.spec": "Implies Rules",
+    "simulation": "Simulation",
 }
-_SUBMODULES = {"datasets"}
-
-__all__ = [
-    "CIAR",
-    "Advice",
-    "AtLeast",
-    "AtMost",
-    "Attempt",
-    "Audit",
-    "CausalModel",
-    "DataError",
-    "Explainer",
-    "GraphError",
-    "Implies",
-    "LearnedRelations",
-    "ModelError",
-    "Result",
-    "RuleError",
-    "Rules",
-    "SavedFileError",
-    "Simulation",
-    "WayforwardError",
-    "WayforwardWarning",
-    "__version__",
-    "audit",
-    "datasets",
-    "discover_graph",
-    "evaluate",
-    "load",
-]
+_HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
+__all__ = [*_HOMES, "__version__", "datasets"]
 
 
 def __getattr__(name: str) -> Any:
-    if name in _SUBMODULES:
-        return import_module(f"wayforward.{name}")
+    if name == "datasets":
+        return import_module("wayforward.datasets")
     if name in _HOMES:
         return getattr(import_module(f"wayforward.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'wayforward' has no attribute {name!r}")

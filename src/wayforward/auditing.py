@@ -33,7 +33,7 @@ class Audit:
         return audit_text(self._comparison)
 
     def _repr_html_(self) -> str:
-        from wayforward.render.notebook import audit_html
+        from wayforward.render.markup import audit_html
 
         return audit_html(self._comparison, self._wording)
 

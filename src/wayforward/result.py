@@ -107,7 +107,7 @@ class Result:
         return text.overview(self._record)
 
     def _repr_html_(self) -> str:
-        from wayforward.render.notebook import result_html
+        from wayforward.render.markup import result_html
 
         return result_html(self._record)
 
@@ -135,7 +135,7 @@ class Advice:
         return text.advice(result._record, position, result._row_records[position], steps)
 
     def _repr_html_(self) -> str:
-        from wayforward.render.notebook import advice_html
+        from wayforward.render.markup import advice_html
 
         return advice_html(self._result._record, self._position)
 

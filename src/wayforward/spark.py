@@ -92,14 +92,13 @@ def _inputs(schema: Schema, dataframe: DataFrame) -> list[tuple[Column, Restore]
     The fitted schema restores most dtypes by itself. But one null turns a batch's long integers into floats,
     which drop digits, and only Spark knows its session's time zone.
     """
-    kinds = {index: feature.kind for feature in schema.features for index in feature.columns}
     inputs: list[tuple[Column, Restore]] = []
-    for index, column in enumerate(schema.columns):
+    for feature, column in schema.by_column:
         cells, given = _named(str(column.name)), dataframe.schema[str(column.name)].dataType
         dtype = training_dtype(column)
-        if given == types.LongType() and kinds[index] is not Kind.NUMBER:
+        if given == types.LongType() and feature.kind is not Kind.NUMBER:
             inputs.append((cells, _integers))
-        elif isinstance(given, _MOMENTS) and kinds[index] is Kind.OPAQUE and dtype.kind == "M":
+        elif isinstance(given, _MOMENTS) and feature.kind is Kind.OPAQUE and dtype.kind == "M":
             zoned = given == types.TimestampType() and zone_of(dtype) is not None
             text = functions.date_format(cells, _WITH_OFFSET) if zoned else cells.cast("string")
             inputs.append((text, partial(_moments, moment_reader(dtype))))

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from tests.causal.tables import Levels, column, draw_levels, fit_child, ordinal, table
-from wayforward.causal import likelihoods, training
+from wayforward.causal import training
 from wayforward.causal.curves import Encoder, softmax
 from wayforward.causal.model import CausalModel
 from wayforward.causal.structure import fit_mechanisms
@@ -202,10 +202,10 @@ def test_fits_repeat_and_leave_global_random_state_alone(rng):
 @pytest.mark.parametrize(
     ("loss", "n_outputs", "n_shared"),
     [
-        (likelihoods.mean_loss, 1, 0),
-        (likelihoods.spread_loss, 1, 0),
-        (likelihoods.softmax_loss, 4, 0),
-        (likelihoods.ordered_loss, 1, 2),
+        (training.mean_loss, 1, 0),
+        (training.spread_loss, 1, 0),
+        (training.softmax_loss, 4, 0),
+        (training.ordered_loss, 1, 2),
     ],
 )
 def test_gradients_match_finite_differences(rng, loss, n_outputs, n_shared):

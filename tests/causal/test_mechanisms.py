@@ -6,7 +6,8 @@ from tests.causal.tables import Levels, column, draw_levels, fit_child, ordinal,
 from wayforward.causal.curves import softmax
 from wayforward.causal.mechanisms import level_at_same_quantile, level_under_gumbel_max
 from wayforward.causal.model import CausalModel
-from wayforward.causal.structure import fit_mechanisms, resolve_edges, topological_order
+from wayforward.causal.order import topological_order
+from wayforward.causal.structure import fit_mechanisms, resolve_edges
 
 EDGES = [("a", "b"), ("b", "c"), ("a", "c"), ("c", "d")]
 EQUATIONS = {

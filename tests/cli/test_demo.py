@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from wayforward.cli import demo_loans, demo_text
+from wayforward.cli import demo_loans
 
 
 def test_the_printed_commands_give_the_printed_plans(run, tmp_path, monkeypatch):
@@ -33,8 +33,8 @@ def test_the_printed_commands_give_the_printed_plans(run, tmp_path, monkeypatch)
 def test_examples_differ_and_the_first_has_an_effect():
     changes = [(0, "a"), (1, "a"), (2, "b"), (3, "a"), (3, "b"), (4, "c"), (5, "b"), (5, "follows")]
     steps = pd.DataFrame(changes, columns=["row", "feature"]).assign(kind=["action"] * 7 + ["effect"])
-    assert demo_text.varied_rows(steps) == [5, 0, 3]
-    assert demo_text.varied_rows(steps[:0]) == []
+    assert demo_loans.varied_rows(steps) == [5, 0, 3]
+    assert demo_loans.varied_rows(steps[:0]) == []
 
 
 def test_the_users_own_file_stops_the_demo_before_any_work(run, tmp_path):

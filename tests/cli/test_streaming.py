@@ -17,7 +17,7 @@ from wayforward.cli import batch
 from wayforward.files import fitted, source, writing
 from wayforward.files.fitted import Rows, vocabulary_of
 from wayforward.files.opening import read_source
-from wayforward.render.tally import Tally
+from wayforward.render.text import Tally
 from wayforward.tables.inference import infer_schema
 
 pytestmark = pytest.mark.usefixtures("folder")

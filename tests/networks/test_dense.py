@@ -17,7 +17,7 @@ def test_one_layer_is_linear():
     assert Dense([[[2], [-1]]], [[5]])(np.array([[1.0, 10.0]])).tolist() == [[-3.0]]
 
 
-@pytest.mark.parametrize("activation", ["tanh", "relu", "silu"])
+@pytest.mark.parametrize("activation", ["tanh", "relu"])
 def test_agrees_with_torch_before_and_after_a_round_trip(activation):
     weights, biases = random_layers([3, 5, 4, 2])
     x = np.random.default_rng(1).normal(size=(20, 3)) * np.logspace(-2, 4, 20)[:, None]

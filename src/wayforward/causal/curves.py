@@ -1,8 +1,8 @@
 """Fitted means, spreads and level probabilities, as plain arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -73,13 +73,6 @@ class Encoder:
             start += width or 1
         return inputs
 
-    def state(self) -> dict[str, Any]:
-        return vars(self) | {"widths": list(self.widths)}
-
-    @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> Self:
-        return cls(**{**state, "widths": tuple(state["widths"])})
-
 
 def _typical_size(deviations: Floats) -> float:
     # Zeros are left out, or a column that is mostly zero would have no scale.
@@ -112,13 +105,6 @@ class Predictor:
                 outputs[block] += dense(encoder(parents[block]))
         return outputs
 
-    def state(self) -> list[dict[str, Any]]:
-        return [{"encoder": encoder.state(), "dense": dense.state()} for encoder, dense in self.terms]
-
-    @classmethod
-    def from_state(cls, state: Sequence[Mapping[str, Any]]) -> Self:
-        return cls(tuple((Encoder.from_state(t["encoder"]), Dense.from_state(t["dense"])) for t in state))
-
 
 @dataclass(frozen=True, eq=False)
 class Constant:
@@ -126,9 +112,6 @@ class Constant:
 
     def __call__(self, parents: Floats) -> Floats:
         return np.full(len(parents), self.value)
-
-    def state(self) -> dict[str, Any]:
-        return {"type": "constant", "value": self.value}
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,9 +122,6 @@ class FittedMean:
 
     def __call__(self, parents: Floats) -> Floats:
         return self.center + self.scale * self.predictor(parents)[:, 0]
-
-    def state(self) -> dict[str, Any]:
-        return vars(self) | {"type": "mean", "predictor": self.predictor.state()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,9 +135,6 @@ class FittedSpread:
 
     def __call__(self, parents: Floats) -> Floats:
         return self.scale * np.exp(np.clip(self.predictor(parents)[:, 0], self.lowest, self.highest))
-
-    def state(self) -> dict[str, Any]:
-        return vars(self) | {"type": "spread", "predictor": self.predictor.state()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,9 +154,6 @@ class FittedProbabilities:
         probabilities = np.zeros((len(parents), self.n_levels))
         probabilities[:, self.seen] = among_seen
         return probabilities
-
-    def state(self) -> dict[str, Any]:
-        return vars(self) | {"type": "probabilities", "predictor": self.predictor.state()}
 
 
 def sigmoid(x: Floats) -> Floats:

@@ -81,9 +81,6 @@ class LinearMean:
             mean += term[column.astype(np.int64)] if by_level else term * column
         return mean
 
-    def state(self) -> dict[str, Any]:
-        return vars(self) | {"type": "linear_equation"}
-
 
 def linear_mean(equation: LinearEquation, schema: Schema, child: int, parents: Sequence[int]) -> LinearMean:
     """Check a linear equation against the table, and restate it over encoded parents."""
@@ -145,9 +142,6 @@ class FunctionCurve:
             self._refuse_batch_effects(parents, values)
             self._answers_row_by_row = True
         return values
-
-    def state(self) -> dict[str, Any]:
-        return {"type": "function"}
 
     def _refuse_batch_effects(self, parents: Floats, values: Floats) -> None:
         noise = _NOISE_OF_SIZE * np.abs(values) + _NOISE_OF_SPREAD * values.std()

@@ -10,17 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wayforward.arrays import Floats
-from wayforward.causal.curves import Constant, FittedMean, FittedProbabilities, FittedSpread
-from wayforward.causal.equations import FunctionCurve, LinearEquation, linear_mean
-from wayforward.causal.likelihoods import (
-    SD_FLOOR,
-    Loss,
-    cuts_from_gaps,
-    mean_loss,
-    ordered_loss,
-    softmax_loss,
-    spread_loss,
-)
+from wayforward.causal.curves import Constant, Encoder, FittedMean, FittedProbabilities, FittedSpread
+from wayforward.causal.equations import Equation, FunctionCurve, LinearEquation, linear_mean
 from wayforward.causal.mechanisms import (
     PROBABILITY_FLOOR,
     Choice,
@@ -29,10 +20,24 @@ from wayforward.causal.mechanisms import (
     Mechanism,
     NumberMechanism,
 )
-from wayforward.causal.sample import Sample
-from wayforward.causal.training import Parameters, flat_predictor, least_squares, train, with_network
-from wayforward.tables.schema import Kind
+from wayforward.causal.training import (
+    SD_FLOOR,
+    Loss,
+    Parameters,
+    cuts_from_gaps,
+    flat_predictor,
+    least_squares,
+    mean_loss,
+    ordered_loss,
+    softmax_loss,
+    spread_loss,
+    train,
+    with_network,
+)
+from wayforward.errors import GraphError, listing, quoted
+from wayforward.tables.schema import Feature, Kind, Schema
 
+MOST_ROWS = 20_000
 _FEWEST_ROWS_TO_COMPARE = 100
 _MEAN_UNITS, _SPREAD_UNITS, _LEVEL_UNITS = 12, 8, 12
 _ITERATIONS, _FINAL_ITERATIONS = 100, 50
@@ -43,6 +48,59 @@ _LEAST_GAIN = 0.005
 _LEAST_GAIN_TO_IGNORE_ORDER = 0.03
 """More than a wrong link function costs, so an ordinal with a monotone truth keeps a monotone model."""
 _LARGEST_ROW_GAIN = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Complete rows in random order, so that any slice of them is a fair split."""
+
+    schema: Schema
+    child: int
+    parents: tuple[int, ...]
+    equation: Equation | None
+    child_values: Floats
+    parent_values: Floats
+    rng: np.random.Generator
+
+    def __len__(self) -> int:
+        return len(self.child_values)
+
+    @property
+    def feature(self) -> Feature:
+        return self.schema.features[self.child]
+
+    def encoder(self, *, compress: bool) -> Encoder:
+        features = [self.schema.features[parent] for parent in self.parents]
+        return Encoder.fit(features, self.parent_values, compress=compress)
+
+
+def draw_sample(
+    schema: Schema,
+    values: Floats,
+    child: int,
+    parents: tuple[int, ...],
+    equation: Equation | None,
+    rng: np.random.Generator,
+) -> Sample:
+    """Draw the rows, and raise now whatever would otherwise go wrong after other children were trained."""
+    family = values[:, [child, *parents]]
+    complete = np.flatnonzero(np.isfinite(family).all(axis=1))
+    if complete.size == 0 and _needs_rows(equation, schema.features[child]):
+        raise GraphError(
+            f"No training row has a value for both {quoted(schema.features[child].name)} and its parents "
+            f"({listing(schema.features[parent].name for parent in parents)}), "
+            "so its mechanism cannot be fitted."
+        )
+    rows = family[rng.choice(complete, size=min(complete.size, MOST_ROWS), replace=False)]
+    if callable(equation):
+        FunctionCurve(equation, schema, child, parents)(rows[:, 1:])
+    return Sample(schema, child, parents, equation, rows[:, 0], rows[:, 1:], rng)
+
+
+def _needs_rows(equation: Equation | None, child: Feature) -> bool:
+    if isinstance(equation, LinearEquation):
+        return equation.intercept is None or equation.sd is None
+    return equation is None or not child.has_levels
 
 
 @dataclass(frozen=True)

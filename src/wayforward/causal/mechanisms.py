@@ -4,8 +4,8 @@ Every `parents` argument is an encoded (n, len(mechanism.parents)) matrix withou
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,13 +14,8 @@ from wayforward.arrays import Floats, Ints
 PROBABILITY_FLOOR = 1e-6
 _LEAST_QUANTILE_WIDTH = 1e-9
 
-
-class Curve(Protocol):
-    """A function of the parents: a mean, a standard deviation or a row of level probabilities."""
-
-    def __call__(self, parents: Floats) -> Floats: ...
-
-    def state(self) -> dict[str, Any]: ...
+Curve = Callable[[Floats], Floats]
+"""A function of the parents: a mean, a standard deviation or a row of level probabilities."""
 
 
 @dataclass(frozen=True)
@@ -55,14 +50,8 @@ class Mechanism(ABC):
 
 @dataclass(frozen=True, eq=False)
 class NumberMechanism(Mechanism):
-    mean_curve: Curve
-    sd_curve: Curve
-
-    def mean(self, parents: Floats) -> Floats:
-        return self.mean_curve(parents)
-
-    def sd(self, parents: Floats) -> Floats:
-        return self.sd_curve(parents)
+    mean: Curve
+    sd: Curve
 
     def _follow(self, anchor: Floats, anchor_parents: Floats, parents: Floats) -> Floats:
         """CIAR eq. 11: the row keeps its own distance from the conditional mean."""
@@ -71,11 +60,8 @@ class NumberMechanism(Mechanism):
 
 @dataclass(frozen=True, eq=False)
 class LevelMechanism(Mechanism):
-    probability_curve: Curve
+    probabilities: Curve
     ordinal: bool
-
-    def probabilities(self, parents: Floats) -> Floats:
-        return self.probability_curve(parents)
 
     def _follow(self, anchor: Floats, anchor_parents: Floats, parents: Floats) -> Floats:
         rule = level_at_same_quantile if self.ordinal else level_under_gumbel_max

@@ -1,31 +1,36 @@
 """Joins a `CausalModel` to a table: checks it, fits it, and saves and restores the result."""
 
 import copy
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from wayforward.arrays import Floats
-from wayforward.causal.equations import Equation, FunctionCurve, LinearEquation, linear_mean
-from wayforward.causal.mechanisms import Mechanism
+from wayforward.causal.curves import (
+    Constant,
+    Encoder,
+    FittedMean,
+    FittedProbabilities,
+    FittedSpread,
+    Predictor,
+)
+from wayforward.causal.equations import Equation, FunctionCurve, LinearEquation, LinearMean, linear_mean
+from wayforward.causal.mechanisms import Choice, Curve, LevelMechanism, Mechanism, NumberMechanism
 from wayforward.causal.model import CausalModel, ChildReport
 from wayforward.causal.order import topological_order
-from wayforward.causal.state import mechanism_from_state, mechanism_state
-from wayforward.errors import GraphError, quoted, suggestion
+from wayforward.errors import GraphError, quoted
+from wayforward.networks.dense import Dense
 from wayforward.tables.schema import Kind, Schema
 
-__all__ = [
-    "fit_mechanisms",
-    "fitted_copy",
-    "graph_state",
-    "mechanisms_state",
-    "resolve_edges",
-    "restore_graph",
-    "restore_mechanisms",
-    "topological_order",
-]
+_CURVES: dict[str, Callable[..., Curve]] = {
+    "constant": Constant,
+    "linear_equation": LinearMean,
+    "mean": FittedMean,
+    "probabilities": FittedProbabilities,
+    "spread": FittedSpread,
+}
 
 
 def resolve_edges(model: CausalModel, schema: Schema) -> list[tuple[int, int]]:
@@ -52,8 +57,7 @@ def fit_mechanisms(
     # Imported here so that loading a saved file does not load SciPy.
     from threadpoolctl import threadpool_limits
 
-    from wayforward.causal.fitting import fit_mechanism
-    from wayforward.causal.sample import draw_sample
+    from wayforward.causal.fitting import draw_sample, fit_mechanism
 
     families = _parents_by_child(resolve_edges(model, schema))
     equations = _equations_by_child(model, schema)
@@ -93,18 +97,10 @@ def restore_mechanisms(
 ) -> dict[int, Mechanism]:
     """The saved mechanisms, with their Python functions taken from `given`."""
     equations = {} if given is None else _equations_by_child(given, schema)
-
-    def function_curve(child: int, parents: tuple[int, ...]) -> FunctionCurve:
-        function = equations.get(child)
-        if not callable(function):
-            raise GraphError(
-                f"The equation for {quoted(schema.features[child].name)} is a Python function, which a saved "
-                "file cannot hold. Pass it again: "
-                "wf.load(path, model, graph=wf.CausalModel(edges, equations=...))."
-            )
-        return FunctionCurve(function, schema, child, parents)
-
-    return {saved["child"]: mechanism_from_state(saved, function_curve) for saved in state["mechanisms"]}
+    return {
+        saved["child"]: mechanism_from_state(saved, schema, equations.get(saved["child"]))
+        for saved in state["mechanisms"]
+    }
 
 
 def graph_state(model: CausalModel) -> dict[str, Any]:
@@ -143,7 +139,7 @@ def _refuse_other_edges(saved: CausalModel, given: CausalModel, schema: Schema) 
 
 
 def _resolve_edge(cause: object, effect: object, schema: Schema) -> tuple[int, int]:
-    ends = _position(cause, schema), _position(effect, schema)
+    ends = graph_node(cause, schema), graph_node(effect, schema)
     if ends[0] == ends[1]:
         raise GraphError(
             f"The edge {quoted(cause)} -> {quoted(effect)} joins {quoted(schema.features[ends[0]].name)} "
@@ -152,15 +148,11 @@ def _resolve_edge(cause: object, effect: object, schema: Schema) -> tuple[int, i
     return ends
 
 
-def _position(name: object, schema: Schema) -> int:
-    position = schema.positions.get(str(name))
-    if position is None:
-        raise GraphError(
-            f"The graph names {quoted(name)}, which is not a column. {suggestion(name, schema.positions)}"
-        )
+def graph_node(name: object, schema: Schema, subject: str = "The graph") -> int:
+    position = schema.position(name, GraphError, f"{subject} names {{}}, which is not a column.")
     if schema.features[position].kind is Kind.OPAQUE:
         raise GraphError(
-            f"The graph names {quoted(name)}, which holds text, dates or identifiers. "
+            f"{subject} names {quoted(name)}, which holds text, dates or identifiers. "
             "Only numbers, ordinals and categories can be causes or effects."
         )
     return position
@@ -174,7 +166,7 @@ def _parents_by_child(edges: list[tuple[int, int]]) -> dict[int, tuple[int, ...]
 def _equations_by_child(model: CausalModel, schema: Schema) -> dict[int, Equation]:
     equations: dict[int, Equation] = {}
     for name, equation in model._equations.items():
-        child = _position(name, schema)
+        child = graph_node(name, schema)
         if child in equations:
             raise GraphError(
                 f"There are two equations for {quoted(schema.features[child].name)}: "
@@ -182,3 +174,62 @@ def _equations_by_child(model: CausalModel, schema: Schema) -> dict[int, Equatio
             )
         equations[child] = equation
     return equations
+
+
+def mechanism_state(mechanism: Mechanism) -> dict[str, Any]:
+    choice = asdict(mechanism.choice)
+    # Pairs keep the order in which candidates were tried, even in a file that sorts its keys.
+    choice["log_likelihoods"] = [list(pair) for pair in mechanism.choice.log_likelihoods.items()]
+    state = {"child": mechanism.child, "parents": list(mechanism.parents), "choice": choice}
+    if isinstance(mechanism, NumberMechanism):
+        return state | {"mean": _curve_state(mechanism.mean), "sd": _curve_state(mechanism.sd)}
+    assert isinstance(mechanism, LevelMechanism)
+    return state | {"probabilities": _curve_state(mechanism.probabilities), "ordinal": mechanism.ordinal}
+
+
+def mechanism_from_state(state: Mapping[str, Any], schema: Schema, equation: Equation | None) -> Mechanism:
+    """`equation` is needed for a child whose equation is a Python function."""
+    child, parents = state["child"], tuple(state["parents"])
+    choice = Choice(**{**state["choice"], "log_likelihoods": dict(state["choice"]["log_likelihoods"])})
+
+    def curve(key: str) -> Curve:
+        if state[key]["type"] != "function":
+            return _saved_curve(state[key])
+        if not callable(equation):
+            raise GraphError(
+                f"The equation for {quoted(schema.features[child].name)} is a Python function, which a saved "
+                "file cannot hold. Pass it again: "
+                "wf.load(path, model, graph=wf.CausalModel(edges, equations=...))."
+            )
+        return FunctionCurve(equation, schema, child, parents)
+
+    if "mean" in state:
+        return NumberMechanism(child, parents, choice, curve("mean"), curve("sd"))
+    return LevelMechanism(child, parents, choice, curve("probabilities"), state["ordinal"])
+
+
+def _curve_state(curve: Curve) -> dict[str, Any]:
+    if isinstance(curve, FunctionCurve):
+        return {"type": "function"}
+    state: dict[str, Any] = vars(curve) | {
+        "type": next(name for name, kind in _CURVES.items() if type(curve) is kind)
+    }
+    if "predictor" in state:
+        state["predictor"] = [
+            {"encoder": vars(encoder) | {"widths": list(encoder.widths)}, "dense": dense.state()}
+            for encoder, dense in state["predictor"].terms
+        ]
+    return state
+
+
+def _saved_curve(state: Mapping[str, Any]) -> Curve:
+    fields = dict(state)
+    if "predictor" in fields:
+        terms = (
+            (term["encoder"] | {"widths": tuple(term["encoder"]["widths"])}, term["dense"])
+            for term in fields["predictor"]
+        )
+        fields["predictor"] = Predictor(
+            tuple((Encoder(**encoder), Dense(**dense)) for encoder, dense in terms)
+        )
+    return _CURVES[fields.pop("type")](**fields)

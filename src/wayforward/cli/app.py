@@ -1,7 +1,10 @@
-"""The commands, and how a run ends."""
+"""The commands, and how a run ends. A signal to stop becomes an exception, so temporary files are removed."""
 
+import signal
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from types import FrameType
 from typing import Annotated, Any
 
 import typer
@@ -14,11 +17,37 @@ from wayforward.cli.explain import explain
 from wayforward.cli.fit import fit
 from wayforward.cli.init import init
 from wayforward.cli.serve import serve
-from wayforward.cli.signals import Stopped, stopping_cleanly
 from wayforward.cli.terminal import show, tell, warnings_as_lines
 from wayforward.errors import WayforwardError
 
+# Ctrl-C already raises. Windows has no SIGHUP.
+_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _BAD_INPUT = 2
+
+
+class Stopped(BaseException):
+    """Not an `Exception`, or it would pass for a failure of the model that it interrupts."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(number)
+        self.exit_status = 128 + number
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    raise Stopped(number)
+
+
+@contextmanager
+def stopping_cleanly() -> Iterator[None]:
+    # A signal that the caller chose to ignore, as nohup does, stays ignored.
+    fatal = [number for number in _SIGNALS if signal.getsignal(number) is signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, _stop)
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
 
 
 class _Command(TyperCommand):

@@ -23,8 +23,7 @@ from wayforward.pipeline.recording import wording_for
 from wayforward.records.record import Record, with_unread
 from wayforward.render.messages import reason
 from wayforward.render.records import records
-from wayforward.render.tally import Tally
-from wayforward.render.text import caveat
+from wayforward.render.text import Tally, caveat
 from wayforward.result import Result, record_of
 from wayforward.tables.cells import level_text
 

@@ -20,7 +20,7 @@ def demo(
     """Try it on simulated loan applicants."""
     from tempfile import TemporaryDirectory
 
-    from wayforward.cli import demo_loans, demo_text
+    from wayforward.cli import demo_loans
     from wayforward.cli.drafts import Drafts
 
     with (
@@ -34,9 +34,9 @@ def demo(
         explainer, applicants, result = demo_loans.fit_and_explain(scratch)
         if out is not None:
             demo_loans.write_report(scratch, explainer, applicants)
-    show(demo_text.examples(applicants, result))
+    show(demo_loans.examples(applicants, result))
     show(f"\n{result}\n")
-    show(demo_text.next_steps(out))
+    show(demo_loans.next_steps(out))
 
 
 def _made(folder: Path) -> Path:

@@ -11,6 +11,7 @@ from wayforward.cli.terminal import one_line, show
 from wayforward.errors import WayforwardError, quoted
 
 
+@options.with_file_flags
 def discover(
     data: options.Data,
     *,
@@ -35,11 +36,7 @@ def discover(
         list[str] | None, typer.Option(metavar="CAUSE,EFFECT", help="An edge to include. May be repeated.")
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**63 - 1, help="The random seed.")] = 0,
-    names: options.Names = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
+    **file_flags: str | None,
 ) -> None:
     """Draft a causal graph for fit, and say which of its edges to check."""
     from wayforward.cli.drafts import Drafts
@@ -51,11 +48,11 @@ def discover(
     draft = Drafts.of_file("discover", out, overwrite=overwrite)
 
     from wayforward.cli.inputs import file_format, read_training
+    from wayforward.discovery.bootstrap import edges_to_check
     from wayforward.discovery.discover import discover_graph
-    from wayforward.discovery.review import edges_to_check
     from wayforward.files.graphs import write_graph
 
-    given = file_format(names, separator, decimal, encoding, sheet)
+    given = file_format(**file_flags)
     table, declared = read_training(data, given, labels=label, id_column=id_column, rules=rules)
     graph = discover_graph(
         table,

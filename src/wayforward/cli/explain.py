@@ -10,6 +10,7 @@ from wayforward.cli.options import refuse_to_overwrite
 from wayforward.errors import WayforwardError
 
 
+@options.with_file_flags
 def explain(
     saved: Annotated[Path, typer.Argument(metavar="X.wf", help="An explainer that fit saved.")],
     rows: Annotated[
@@ -42,11 +43,7 @@ def explain(
     ] = None,
     allow_pickle: options.AllowPickle = False,
     trust: options.Trust = None,
-    names: options.Names = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
+    **file_flags: str | None,
 ) -> None:
     """Give each row a verified plan, or the reason why it has none.
 
@@ -63,7 +60,7 @@ def explain(
     from wayforward.files.fitted import vocabulary_of
     from wayforward.files.opening import read_source
 
-    given = file_format(names, separator, decimal, encoding, sheet)
+    given = file_format(**file_flags)
     explainer = load(saved, opened)
     schema = fitted_of(explainer).world.schema
     tighter = None if rules is None else read_rules(rules, schema.positions)

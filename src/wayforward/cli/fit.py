@@ -12,6 +12,7 @@ from wayforward.cli.terminal import show
 from wayforward.errors import WayforwardError
 
 
+@options.with_file_flags
 def fit(
     data: options.Data,
     *,
@@ -33,11 +34,7 @@ def fit(
     seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**63 - 1, help="The random seed.")] = 0,
     allow_pickle: options.AllowPickle = False,
     trust: options.Trust = None,
-    names: options.Names = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
+    **file_flags: str | None,
 ) -> None:
     """Learn an explainer for a model, and save it.
 
@@ -59,7 +56,7 @@ def fit(
     from wayforward.explainer import Explainer
     from wayforward.files.graphs import read_graph
 
-    given = file_format(names, separator, decimal, encoding, sheet)
+    given = file_format(**file_flags)
     expected, score = model_vocabulary(opened), partial(model_scores, opened, goal)
     table, declared = read_training(
         data, given, labels=label, id_column=id_column, rules=rules, expected=expected, score=score

@@ -10,6 +10,7 @@ from wayforward.cli import options
 from wayforward.cli.terminal import printable, show
 
 
+@options.with_file_flags
 def init(
     data: options.Data,
     *,
@@ -19,11 +20,7 @@ def init(
     overwrite: options.Overwrite = False,
     label: options.Label = None,
     id_column: options.Id = None,
-    names: options.Names = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
+    **file_flags: str | None,
 ) -> None:
     """Draft a commented rules file to edit, from the data.
 
@@ -33,7 +30,7 @@ def init(
     from wayforward.cli.inputs import file_format, read_training
     from wayforward.rules.draft import draft_rules
 
-    given = file_format(names, separator, decimal, encoding, sheet)
+    given = file_format(**file_flags)
 
     def drafted() -> str:
         return draft_rules(read_training(data, given, labels=label, id_column=id_column)[0])

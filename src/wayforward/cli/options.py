@@ -1,7 +1,8 @@
 """Options and checks that several commands share."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated
 
@@ -34,15 +35,23 @@ Trust = Annotated[
 AllowPickle = Annotated[
     bool, typer.Option("--allow-pickle", help="Open a pickle or joblib model, which can run any code.")
 ]
-Names = Annotated[
-    str | None, typer.Option(metavar="A,B,...", help="The columns' names, for a file with no header.")
-]
-Separator = Annotated[
-    str | None, typer.Option(metavar="CHAR", help="What separates cells: a character, tab or space.")
-]
-Decimal = Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark: point or comma.")]
-Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The text encoding, such as cp1252.")]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
+_FILE_FLAGS = {
+    "names": ("A,B,...", "The columns' names, for a file with no header."),
+    "separator": ("CHAR", "What separates cells: a character, tab or space."),
+    "decimal": ("MARK", "The decimal mark: point or comma."),
+    "encoding": ("NAME", "The text encoding, such as cp1252."),
+    "sheet": ("NAME", "The sheet of a workbook."),
+}
+
+
+def with_file_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the flags that say how a file is written, in place of the command's `**file_flags`."""
+    *parameters, _ = signature(command).parameters.values()
+    for name, (metavar, text) in _FILE_FLAGS.items():
+        kind = Annotated[str | None, typer.Option(metavar=metavar, help=text)]
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind))
+    vars(command)["__signature__"] = Signature(parameters)
+    return command
 
 
 def split_names(text: str, option: str) -> list[str]:

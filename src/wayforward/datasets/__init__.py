@@ -5,11 +5,16 @@ they download from the publisher into a cache. Either way, each file must match 
 """
 
 from wayforward.datasets.dataset import Dataset
-from wayforward.datasets.german import load_german
 from wayforward.datasets.hidden_causes import make_hidden_causes
+from wayforward.datasets.loaders import (
+    load_adult,
+    load_german,
+    load_pima,
+    load_sachs,
+    load_sangiovese,
+    load_taiwan,
+)
 from wayforward.datasets.loans import make_loans
-from wayforward.datasets.networks import load_sachs, load_sangiovese
-from wayforward.datasets.people import load_adult, load_pima, load_taiwan
 from wayforward.datasets.synthetic import make_nonlinear, make_toy
 
 __all__ = [

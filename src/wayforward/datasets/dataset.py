@@ -1,9 +1,13 @@
-"""What every loader and generator returns."""
+"""What every loader and generator returns, and the arguments that every generator takes."""
 
 from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
 from typing import Any
 
+import numpy as np
 import pandas as pd
+
+from wayforward.errors import DataError, quoted
 
 
 # The generated == would ask a DataFrame for its truth value, and the generated repr would print it.
@@ -36,3 +40,16 @@ class Dataset:
         if self.edges is not None:
             parts.append(f"{len(self.edges)} edges")
         return f"<Dataset: {', '.join(parts)}{f'. {self.note}' if self.note else ''}>"
+
+
+def checked_generator(n_samples: int, random_state: int | None) -> np.random.Generator:
+    """The source of randomness for `n_samples` rows, once both arguments are known to be sound."""
+    _require_whole("n_samples", n_samples, least=1)
+    if random_state is not None:
+        _require_whole("random_state", random_state, least=0)
+    return np.random.default_rng(random_state)
+
+
+def _require_whole(name: str, value: object, *, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise DataError(f"{name} must be a whole number of at least {least}, not {quoted(value)}.")

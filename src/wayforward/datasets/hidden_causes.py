@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wayforward.arrays import Floats, Ints
-from wayforward.datasets.dataset import Dataset
-from wayforward.datasets.sampling import checked_generator
+from wayforward.datasets.dataset import Dataset, checked_generator
 
 _COLUMNS = ["X0", "X1", "X2", "X3", "X4"]  # Causes come before their effects.
 _EDGES = [("X2", "X3"), ("X0", "X4"), ("X1", "X4"), ("X3", "X4")]

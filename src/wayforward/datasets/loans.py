@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from wayforward.arrays import Floats, Ints
-from wayforward.datasets.dataset import Dataset
-from wayforward.datasets.sampling import checked_generator
+from wayforward.datasets.dataset import Dataset, checked_generator
 
 _SEX = np.array(["female", "male"])
 _EDUCATION = ["secondary", "vocational", "bachelor", "postgraduate"]

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wayforward.arrays import Bools, Floats
-from wayforward.datasets.dataset import Dataset
-from wayforward.datasets.sampling import checked_generator
+from wayforward.datasets.dataset import Dataset, checked_generator
 
 
 def make_toy(n_samples: int = 20_000, *, random_state: int | None = 0) -> Dataset:

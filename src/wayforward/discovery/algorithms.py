@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from wayforward.discovery.directions import Draft, implied_directions
-from wayforward.discovery.evidence import Evidence
 from wayforward.discovery.knowledge import Knowledge
 from wayforward.discovery.orders import boss, edges_along
-from wayforward.discovery.sample import RIDGE, Sample
+from wayforward.discovery.sample import RIDGE, Evidence, Sample
 from wayforward.errors import WayforwardError, quoted, suggestion
 
 _PC_SIGNIFICANCE = 0.01

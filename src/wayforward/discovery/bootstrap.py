@@ -1,7 +1,8 @@
-"""Running an algorithm again on resampled rows, to see which of its edges and directions last."""
+"""Running an algorithm again on resampled rows, to see which of its edges last and which need checking."""
 
 from dataclasses import dataclass
 
+import networkx as nx
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -14,6 +15,7 @@ from wayforward.discovery.sample import Sample
 _AGREEMENT = 0.8
 _MOST_FEATURES_FOR_ALL_ROUNDS = 20
 _FEWEST_ROUNDS = 5
+_STABLE = 0.8
 
 
 @dataclass(frozen=True)
@@ -49,3 +51,18 @@ def _n_rounds(algorithm: Algorithm, n_features: int) -> int:
     """A round's work grows steeply with the number of features, so wide tables get fewer."""
     affordable = round(algorithm.rounds * (_MOST_FEATURES_FOR_ALL_ROUNDS / n_features) ** 2)
     return min(algorithm.rounds, max(affordable, _FEWEST_ROUNDS))
+
+
+def edges_to_check(graph: nx.DiGraph) -> list[str]:
+    """A line for each doubtful edge, the least stable first."""
+    edges = sorted(graph.edges(data=True), key=lambda edge: edge[2]["stability"])
+    return [
+        f"{cause} -> {effect}: {'; '.join(doubts)}"
+        for cause, effect, found in edges
+        if (doubts := _doubts(**found))
+    ]
+
+
+def _doubts(stability: float, settled: bool) -> list[str]:
+    rare = [f"found in only {stability:.0%} of resamples"] if stability < _STABLE else []
+    return rare if settled else [*rare, "the direction is a guess"]

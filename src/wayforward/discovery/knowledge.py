@@ -9,8 +9,9 @@ import numpy as np
 
 from wayforward.arrays import Bools
 from wayforward.causal.model import CausalModel
-from wayforward.errors import GraphError, quoted, suggestion
-from wayforward.rules.binding import locate
+from wayforward.causal.structure import graph_node
+from wayforward.errors import GraphError, quoted
+from wayforward.rules.binding import flags
 from wayforward.rules.spec import Rules
 from wayforward.tables.schema import Kind, Schema
 
@@ -38,16 +39,7 @@ class Nodes:
         return len(self.positions)
 
     def find(self, name: object, argument: str) -> int:
-        position = self.schema.positions.get(str(name))
-        if position is None:
-            hint = suggestion(name, self.schema.positions)
-            raise GraphError(f"`{argument}` names {quoted(name)}, which is not a column. {hint}")
-        if position not in self.positions:
-            raise GraphError(
-                f"`{argument}` names {quoted(name)}, which holds text, dates or identifiers. "
-                "Only numbers, ordinals and categories can be causes or effects."
-            )
-        return self.positions.index(position)
+        return self.positions.index(graph_node(name, self.schema, f"`{argument}`"))
 
     def path(self, nodes: Iterable[int]) -> str:
         return " -> ".join(quoted(self.names[node]) for node in nodes)
@@ -110,9 +102,7 @@ def _items(collection: Any, expected: str) -> list[Any]:
 
 
 def _into_immutable(nodes: Nodes, rules: Rules) -> Bools:
-    immutable = np.isin(
-        nodes.positions, [locate(nodes.schema, "immutable", name) for name in rules.immutable]
-    )
+    immutable = flags(nodes.schema, "immutable", rules.immutable)[nodes.positions]
     return np.outer(~immutable, immutable)
 
 

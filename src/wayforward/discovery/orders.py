@@ -13,9 +13,8 @@ from causallearn.search.PermutationBased.gst import GST
 
 from wayforward.arrays import Bools, Floats
 from wayforward.discovery.directions import Draft, colliders, implied_directions
-from wayforward.discovery.evidence import Evidence
 from wayforward.discovery.knowledge import Knowledge
-from wayforward.discovery.sample import Sample
+from wayforward.discovery.sample import Evidence, Sample
 
 _SHAKES = 30
 _MOST_FEATURES_FOR_ALL_SHAKES = 15

@@ -48,7 +48,10 @@ def read_steps(steps: Any, schema: Schema, n_rows: int) -> Steps:
     rows = _numbers(table["row"])
     if len(odd := table["row"][~np.isin(rows, np.arange(n_rows))]):
         raise DataError(f"`steps` has the row {quoted(odd.iloc[0])}, not a position from 0 to {n_rows - 1}.")
-    features = _positions(table["feature"], schema)
+    unknown = "`steps` names {}, which is no column."
+    features = np.array(
+        [schema.position(name, DataError, unknown) for name in table["feature"]], dtype=np.int64
+    )
     sizes = np.abs(_numbers(table["after"]) - _numbers(table["before"]))
     if len(odd := table["feature"][of_kind(schema, Kind.NUMBER)[features] & ~np.isfinite(sizes)]):
         raise DataError(f"`steps` has an action on {quoted(odd.iloc[0])} without a number before and after.")
@@ -57,14 +60,6 @@ def read_steps(steps: Any, schema: Schema, n_rows: int) -> Steps:
 
 def _numbers(cells: pd.Series) -> Floats:
     return np.asarray(pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan))
-
-
-def _positions(names: pd.Series, schema: Schema) -> Ints:
-    for name in names.unique():
-        if str(name) not in schema.positions:
-            hint = suggestion(name, schema.positions)
-            raise DataError(f"`steps` names {quoted(name)}, which is no column. {hint}")
-    return np.array([schema.positions[str(name)] for name in names], dtype=np.int64)
 
 
 def stated_actions(pairs: Pairs, steps: Steps) -> Changes:

@@ -8,8 +8,15 @@ import pandas as pd
 
 from wayforward.arrays import Ints
 from wayforward.evaluation.groups import Group, GroupCounts
-from wayforward.evaluation.intervals import Estimates, mean_costs, shares
-from wayforward.evaluation.shuffles import SINGLE_WIDTH, joint_width, shuffled_costs, shuffled_shares
+from wayforward.evaluation.intervals import (
+    SINGLE_WIDTH,
+    Estimates,
+    joint_width,
+    mean_costs,
+    shares,
+    shuffled_costs,
+    shuffled_shares,
+)
 
 MEASURES = ("rejected", "with_plan", "impossible", "not_found", "cost", "unscored")
 _COUNTS = ("rows", "n_invalid", "n_rejected", "n_with_plan", "n_impossible", "n_not_found")

@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import norm
 
 from wayforward.arrays import Floats
-from wayforward.causal.likelihoods import SD_FLOOR
 from wayforward.causal.mechanisms import PROBABILITY_FLOOR, LevelMechanism, Mechanism, NumberMechanism
-from wayforward.errors import GraphError, quoted, suggestion
+from wayforward.causal.training import SD_FLOOR
+from wayforward.errors import GraphError, quoted
 from wayforward.tables.schema import Schema
 from wayforward.tables.table import Table
 
 Density = Callable[[Floats], Floats]
 """From encoded rows, or from residuals, to one log-density each."""
 
+_STANDARD_NORMAL: Density = norm.logpdf
 _MOST_RESIDUALS = 5_000
 _MOST_COMPONENTS = 3
 _RESIDUALS_A_COMPONENT = 30
@@ -37,7 +39,7 @@ def conditional_density(mechanism: Mechanism, train: Table, *, normal: bool) -> 
         return (values[:, mechanism.child] - mechanism.mean(parents)) / sd, sd
 
     residuals = _where_known(mechanism, lambda values: standardised(values)[0])
-    noise = _standard_normal if normal else _fitted_noise(residuals(train.values))
+    noise = _STANDARD_NORMAL if normal else _fitted_noise(residuals(train.values))
 
     def density(values: Floats) -> Floats:
         residual, sd = standardised(values)
@@ -63,10 +65,6 @@ def _level_density(mechanism: LevelMechanism, values: Floats) -> Floats:
     return np.asarray(np.log(np.maximum(own, PROBABILITY_FLOOR)))
 
 
-def _standard_normal(residuals: Floats) -> Floats:
-    return np.asarray(-0.5 * (residuals**2 + np.log(2 * np.pi)))
-
-
 def _fitted_noise(residuals: Floats) -> Density:
     """A normal mixture, sized by BIC: a hidden cause can leave the conditional mean between two modes."""
     # Imported here, since scikit-learn is slow to load and only this estimate needs it.
@@ -75,7 +73,7 @@ def _fitted_noise(residuals: Floats) -> Density:
 
     sample = np.random.default_rng(0).permutation(residuals[~np.isnan(residuals)])[:_MOST_RESIDUALS, None]
     if not (most := min(_MOST_COMPONENTS, len(sample) // _RESIDUALS_A_COMPONENT)):
-        return _standard_normal
+        return _STANDARD_NORMAL
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Such a candidate simply loses on BIC.
         mixtures = [
@@ -97,9 +95,7 @@ def given_densities(function: Callable[..., Any], rows: pd.DataFrame, schema: Sc
             "`log_density` must return a DataFrame with one row for each row given and one column a child."
         )
     for name in answer.columns:
-        if str(name) not in schema.positions:
-            hint = suggestion(name, schema.positions)
-            raise GraphError(f"`log_density` returned {quoted(name)}, which is no column. {hint}")
+        schema.position(name, GraphError, "`log_density` returned {}, which is no column.")
         if not pd.api.types.is_numeric_dtype(answer[name]):
             raise GraphError(f"`log_density` must return numbers, and those for {quoted(name)} are not.")
     return {schema.positions[str(name)]: answer[name].to_numpy(float, na_value=np.nan) for name in answer}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wayforward.errors import RuleError, quoted, suggestion
+from wayforward.errors import RuleError, quoted
 from wayforward.evaluation.distances import average
 from wayforward.evaluation.pairs import Pairs
 from wayforward.tables.schema import Kind, Schema
@@ -45,9 +45,7 @@ def _relation(written: object, schema: Schema) -> Relation:
 
 
 def _position(name: object, schema: Schema) -> int:
-    if (position := schema.positions.get(str(name))) is None:
-        hint = suggestion(name, schema.positions)
-        raise RuleError(f"`relations` names {quoted(name)}, which is no column. {hint}")
+    position = schema.position(name, RuleError, "`relations` names {}, which is no column.")
     if schema.features[position].kind not in (Kind.NUMBER, Kind.ORDINAL):
         raise RuleError(f"`relations` names {quoted(name)}, which is neither a number nor an ordinal.")
     return position

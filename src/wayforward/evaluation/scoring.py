@@ -99,15 +99,11 @@ def evaluate(
     return pd.Series(metrics, dtype=np.float64)
 
 
-def _for_model(table: Table, rows: Ints) -> pd.DataFrame:
-    return table.for_model(rows, table.values[rows])
-
-
 def _in_need(target_model: TargetModel, train: Table, starts: Table) -> Bools:
     """The rows that the model does not accept already."""
     sample = np.random.default_rng(0).permutation(len(train))[:_MOST_CALIBRATION_ROWS]
-    calibrate(target_model, lambda at: _for_model(train, sample[at]), len(sample))
-    before, _ = target_model.score(lambda at: _for_model(starts, at), len(starts), ask=True)
+    calibrate(target_model, lambda at: train.unchanged(sample[at]), len(sample))
+    before, _ = target_model.score(starts.unchanged, len(starts), ask=True)
     if before.accepted.all():
         raise DataError("Every row already meets the target, so there is nothing to score. Check the target.")
     return ~before.accepted
@@ -115,7 +111,7 @@ def _in_need(target_model: TargetModel, train: Table, starts: Table) -> Bools:
 
 def _validity(target_model: TargetModel, ends: Table, given: Ints) -> Bools:
     """CIAR eq. 20 for each of these counterfactuals, by the model's own decision."""
-    after, failures = target_model.score(lambda at: _for_model(ends, given[at]), len(given), ask=True)
+    after, failures = target_model.score(lambda at: ends.unchanged(given[at]), len(given), ask=True)
     if unanswered := int(np.isnan(after.score).sum()):
         cause = after.cause(after.first_silent(failures), failures)
         warn(f"The model {cause} on {unanswered:,} of {len(given):,} counterfactuals. They are not valid.")
@@ -143,7 +139,7 @@ def _edge_scores(
         schema.positions[name] for name, known in equations.items() if known and known["sd"] is not None
     }
     before, after = (
-        {} if log_density is None else given_densities(log_density, _for_model(table, at), schema)
+        {} if log_density is None else given_densities(log_density, table.unchanged(at), schema)
         for table, at in sides
     )
     for child in sorted(mechanisms.keys() - before.keys()):

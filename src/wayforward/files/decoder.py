@@ -9,8 +9,15 @@ import numpy as np
 import pandas as pd
 
 from wayforward.errors import DataError, listing, quoted
-from wayforward.files.missing import is_missing, may_be_missing
-from wayforward.files.numbers import narrowed, read_number, read_scalars, scalar, unread
+from wayforward.files.numbers import (
+    is_missing,
+    may_be_missing,
+    narrowed,
+    read_number,
+    read_scalars,
+    scalar,
+    unread,
+)
 from wayforward.tables.cells import LevelFinder, level_text, numpy_dtype
 from wayforward.tables.columns import training_dtype
 from wayforward.tables.schema import Column, Feature, Kind, Level

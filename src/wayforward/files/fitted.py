@@ -28,11 +28,7 @@ class Rows:
 
     def __init__(self, source: Source, schema: Schema, advance: Callable[[int], None] | None = None) -> None:
         """`advance` is told how many more rows have been checked."""
-        self._fitted = {
-            str(schema.columns[index].name): (feature, schema.columns[index])
-            for feature in schema.features
-            for index in feature.columns
-        }
+        self._fitted = {str(column.name): (feature, column) for feature, column in schema.by_column}
         self._source = source = source.only(self._fitted)
         self._check_columns()
         numeric = [name for name, about in self._fitted.items() if holds_numbers(*about)]

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from wayforward.errors import DataError, listing, warn
-from wayforward.files.missing import may_be_missing
-from wayforward.files.numbers import looks_like_number
+from wayforward.files.numbers import looks_like_number, may_be_missing
 from wayforward.tables.spelling import Spellings, folded
 
 HEAD_ROWS = 100

@@ -10,8 +10,7 @@ import pandas as pd
 from wayforward.arrays import Bools
 from wayforward.errors import DataError, listing, quoted, warn
 from wayforward.files.decoder import free_text, mapped
-from wayforward.files.missing import is_missing, may_be_missing
-from wayforward.files.numbers import as_strings, matching, read_scalars, unread
+from wayforward.files.numbers import as_strings, is_missing, matching, may_be_missing, read_scalars, unread
 from wayforward.files.probing import MISSING_TO_PANDAS, Probe, Readings, Scorer
 from wayforward.files.source import Source, Vocabulary
 from wayforward.tables.cells import level_text

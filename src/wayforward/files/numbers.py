@@ -1,4 +1,4 @@
-"""Numbers as people write them."""
+"""Numbers and missing values as people write them."""
 
 import math
 import re
@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wayforward.files.missing import may_be_missing
-
+_NEVER_A_WORD = frozenset({"", "?", "NaN", "nan", "NAN", "NaT", "<NA>", "\\N"})
+_IN_ANY_CASE = frozenset({"n/a", "#n/a", "null", "(null)", "(blank)"})
+_MAYBE_A_WORD = frozenset({"na", "n.a.", "none", "nil", "missing", "-", "--", "–", "—", "."})
 _TRUTHS = {"true": True, "false": False}
 _SIGN = r"[-−–+]"
 _WRITTEN = re.compile(
@@ -19,6 +20,16 @@ _WRITTEN = re.compile(
     r"(?P<digits>[0-9.,](?:[0-9.,' ’]*[0-9.,])?)(?P<power>[eE][-+]?[0-9]+)?"
     r"(?: ?[$€£¥₹])?(?P<after>-)?(?(open)\))"
 )
+
+
+def is_missing(text: str) -> bool:
+    bare = text.strip()
+    return bare in _NEVER_A_WORD or bare.lower() in _IN_ANY_CASE
+
+
+def may_be_missing(text: str) -> bool:
+    """Missing among numbers, but among text NA may be Namibia."""
+    return is_missing(text) or text.strip().lower() in _MAYBE_A_WORD
 
 
 def _digits(mark: str, others: str) -> re.Pattern[str]:

@@ -94,8 +94,8 @@ class Source:
             raise DataError(f"{self.path} has more than one column called {quoted(name)}.")
         return name
 
-    def without(self, typed: str | None) -> "Source":
-        return self if typed is None else replace(self, left_out=(*self.left_out, self.name(typed)))
+    def without(self, typed: str) -> "Source":
+        return replace(self, left_out=(*self.left_out, self.name(typed)))
 
     def only(self, names: Collection[str]) -> "Source":
         return replace(self, left_out=tuple(name for name in self.names if name not in names))

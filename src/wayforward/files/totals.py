@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from wayforward.files.missing import may_be_missing
-from wayforward.files.numbers import looks_like_number, read_number
+from wayforward.files.numbers import looks_like_number, may_be_missing, read_number
 from wayforward.tables.spelling import folded
 
 _WORDS = frozenset({"total", "totals", "grand total", "sum"})

@@ -9,8 +9,7 @@ from wayforward.errors import DataError, listing, quoted, warn
 from wayforward.files.decimals import DecimalMarks
 from wayforward.files.decoder import numbers_and_codes
 from wayforward.files.levels import has_leading_zeros, remembered_levels, with_levels
-from wayforward.files.missing import is_missing, may_be_missing
-from wayforward.files.numbers import looks_like_number, unread
+from wayforward.files.numbers import is_missing, looks_like_number, may_be_missing, unread
 from wayforward.files.probing import Scorer
 from wayforward.files.source import Chunk, Source
 from wayforward.tables.inference import Declarations

@@ -1,23 +1,23 @@
 """Methods by name."""
 
 import dataclasses
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 from wayforward.errors import WayforwardError, quoted, suggestion
 from wayforward.methods.protocol import Method
 
 _METHODS = {
-    "ciar": ("wayforward.methods.ciar.method", "CIAR"),
-    "search": ("wayforward.methods.search_only", "SearchOnly"),
-    "relations": ("wayforward.methods.relations.method", "LearnedRelations"),
-    "fastar": ("wayforward.methods.baselines.fastar.method", "FastAR"),
-    "ordce": ("wayforward.methods.baselines.ordce.method", "OrdCE"),
-    "dg-scm": ("wayforward.methods.baselines.dg_scm", "DGSCM"),
-    "plain-cf": ("wayforward.methods.baselines.plain_cf", "PlainCF"),
-    "plain-cf-k": ("wayforward.methods.baselines.plain_cf", "PlainCFK"),
-    "cf-vae": ("wayforward.methods.baselines.vae", "CFVAE"),
-    "eb-vae": ("wayforward.methods.baselines.vae", "EBVAE"),
+    "ciar": "ciar.method:CIAR",
+    "search": "search_only:SearchOnly",
+    "relations": "relations.method:LearnedRelations",
+    "fastar": "baselines.fastar.method:FastAR",
+    "ordce": "baselines.ordce.method:OrdCE",
+    "dg-scm": "baselines.dg_scm:DGSCM",
+    "plain-cf": "baselines.plain_cf:PlainCF",
+    "plain-cf-k": "baselines.plain_cf:PlainCFK",
+    "cf-vae": "baselines.vae:CFVAE",
+    "eb-vae": "baselines.vae:EBVAE",
 }
 
 
@@ -28,8 +28,7 @@ class UnknownMethodError(WayforwardError):
 def method_class(name: Any) -> type[Method]:
     if not isinstance(name, str) or name not in _METHODS:
         raise UnknownMethodError(f"There is no method {quoted(name)}. {suggestion(name, _METHODS)}")
-    module, attribute = _METHODS[name]
-    found: type[Method] = getattr(import_module(module), attribute)
+    found: type[Method] = resolve_name(f"wayforward.methods.{_METHODS[name]}")
     return found
 
 

@@ -48,8 +48,7 @@ def _made_up_rows(schema: Schema, shares: Sequence[Sequence[float]]) -> Frames:
         for position, feature in enumerate(schema.features)
         for level, index in enumerate(feature.columns)
     }
-    table = Table(schema, pd.DataFrame(cells))
-    return lambda rows: table.for_model(rows, table.values[rows])
+    return Table(schema, pd.DataFrame(cells)).unchanged
 
 
 def same_fingerprint(first: Fingerprint, second: Fingerprint) -> bool:

@@ -11,7 +11,7 @@ from wayforward.models.failures import ModelRaisedError, call
 from wayforward.models.fingerprint import fingerprint_rows, same_fingerprint, spread_rows
 from wayforward.models.target_model import TargetModel
 from wayforward.tables.columns import training_dtype
-from wayforward.tables.hiding import dropped, masked
+from wayforward.tables.rarity import dropped, masked
 from wayforward.tables.schema import Column, Schema
 from wayforward.tables.table import Table
 
@@ -66,7 +66,7 @@ def _telling_rows(target_model: TargetModel, schema: Schema, private: Sequence[i
         cells = pd.Categorical.from_codes(rng.integers(len(dtype.categories), size=_ROWS), dtype=dtype)
         rows.isetitem(at, cells)
     table = Table(schema, rows)
-    scores, _ = target_model.score(lambda at: table.for_model(at, table.values[at]), _ROWS, ask=True)
+    scores, _ = target_model.score(table.unchanged, _ROWS, ask=True)
     return rows[~np.isnan(scores.score)]
 
 

@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 
 from wayforward.arrays import Floats
 
-Activation = Literal["tanh", "relu", "silu"]
+Activation = Literal["tanh", "relu"]
 
 _ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
     "tanh": np.tanh,
     "relu": lambda x: np.maximum(x, 0.0),
-    "silu": lambda x: 0.5 * x * (1.0 + np.tanh(0.5 * x)),  # x * sigmoid(x), without an overflowing exp.
 }
 
 

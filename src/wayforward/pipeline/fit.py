@@ -18,10 +18,9 @@ from wayforward.models.decoder import Scores
 from wayforward.models.fingerprint import Fingerprint, take_fingerprint
 from wayforward.models.target_model import TargetModel
 from wayforward.progress import progress_bar, say
-from wayforward.rules.defaults import describe, guess_changes, in_force, read_columns
+from wayforward.rules.defaults import describe, guess_changes, in_force, read_columns, with_rare_levels
 from wayforward.rules.kinds import bind, tighten
 from wayforward.rules.limits import Limits
-from wayforward.rules.rare_levels import with_rare_levels
 from wayforward.rules.spec import Rules
 from wayforward.tables.frames import as_pandas, container_of
 from wayforward.tables.schema import Container, Schema
@@ -112,7 +111,7 @@ def _scored_sample(
     table = Table(limits.schema, frame)
     for formula in limits.formulas.values():
         formula.check_against(table.values, frame.index)
-    scores = calibrate(target_model, lambda rows: table.for_model(rows, table.values[rows]), len(table))
+    scores = calibrate(target_model, table.unchanged, len(table))
     if np.isnan(scores.score).any():
         answered = np.flatnonzero(~np.isnan(scores.score))
         table, scores = Table(limits.schema, frame.take(answered)), scores.take(answered)

@@ -56,7 +56,7 @@ def _scores(
 
 def score_afresh(target_model: TargetModel, table: Table) -> tuple[Scores, dict[int, str]]:
     """The model's own verdict on each row as it stands, and why any row raised."""
-    return target_model.score(lambda at: table.for_model(at, table.values[at]), len(table), ask=True)
+    return target_model.score(table.unchanged, len(table), ask=True)
 
 
 def _ask(target_model: TargetModel, table: Table) -> tuple[Scores, dict[int, str]]:

@@ -1,4 +1,7 @@
-"""The HTML templates, and what they show of one row and of an audit. Everything is escaped."""
+"""The HTML templates, and what they show of one row and of an audit. Everything is escaped.
+
+A notebook gets fragments with no script, styled only within themselves.
+"""
 
 from dataclasses import dataclass
 from functools import cache
@@ -21,6 +24,7 @@ STATUS_NAMES = {
 }
 _COMMONEST = 3
 _LONGEST_LABEL = 200
+_SHOWN = 10
 
 
 @cache
@@ -76,3 +80,23 @@ def audit_section(audit: Comparison, wording: Wording) -> Any:
         request = f"change {name} {action.change}" if " " in action.change else f"{action.change} {name}"
         commonest[action.group].append(f"{_clipped(request)} ({action.share:.0%})")
     return parts().audit(audit.groups.to_dict("index"), findings(audit), commonest)
+
+
+def result_html(record: Record) -> str:
+    first = record.summary.index[:_SHOWN]
+    rows = [(text.row_label(label), entry(record, position)) for position, label in enumerate(first)]
+    overview = text.overview(record).splitlines()
+    return _cell(parts().preview(overview, rows, len(record.summary)))
+
+
+def advice_html(record: Record, position: int) -> str:
+    told = entry(record, position)
+    return _cell(parts().advice(told, text.caveat_for(told.status, record.wording)))
+
+
+def audit_html(audit: Comparison, wording: Wording) -> str:
+    return _cell(audit_section(audit, wording))
+
+
+def _cell(body: Any) -> str:
+    return str(parts().cell(body))

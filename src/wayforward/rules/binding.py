@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from wayforward.arrays import Bools
-from wayforward.errors import RuleError, quoted, suggestion
+from wayforward.errors import RuleError, quoted
 from wayforward.tables.cells import LevelFinder, level_text
 from wayforward.tables.noise import as_meant
 from wayforward.tables.rarity import level_hint
@@ -24,10 +24,7 @@ _KIND_NAMES = {
 
 def locate(schema: Schema, key: str, name: str, kinds: Iterable[Kind] = Kind) -> int:
     """The position of the feature that a rule names."""
-    if name not in schema.positions:
-        hint = suggestion(name, schema.positions)
-        raise RuleError(f"The rule {key} names {quoted(name)}, which is no column. {hint}")
-    position = schema.positions[name]
+    position = schema.position(name, RuleError, f"The rule {key} names {{}}, which is no column.")
     if (kind := schema.features[position].kind) not in kinds:
         raise RuleError(f"The rule {key} does not apply to {quoted(name)}, which is {_KIND_NAMES[kind]}.")
     return position

@@ -1,7 +1,7 @@
 """The rules that fitting guesses, wherever the stated ones leave the question open."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -12,12 +12,13 @@ from wayforward.arrays import Floats
 from wayforward.errors import RuleError, listing, quoted
 from wayforward.rules import guesses
 from wayforward.rules.dummies import Group, find_groups, may_be_chance
-from wayforward.rules.expressions.syntax import LONGEST, Node, parse
+from wayforward.rules.expressions.syntax import LONGEST, parse
 from wayforward.rules.spec import Rules, parse_amount
 from wayforward.tables.cells import LevelFinder, level_text, read_number, read_numbers
 from wayforward.tables.inference import infer_schema
 from wayforward.tables.packing import unpacked
-from wayforward.tables.schema import Container, Feature, Kind, Schema
+from wayforward.tables.rarity import pooled, with_public, with_rare
+from wayforward.tables.schema import Container, Feature, Kind, Level, Schema
 from wayforward.tables.table import Table
 
 Edges = Collection[tuple[str, str]]
@@ -186,11 +187,8 @@ def _limited(rules: Rules) -> set[str]:
 
 
 def _in_expressions(rules: Rules) -> set[str]:
-    def names(node: Node) -> set[str]:
-        own = {str(node.value)} if node.form in ("column", "old") else set()
-        return own.union(*map(names, node.parts))
-
-    return {name for text in (*rules.derived.values(), *rules.require) for name in names(parse(text))}
+    texts = (*rules.derived.values(), *rules.require)
+    return {str(name) for text in texts for name in parse(text).leaves("column", "old")}
 
 
 def _opens(rules: Rules, name: str, code: int) -> bool:
@@ -274,13 +272,33 @@ def _without_unknowns(schema: Schema, stated: Rules, guessed: Rules) -> Schema:
     grouped = _positions(schema, (group[0] for group in guessed.one_hot))
     features = []
     for at, feature in enumerate(schema.features):
-        listed = set(map(LevelFinder(feature.levels), _listed(stated, schema, at)))
+        listed = set(map(LevelFinder(feature.levels), _listed(schema, stated, at)[1]))
         closed = set(_unknowns(feature, zeros_too=none_dropped and at in grouped)) - listed
         features.append(feature.model_copy(update={"unseen": tuple(sorted({*feature.unseen, *closed}))}))
     return Schema.model_validate(dict(schema) | {"features": tuple(features)})
 
 
-def _listed(rules: Rules, schema: Schema, position: int) -> Sequence[object]:
-    lists = [*rules.allowed.items()]
-    lists += [(name, ends) for name, table in rules.transitions.items() for ends in table.values()]
-    return [level for name, levels in lists if schema.positions.get(name) == position for level in levels]
+def with_rare_levels(schema: Schema, frame: pd.DataFrame, rules: Rules, by_name: Collection[int]) -> Schema:
+    """Rare levels are closed to plans and lose their names, but for those that the rules speak of.
+
+    The features `by_name` keep every level's name, since a function of the user's works with them.
+    """
+    columns, features = list(schema.columns), []
+    texts = (*rules.require, *rules.derived.values())
+    in_expressions = [level for text in texts for level in parse(text).leaves("level", "number")]
+    for position, plain in enumerate(schema.features):
+        starts, ends = _listed(schema, rules, position)
+        feature, index = with_rare(plain, frame, ends), plain.columns[0]
+        if position not in by_name:
+            feature = pooled(feature, columns[index], [*starts, *in_expressions])
+        columns[index] = with_public(columns[index], feature)
+        features.append(feature)
+    return Schema(columns=tuple(columns), features=tuple(features), container=schema.container)
+
+
+def _listed(schema: Schema, rules: Rules, position: int) -> tuple[list[Level], list[Level]]:
+    """The levels that the rules let a plan leave, and those that they let it reach."""
+    tables = [table for name, table in rules.transitions.items() if schema.positions.get(name) == position]
+    lists = [levels for name, levels in rules.allowed.items() if schema.positions.get(name) == position]
+    lists += [ends for table in tables for ends in table.values()]
+    return [start for table in tables for start in table], [level for levels in lists for level in levels]

@@ -3,14 +3,13 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
 from wayforward.arrays import Bools, Ints
 from wayforward.tables.cells import numpy_dtype, read_numbers
-from wayforward.tables.inference import SLIPS
+from wayforward.tables.inference import SLIPS, shared_words
 from wayforward.tables.packing import unpacked
 
 Group = tuple[str, ...]
@@ -26,8 +25,7 @@ _FEW_FLAGS = 8
 
 def levels_of(group: Sequence[str]) -> list[str]:
     """The names without the whole words that they all start with."""
-    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*group, strict=False))
-    prefix = re.sub(r"[^_\s=.:-]*$", "", "".join(letters[0] for letters in shared))
+    prefix = shared_words(group)
     return [name.removeprefix(prefix) for name in group]
 
 

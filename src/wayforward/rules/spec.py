@@ -58,9 +58,7 @@ def _bound(value: Any) -> Any:
 
 
 def _pair(value: Any) -> tuple[Any, ...]:
-    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
-        raise ValueError("expected a pair")
-    pair = tuple(value)
+    pair = () if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable) else tuple(value)
     if len(pair) != 2:
         raise ValueError("expected a pair")
     return pair

@@ -13,12 +13,11 @@ from wayforward._version import __version__
 from wayforward.explainer import Explainer, fitted_of
 from wayforward.service.bodies import Body, ExplainBody, SimulateBody
 from wayforward.service.capacity import Capacity
-from wayforward.service.description import describe
 from wayforward.service.gate import HEALTH, Gate
 from wayforward.service.intake import Intake
 from wayforward.service.questions import explaining, simulating
 from wayforward.service.refusals import Refusal, RefusalError
-from wayforward.service.shapes import Explanations, Simulations, body_schemas
+from wayforward.service.shapes import Explanations, Simulations, body_schemas, describe
 
 _REFUSALS = {
     400: "The body is not JSON.",

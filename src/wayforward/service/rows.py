@@ -23,11 +23,7 @@ Cells = list[Any]
 class RowReader:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
-        features = {index: feature for feature in schema.features for index in feature.columns}
-        self._readers = {
-            str(column.name): _JsonCell(features[index], column)
-            for index, column in enumerate(schema.columns)
-        }
+        self._readers = {str(column.name): _JsonCell(feature, column) for feature, column in schema.by_column}
 
     def read(self, row: Mapping[str, Any]) -> Cells | str:
         """The row's cells, or why it cannot be read."""
@@ -46,7 +42,7 @@ class RowReader:
         """False if a cell, such as a gap among integers, would widen its column for every row of a call."""
         table = Table(self._schema, self.frame(rows))
         readable = np.delete(np.arange(len(table)), list(table.problems))
-        shown = table.for_model(readable, table.values[readable])
+        shown = table.unchanged(readable)
         return all(
             pd.api.types.is_dtype_equal(unpacked(cells).dtype, training_dtype(column))
             for (_, cells), column in zip(shown.items(), self._schema.columns, strict=True)

@@ -1,6 +1,10 @@
-"""The models from which Pydantic writes the service's schema. They describe, and check nothing."""
+"""What the service says of itself: `GET /v1/schema`, and the models from which Pydantic writes its OpenAPI.
+
+The models describe, and check nothing.
+"""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 import pyarrow as pa
@@ -8,6 +12,7 @@ from pydantic import BaseModel, Field, create_model
 from pydantic.json_schema import models_json_schema
 
 from wayforward.files.decoder import holds_dates
+from wayforward.pipeline.fit import Fitted
 from wayforward.render.records import RECORD
 from wayforward.rules.spec import Rules
 from wayforward.service.bodies import ExplainBody, SimulateBody
@@ -77,11 +82,7 @@ def body_schemas(schema: Schema, capacity: Capacity, ref_template: str) -> dict[
 
 
 def _row(schema: Schema) -> Any:
-    cells = {
-        str(schema.columns[index].name): _cell(feature, schema.columns[index])
-        for feature in schema.features
-        for index in feature.columns
-    }
+    cells = {str(column.name): _cell(feature, column) for feature, column in schema.by_column}
     note = "null is a missing value, and other keys are ignored. A bad row gets a result that says why."
     return _model("Row", cells, __doc__=note)
 
@@ -106,3 +107,31 @@ def _cell(feature: Feature, column: Column) -> Any:
         kind |= Literal[feature.special]
     note = f"In training, from {feature.low:.12g} to {feature.high:.12g}."
     return Annotated[kind, Field(description=note)] if feature.kind is Kind.NUMBER else kind
+
+
+def describe(fitted: Fitted, capacity: Capacity) -> dict[str, Any]:
+    schema, limits = fitted.world.schema, fitted.world.limits
+    return {
+        "columns": [str(name) for name in schema.column_names],
+        "features": [
+            _feature(schema, feature) | {"actionable": bool(limits.actionable[position])}
+            for position, feature in enumerate(schema.features)
+        ],
+        "goal": fitted.target_model.decoder.goal,
+        "score": fitted.target_model.decoder.score_name,
+        "method": fitted.method.name,
+        "rules": fitted.world.limits.stated.model_dump(mode="json", exclude_unset=True),
+        "limits": asdict(capacity),
+    }
+
+
+def _feature(schema: Schema, feature: Feature) -> dict[str, Any]:
+    about: dict[str, Any] = {
+        "name": feature.name,
+        "kind": feature.kind.value,
+        "columns": [str(schema.columns[index].name) for index in feature.columns],
+        "special": feature.special,
+    }
+    if feature.kind is Kind.NUMBER:
+        return about | {"low": feature.low, "high": feature.high, "increment": feature.increment}
+    return about | {"levels": feature.common_levels} if feature.has_levels else about

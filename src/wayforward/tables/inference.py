@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from itertools import takewhile
 from typing import Protocol
@@ -45,16 +45,11 @@ _LABELS = {"string", "boolean", "mixed-integer", "mixed", "interval"}
 class Declarations(Protocol):
     """The rules that say what a column is."""
 
-    @property
-    def categorical(self) -> Sequence[str]: ...
-    @property
-    def ordinal(self) -> Mapping[str, Sequence[Level]]: ...
-    @property
-    def one_hot(self) -> Sequence[Sequence[str]]: ...
-    @property
-    def special(self) -> Mapping[str, Sequence[Level]]: ...
-    @property
-    def increments(self) -> Mapping[str, float]: ...
+    categorical: tuple[str, ...]
+    ordinal: dict[str, tuple[Level, ...]]
+    one_hot: tuple[tuple[str, ...], ...]
+    special: dict[str, tuple[Level, ...]]
+    increments: dict[str, float]
 
 
 def infer_schema(frame: pd.DataFrame, declared: Declarations, container: Container = "pandas") -> Schema:
@@ -317,10 +312,10 @@ def _ordinal(blank: Feature, present: pd.Series, declared: Sequence[Level] | Non
     )
 
 
-def _shared_words(names: list[str]) -> str:
-    """What the names start with, in whole words: "job" for "job_sales" and "job_service"."""
+def shared_words(names: Sequence[str]) -> str:
+    """What the names start with, in whole words: "job_" for "job_sales" and "job_service"."""
     letters = takewhile(lambda column: len(set(column)) == 1, zip(*names, strict=False))
-    return re.sub(r"[^_\s=.:-]*$", "", "".join(column[0] for column in letters)).rstrip("_ =.:-")
+    return re.sub(r"[^_\s=.:-]*$", "", "".join(column[0] for column in letters))
 
 
 def _dummies(frame: pd.DataFrame, positions: list[int], taken: set[str]) -> Feature:
@@ -331,7 +326,7 @@ def _dummies(frame: pd.DataFrame, positions: list[int], taken: set[str]) -> Feat
         raise RuleError(f"The one_hot group {listing(names)} must hold only 0 and 1, or true and false.")
     if (crowded := int((flags.sum(axis=1) > 1).sum())) > SLIPS * len(flags):
         raise RuleError(f"The one_hot group {listing(names)} has more than one column on in {crowded} rows.")
-    name = _shared_words(names)
+    name = shared_words(names).rstrip("_ =.:-")
     levels = [*names, "none of these"] if (flags.sum(axis=1) == 0).any() else names
     return Feature(
         name=name if name and name not in taken else "/".join(map(level_text, names)),

@@ -7,8 +7,8 @@ import pandas as pd
 
 from wayforward.arrays import Ints
 from wayforward.errors import suggestion
-from wayforward.tables.cells import LevelFinder, level_text, read_levels, read_numbers
-from wayforward.tables.digests import Pool
+from wayforward.tables.cells import LevelFinder, level_text, plain, read_levels, read_numbers
+from wayforward.tables.digests import Pool, digest, salt_for
 from wayforward.tables.packing import unpacked
 from wayforward.tables.schema import Column, Feature, Kind, Level, Schema
 
@@ -94,3 +94,28 @@ def public_labels(schema: Schema) -> dict[str, list[str]]:
         texts = list(map(level_text, (0, 1, False, True) if feature.one_hot else (*levels, *feature.special)))
         labels |= {str(schema.columns[index].name): texts for index in feature.columns}
     return labels
+
+
+def dropped(column: Column) -> Column:
+    """Without the entries of its category list that are not public."""
+    return column.model_copy(update={"categories": column.public})
+
+
+def masked(column: Column) -> Column:
+    """With a placeholder for each such entry, so that every category keeps its code."""
+    labels, public = column.categories or (), set(column.public or ())
+    salt = salt_for(list(map(level_text, labels)))
+    listed = tuple(label if label in public else _placeholder(salt, label) for label in labels)
+    return column.model_copy(update={"categories": listed, "salt": salt})
+
+
+def unmasked(column: Column, cells: pd.Series) -> Column:
+    """With the labels among `cells` in the places that were kept for them."""
+    own = {_placeholder(column.salt, cell): plain(cell) for cell in cells.dropna().tolist()}
+    listed = tuple(own.get(str(label), label) for label in column.categories or ())
+    return column.model_copy(update={"categories": listed})
+
+
+def _placeholder(salt: str, label: Level) -> str:
+    """Long enough for no two of a million identifiers to share one."""
+    return f"#{digest(salt, level_text(label), 8)}"

@@ -10,6 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from wayforward.errors import WayforwardError, quoted, suggestion
 from wayforward.tables.digests import Pool
 
 Level = bool | int | float | str
@@ -138,6 +139,18 @@ class Schema(BaseModel):
             for column in feature.columns
         }
         return {feature.name: position for position, feature in enumerate(self.features)} | by_column
+
+    def position(self, name: object, error: type[WayforwardError], complaint: str) -> int:
+        """That of a name that the user gave. `complaint` is the message, with {} for the name."""
+        if str(name) not in self.positions:
+            raise error(f"{complaint.format(quoted(name))} {suggestion(name, self.positions)}")
+        return self.positions[str(name)]
+
+    @property
+    def by_column(self) -> list[tuple[Feature, Column]]:
+        """Each column in order, with the feature that it is, or is part of."""
+        features = {index: feature for feature in self.features for index in feature.columns}
+        return [(features[index], column) for index, column in enumerate(self.columns)]
 
     @property
     def column_names(self) -> list[int | str]:

@@ -11,9 +11,8 @@ from wayforward.errors import DataError, listing, quoted
 from wayforward.tables.cells import LevelFinder, level_text, read_levels, read_numbers, truths_among
 from wayforward.tables.columns import Cells, LevelCells, NumberCells, OpaqueCells, PooledCells, written_into
 from wayforward.tables.frames import as_it_is, frame_of
-from wayforward.tables.hiding import unmasked
 from wayforward.tables.packing import packed, packing_of, unpacked
-from wayforward.tables.rarity import read_codes
+from wayforward.tables.rarity import read_codes, unmasked
 from wayforward.tables.schema import Feature, Kind, Level, Schema
 from wayforward.tables.sizes import check_width
 from wayforward.tables.spelling import Spellings
@@ -147,6 +146,10 @@ class Table:
             for at, column in enumerate(self.schema.columns)
         }
         return frame_of(columns, pd.RangeIndex(len(rows)))
+
+    def unchanged(self, rows: Ints) -> pd.DataFrame:
+        """Those rows as they stand, for the model."""
+        return self.for_model(rows, self.values[rows])
 
     def for_user(self, rows: Ints, values: Floats) -> pd.DataFrame:
         """Those rows with the encoded `values`, in the index, columns and dtypes that they came in."""

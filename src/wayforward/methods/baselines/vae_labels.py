@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from wayforward.arrays import Bools, Floats
-from wayforward.errors import WayforwardError, quoted, suggestion
+from wayforward.errors import WayforwardError, quoted
 from wayforward.rules.limits import Implication, Limits
 from wayforward.tables.schema import Kind, Schema
 
@@ -54,10 +54,7 @@ def _is_pair(pair: object) -> bool:
 
 
 def _position(name: object, schema: Schema) -> int:
-    position = schema.positions.get(str(name))
-    if position is None:
-        hint = suggestion(name, schema.positions)
-        raise WayforwardError(f"EB-VAE's rule names {quoted(name)}, which is not a column. {hint}")
+    position = schema.position(name, WayforwardError, "EB-VAE's rule names {}, which is not a column.")
     if schema.features[position].kind not in (Kind.NUMBER, Kind.ORDINAL):
         raise WayforwardError(
             f"EB-VAE's rule names {quoted(name)}, which has no order to move up or down in."

@@ -1,17 +1,19 @@
 """Which adapter a model needs."""
 
 import sys
-from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from wayforward.errors import ModelError
 from wayforward.models.adapters.base import Adapter
-from wayforward.models.adapters.booster_choice import booster_adapter
 from wayforward.models.adapters.estimators import EstimatorAdapter
-from wayforward.models.adapters.statsmodels_results import StatsmodelsAdapter
 from wayforward.models.adapters.undeclared import FunctionAdapter
-from wayforward.models.adapters.wrappers import libraries_of
+from wayforward.models.adapters.wrappers import BOOSTERS, adapter_for, libraries_of
 from wayforward.tables.schema import Schema
+
+_BY_LIBRARY = {
+    "statsmodels": "statsmodels_results:StatsmodelsAdapter",
+    "onnxruntime": "onnx_models:OnnxAdapter",
+} | BOOSTERS
 
 
 def _is_torch_module(model: Any) -> bool:
@@ -25,8 +27,12 @@ def _is_torch_module(model: Any) -> bool:
 def adapt(model: Any, schema: Schema) -> Adapter:
     if isinstance(model, type):
         raise ModelError(f"The model is the class {model.__name__}, not a fitted instance of it.")
-    if adapter := _library_adapter(model):
-        return adapter(model, schema)
+    if _is_torch_module(model):
+        from wayforward.models.adapters.torch_modules import ModuleAdapter
+
+        return ModuleAdapter(model, schema)
+    if adapter := adapter_for(model, _BY_LIBRARY):
+        return cast(Adapter, adapter(model, schema))
     if any(hasattr(model, method) for method in ("predict", "predict_proba", "decision_function")):
         return EstimatorAdapter(model, schema)
     if callable(model):
@@ -35,18 +41,3 @@ def adapt(model: Any, schema: Schema) -> Adapter:
     if libraries_of(model) & {"onnx"}:
         advice = "Pass an onnxruntime.InferenceSession of it; on the command line, name the .onnx file."
     raise ModelError(f"The model is a {type(model).__name__}. {advice}")
-
-
-def _library_adapter(model: Any) -> Callable[[Any, Schema], Adapter] | None:
-    libraries = libraries_of(model) if hasattr(model, "predict") or hasattr(model, "run") else set()
-    if _is_torch_module(model):
-        from wayforward.models.adapters.torch_modules import ModuleAdapter
-
-        return ModuleAdapter
-    if "statsmodels" in libraries:
-        return StatsmodelsAdapter
-    if "onnxruntime" in libraries:
-        from wayforward.models.adapters.onnx_models import OnnxAdapter
-
-        return OnnxAdapter
-    return booster_adapter(model)

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from wayforward.models.adapters.base import Head, Meaning, are_probabilities, classes_of
-from wayforward.models.adapters.booster_choice import booster_adapter
 from wayforward.models.adapters.columns import absent_from, arranging, by_position, inner_order, model_order
 from wayforward.models.adapters.undeclared import Undeclared, by_class
-from wayforward.models.adapters.wrappers import unwrapped
+from wayforward.models.adapters.wrappers import BOOSTERS, adapter_for, unwrapped
 from wayforward.models.decoder import Output, several_labels
 from wayforward.models.target import Cutoff
 from wayforward.tables.schema import Schema
@@ -38,7 +37,7 @@ class EstimatorAdapter(Undeclared):
     def _match_columns(self, schema: Schema) -> None:
         by_name = "pandas" if schema.container == "numpy" else schema.container
         width = getattr(self.model, "n_features_in_", None)
-        if (inner := unwrapped(self.model)) is not self.model and (booster := booster_adapter(inner)):
+        if (inner := unwrapped(self.model)) is not self.model and (booster := adapter_for(inner, BOOSTERS)):
             self.to_inputs = booster(inner, schema).to_inputs
         elif (names := self._names()) is not None:
             self.absent = absent_from(schema, names)

@@ -116,14 +116,8 @@ def _placing(module: torch.nn.Module) -> tuple[torch.device, torch.dtype]:
 
 
 def _check_numeric(schema: Schema) -> None:
-    numbers = {
-        index for feature in schema.features if feature.kind is Kind.NUMBER for index in feature.columns
-    }
-    if others := [
-        column.name
-        for index, column in enumerate(schema.columns)
-        if index not in numbers and not _is_numeric(column)
-    ]:
+    rest = (column for feature, column in schema.by_column if feature.kind is not Kind.NUMBER)
+    if others := [column.name for column in rest if not _is_numeric(column)]:
         raise ModelError(
             f"A PyTorch module gets the table as one tensor, but these columns are not numbers: "
             f"{listing(others)}. Wrap the module in a function that encodes a DataFrame and returns one "

@@ -1,20 +1,35 @@
 """Looking through pipelines, searches, calibrators and users' own classes to the models that they hold."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from pkgutil import resolve_name
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import pandas as pd
 
+from wayforward.tables.schema import Schema
+
 # As scikit-learn, XGBoost, CatBoost and LightGBM call them.
 _NAMES = ("feature_names_in_", "feature_names", "feature_names_", "feature_name")
 _LABELLED = pd.Series | pd.DataFrame
+BOOSTERS = {
+    "xgboost": "xgboost_models:XGBoostAdapter",
+    "lightgbm": "lightgbm_models:LightGBMAdapter",
+    "catboost": "catboost_models:CatBoostAdapter",
+}
 _MOST_PARTS = 2_000
 _MOST_OF_A_PART = 64
 _DATA = {"builtins", "numpy", "pandas", "polars", "pyarrow", "scipy"}
+
+
+def adapter_for(model: Any, adapters: Mapping[str, str]) -> Callable[[Any, Schema], Any] | None:
+    """The adapter of the model's library, or None. Each is imported only for a model of its own."""
+    libraries = libraries_of(model) if hasattr(model, "predict") or hasattr(model, "run") else set()
+    names = (name for library, name in adapters.items() if library in libraries)
+    return next((resolve_name(f"wayforward.models.adapters.{name}") for name in names), None)
 
 
 def libraries_of(model: Any) -> set[str]:

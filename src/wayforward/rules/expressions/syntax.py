@@ -35,6 +35,14 @@ class Node:
     parts: tuple["Node", ...] = ()
     value: float | str | bool = 0.0
 
+    def leaves(self, *forms: str) -> list[float | str | bool]:
+        """The values of those that have one of these forms."""
+        return (
+            [self.value]
+            if self.form in forms
+            else [one for part in self.parts for one in part.leaves(*forms)]
+        )
+
 
 class PlacedError(RuleError):
     """A mistake, with a mark under its place in the text."""

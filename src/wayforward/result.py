@@ -37,9 +37,7 @@ class Result:
     @cached_property
     def counterfactuals(self) -> Any:
         """The found rows after their best plan, in the input's kind of table, index, columns and dtypes."""
-        ends = copy.copy(
-            self._record.found.ends
-        )  # Sorting or editing it must not reach `recheck` or `to_json`.
+        ends = copy.copy(self._record.found.ends)  # Editing it must not reach `recheck` or `to_json`.
         if isinstance(ends, pd.DataFrame) and isinstance(ends.index, pd.RangeIndex) and len(ends) < len(self):
             # These are labels, and `evaluate` could not tell a short range from a fresh numbering.
             ends.index = pd.Index(ends.index.to_numpy(), name=ends.index.name)

@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 import wayforward as wf
-from wayforward.files.text import lines_of
+from wayforward.files.source import lines_of
 from wayforward.tables import encodings
 
 WESTERN = ["town\nSão Paulo\n", "a;b\n€5;£3\n", "é\n", "m²,°C\n1,2\n", "# Crème brûlée – l’été\n", "€\n1\n"]

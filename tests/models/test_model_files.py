@@ -123,14 +123,15 @@ def test_a_catboost_file_keeps_its_threshold_and_its_link(tmp_path):
         ("xgboost json", "xgboost", "adapters.xgboost_models"),
         ("lightgbm", "lightgbm", "adapters.lightgbm_models"),
         ("catboost", "catboost", "adapters.catboost_models"),
-        (None, "skops", "skops_files"),
+        (None, "skops", None),
     ],
 )
 def test_a_missing_library_names_its_install_command(form, library, module, tmp_path, monkeypatch):
     path = written(form, tmp_path) if form else tmp_path / "model.skops"
     path.touch()
-    monkeypatch.delitem(sys.modules, f"wayforward.models.{module}", raising=False)
-    monkeypatch.delattr(f"wayforward.models.{module}", raising=False)
+    if module:
+        monkeypatch.delitem(sys.modules, f"wayforward.models.{module}", raising=False)
+        monkeypatch.delattr(f"wayforward.models.{module}", raising=False)
     for name in (library, f"{library}.io"):
         monkeypatch.setitem(sys.modules, name, None)
     with pytest.raises(wf.ModelError, match=f"Run: pip install {library}$"):

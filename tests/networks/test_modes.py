@@ -10,7 +10,7 @@ import torch
 
 import wayforward as wf
 from tests.support.building import assert_same_results, fit
-from wayforward.methods.baselines.fastar.method import FastAR
+from wayforward.methods.baselines.fastar import FastAR
 from wayforward.methods.baselines.plain_cf import PlainCFK
 from wayforward.methods.baselines.vae import EBVAE
 

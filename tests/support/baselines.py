@@ -9,7 +9,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import wayforward as wf
 from wayforward.methods.baselines.dg_scm import DGSCM
-from wayforward.methods.baselines.fastar.method import FastAR
+from wayforward.methods.baselines.fastar import FastAR
 from wayforward.methods.baselines.ordce.method import OrdCE
 from wayforward.methods.baselines.plain_cf import PlainCF, PlainCFK
 from wayforward.methods.baselines.vae import CFVAE, EBVAE

@@ -245,6 +245,5 @@ def _other_batches(parents: Floats) -> Iterator[Ints]:
     yield np.arange(len(parents))[::-1]
     yield shuffled
     yield from np.array_split(np.lexsort(parents.T), 2)
-    yield from np.unique([*shuffled[:_ASKED_ALONE], *parents.argmin(axis=0), *parents.argmax(axis=0)])[
-        :, None
-    ]
+    alone = np.unique([*shuffled[:_ASKED_ALONE], *parents.argmin(axis=0), *parents.argmax(axis=0)])
+    yield from alone[:, None]

@@ -138,11 +138,8 @@ def spread_loss(outputs: Floats, shared: Floats, targets: Floats, weights: Float
     """
     log_sd = outputs[:, 0]
     ratios = targets * np.exp(np.minimum(-2.0 * log_sd, _LARGEST_EXPONENT))
-    return (
-        float(weights @ (log_sd + 0.5 * ratios)),
-        (weights * (1.0 - ratios))[:, None],
-        np.zeros_like(shared),
-    )
+    loss = float(weights @ (log_sd + 0.5 * ratios))
+    return loss, (weights * (1.0 - ratios))[:, None], np.zeros_like(shared)
 
 
 def softmax_loss(outputs: Floats, shared: Floats, targets: Floats, weights: Floats) -> LossAndGradients:

@@ -13,8 +13,7 @@ from typing import Any
 from wayforward.errors import DataError
 from wayforward.files.grid import Record, open_grid
 from wayforward.files.header import HEAD_ROWS
-from wayforward.files.source import Format, Source, Vocabulary
-from wayforward.files.text import lines_of
+from wayforward.files.source import Format, Source, Vocabulary, lines_of
 from wayforward.tables.sizes import MOST_CELL_CHARACTERS
 from wayforward.tables.spelling import Spellings
 

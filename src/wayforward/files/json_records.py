@@ -8,8 +8,7 @@ from typing import Any
 
 from wayforward.errors import DataError
 from wayforward.files.grid import Checked, chunked
-from wayforward.files.source import Format, Source, Vocabulary
-from wayforward.files.text import Lines, lines_of
+from wayforward.files.source import Format, Lines, Source, Vocabulary, lines_of
 from wayforward.tables.sizes import MOST_COLUMNS
 from wayforward.tables.spelling import Spellings, trimmed
 

@@ -52,15 +52,12 @@ class Probe:
 
     def _worth_asking(self, name: str, values: list[Any]) -> list[Any]:
         """Each costs calls of its own, so a column with many, such as an id, is first tried as a whole."""
-        if len(values) > _FEW_VALUES and all(
-            _close(
-                *(
-                    self._score(_with_columns(rows, {name: form.loc[rows.index, name]}))
-                    for form in self._forms
-                )
-            )
-            for rows in self._sample()
-        ):
+
+        def is_alike(rows: pd.DataFrame) -> bool:
+            forms = (_with_columns(rows, {name: form.loc[rows.index, name]}) for form in self._forms)
+            return _close(*map(self._score, forms))
+
+        if len(values) > _FEW_VALUES and all(map(is_alike, self._sample())):
             return []
         return values[:MOST_LEVELS]
 

@@ -1,6 +1,6 @@
 """An opened data file, whatever its format."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -8,9 +8,13 @@ import pandas as pd
 import pyarrow as pa
 
 from wayforward.errors import DataError, quoted, suggestion
+from wayforward.tables.encodings import find_encoding
 from wayforward.tables.spelling import Spellings
 
 _CELLS_A_CHUNK = 500_000
+_ADVICE = "Name its encoding with --encoding, or save it as UTF-8."
+
+Lines = Callable[[], Generator[str, None, None]]
 
 
 @dataclass(frozen=True)
@@ -105,3 +109,21 @@ def respelled_header(header: Sequence[str], expected: Sequence[str]) -> list[str
     """A column that has an expected name exactly keeps it, whatever others resemble it."""
     spellings = Spellings(set(expected) - set(header), names=True)
     return [name if name in expected else spellings.respelled(name) for name in header]
+
+
+def lines_of(stored: Path, path: Path, encoding: str | None) -> Lines:
+    chosen = encoding or find_encoding(stored, shown=path, advice=_ADVICE)
+
+    def lines() -> Generator[str, None, None]:
+        try:
+            with stored.open(encoding=chosen, newline="") as file:
+                if "\0" in (first := file.readline()):
+                    raise DataError(f"{path} is not a text file in {chosen}. {_ADVICE}")
+                yield first.lstrip("\ufeff")
+                yield from file
+        except LookupError:
+            raise DataError(f"There is no encoding {quoted(chosen)}. Try utf-8 or cp1252.") from None
+        except UnicodeError:
+            raise DataError(f"{path} is not text in {chosen}. {_ADVICE}") from None
+
+    return lines

@@ -93,9 +93,8 @@ def _mostly_numbers(name: str, cells: pd.Series, source: Source, declared: Decla
     special = _special(name, declared)
     sample = [str(cell).strip() for cell in cells.iloc[:: max(1, len(cells) // _SAMPLE)]]
     present = [text for text in sample if not may_be_missing(text) and text not in special]
-    if 2 * sum(looks_like_number(text) or text.lower() in ("true", "false") for text in present) < len(
-        present
-    ):
+    n_numbers = sum(looks_like_number(text) or text.lower() in ("true", "false") for text in present)
+    if 2 * n_numbers < len(present):
         return False
     if name in declared.categorical and any(
         may_be_missing(t) and not is_missing(t) for t in map(str, cells.unique())
@@ -150,12 +149,8 @@ def _leave_out(source: Source, problems: dict[int, str], n_rows: int) -> None:
             f"{source.path}: {len(problems)} of {n_rows} rows cannot be read. {first} "
             "Correct the file, or see --separator and --decimal."
         )
-    rows = (
-        "1 row that cannot be read is"
-        if len(problems) == 1
-        else f"{len(problems)} rows that cannot be read are"
-    )
-    warn(f"{source.path}: {rows} left out. {first}")
+    rows, verb = ("1 row", "is") if len(problems) == 1 else (f"{len(problems)} rows", "are")
+    warn(f"{source.path}: {rows} that cannot be read {verb} left out. {first}")
 
 
 def _settled(name: str, values: pd.Series, declared: Declarations) -> bool:

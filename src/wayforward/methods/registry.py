@@ -11,7 +11,7 @@ _METHODS = {
     "ciar": "ciar.method:CIAR",
     "search": "search_only:SearchOnly",
     "relations": "relations.method:LearnedRelations",
-    "fastar": "baselines.fastar.method:FastAR",
+    "fastar": "baselines.fastar:FastAR",
     "ordce": "baselines.ordce.method:OrdCE",
     "dg-scm": "baselines.dg_scm:DGSCM",
     "plain-cf": "baselines.plain_cf:PlainCF",

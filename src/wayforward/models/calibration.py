@@ -143,10 +143,8 @@ def _unsure(target_model: TargetModel, schema: Schema, evidence: Evidence) -> tu
 
 def _narrowed(target_model: TargetModel, schema: Schema, no: float, yes: float) -> tuple[float, float]:
     """Plans end near the boundary, so in a wide gap many would cost a second call."""
-    asking, n_rows = (
-        TargetModel(target_model.adapter, target_model.target),
-        min(_MORE_ROWS, _MORE_CELLS // len(schema.columns)),
-    )
+    asking = TargetModel(target_model.adapter, target_model.target)
+    n_rows = min(_MORE_ROWS, _MORE_CELLS // len(schema.columns))
     asking.unsure = no, yes
     scores, _ = asking.score_all(spread_rows(schema, n_rows), n_rows, ask=False, exactly=False)
     more_no, more_yes = _edges(scores)

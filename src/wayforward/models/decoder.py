@@ -58,11 +58,8 @@ class Scores:
         return Scores(self.score[rows], self.margin[rows], self.accepted[rows])
 
     def put(self, rows: Any, scores: "Scores") -> None:
-        self.score[rows], self.margin[rows], self.accepted[rows] = (
-            scores.score,
-            scores.margin,
-            scores.accepted,
-        )
+        self.score[rows], self.margin[rows] = scores.score, scores.margin
+        self.accepted[rows] = scores.accepted
         if scores.infinities:
             positions = np.arange(len(self.score))[rows].tolist()
             self.infinities.update({positions[at]: value for at, value in scores.infinities.items()})

@@ -3,6 +3,7 @@
 import importlib
 import os
 import re
+import shlex
 import sys
 import zipfile
 from collections.abc import Sequence
@@ -107,12 +108,25 @@ def _open(path: Path, form: Format, allow_pickle: bool, trust: Sequence[str]) ->
             f"{path} is a PyTorch file. Load it in a Python module, and name the network as module:attribute."
         )
     if form is Format.SKOPS:
-        from wayforward.models import skops_files
-
-        if trust:
-            _search_current_directory()  # A trusted type may be the user's own.
-        return skops_files.load(path, trust)
+        return _open_skops(path, trust)
     return importlib.import_module(f"wayforward.models.adapters.{_LOADERS[form]}").load(path)
+
+
+def _open_skops(path: Path, trust: Sequence[str]) -> Any:
+    """With only the types that skops or the user trusts."""
+    import skops.io
+
+    if trust:
+        _search_current_directory()  # A trusted type may be the user's own.
+    trusted = [name.strip() for entry in trust for name in entry.split(",")]
+    if untrusted := [name for name in skops.io.get_untrusted_types(file=path) if name not in trusted]:
+        # The names come from the file, and the user will paste them into a shell.
+        flags = " ".join(f"--trust {shlex.quote(ascii(name)[1:-1])}" for name in untrusted)
+        raise ModelError(
+            f"{path} holds types that skops does not trust by default, and opening it can run their code. "
+            f"If you expect them in this model, add: {flags}"
+        )
+    return skops.io.load(path, trusted=trusted)
 
 
 def _unpickle(path: Path, allowed: bool) -> Any:

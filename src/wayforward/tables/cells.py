@@ -57,10 +57,7 @@ def read_levels(column: pd.Series, levels: Sequence[Level]) -> Ints:
         column = column.astype(np.float32)
     try:
         codes, distinct = column.array.factorize()
-    except (
-        TypeError,
-        NotImplementedError,
-    ):  # A list or a dict in a cell cannot be hashed, and is no level either.
+    except (TypeError, NotImplementedError):  # A list or a dict cannot be hashed, and is no level either.
         codes, distinct = pd.factorize(column.astype(object).map(str, na_action="ignore"))
     positions: Ints = np.array([*map(find, distinct.tolist()), -1], dtype=np.int64)[codes]
     return positions

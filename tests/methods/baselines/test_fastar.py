@@ -6,8 +6,7 @@ import torch
 import wayforward as wf
 from tests.support.building import Spy, actions_of, assert_same_results, end_of, fit, row, uniform_table
 from tests.support.methods import Untrained
-from wayforward.methods.baselines.fastar.method import FastAR
-from wayforward.methods.baselines.fastar.training import Environments, advantages
+from wayforward.methods.baselines.fastar import Environments, FastAR, advantages
 
 DOWN_A, UP_A, DOWN_B, UP_B = range(4)
 

@@ -7,8 +7,7 @@ import torch
 
 import wayforward as wf
 from tests.support.building import assert_same_results, fit
-from wayforward.methods.baselines.vae import CFVAE, EBVAE
-from wayforward.methods.baselines.vae_labels import Feasibility
+from wayforward.methods.baselines.vae import CFVAE, EBVAE, Feasibility
 from wayforward.rules.kinds import bind
 from wayforward.tables.inference import infer_schema
 

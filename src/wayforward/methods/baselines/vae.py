@@ -1,28 +1,33 @@
 """CF-VAE and the example-based EB-VAE of Mahajan, Tan and Sharma."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
+from scipy.special import expit
 from torch import Tensor
+from torch.nn.functional import batch_norm
 
-from wayforward.arrays import Floats, Ints
+from wayforward.arrays import Bools, Floats, Ints
 from wayforward.errors import WayforwardError, quoted
 from wayforward.methods.baselines.base import Baseline
 from wayforward.methods.baselines.gradients import Margins, Starts, with_real_levels
-from wayforward.methods.baselines.vae_labels import Feasibility, Pairs, check_pairs
-from wayforward.methods.baselines.vae_network import Network, Stack
 from wayforward.methods.protocol import Progress, Task
-from wayforward.networks.training import Descent, tensor, training_modes
+from wayforward.networks.layers import Layers, forward
+from wayforward.networks.training import Descent, new_layers, tensor, to_arrays, training_modes
+from wayforward.rules.limits import Implication, Limits
 from wayforward.search.search import Search
+from wayforward.tables.schema import Kind, Schema
 
 _WIDTHS = (20, 16, 14, 12)
 _CORRECTIONS = 3
 _CORRECTED_ROWS = 1_000
 _FEWEST_LABELLED = 100
+Pairs = Sequence[tuple[str, str]]
+_EPSILON = 1e-5
 
 
 @dataclass(kw_only=True)
@@ -124,6 +129,115 @@ class EBVAE(CFVAE):
         self.feasible_share_ = float(examples.feasible.mean())
         trainer.tune(examples, self, lambda done: task.progress(share + (1 - share) * done))
         self._network = trainer.network()
+
+
+@dataclass(frozen=True)
+class Feasibility:
+    """The stated rule that labels EB-VAE's examples as feasible or not."""
+
+    pairs: tuple[tuple[int, int, int], ...]
+    """Two features, and 1 if they move the same way or -1 if opposite ways."""
+    implications: tuple[Implication, ...]
+
+    @classmethod
+    def stated(cls, same_way: Pairs, opposite_ways: Pairs, limits: Limits) -> Self:
+        pairs = tuple(
+            (_position(first, limits.schema), _position(second, limits.schema), sign)
+            for sign, named in ((1, same_way), (-1, opposite_ways))
+            for first, second in named
+        )
+        if not pairs and not limits.implications:
+            raise WayforwardError(
+                "EB-VAE labels its examples by a rule, and none was stated. Give pairs of features as "
+                "same_way or opposite_ways, or give the rules an implies."
+            )
+        return cls(pairs, () if pairs else limits.implications)
+
+    def holds(self, origin: Floats, ends: Floats) -> Bools:
+        """A pair is kept if neither feature moves, and broken if only one does."""
+        moves = np.sign(np.nan_to_num(ends - origin))
+        kept = [moves[:, first] == sign * moves[:, second] for first, second, sign in self.pairs]
+        kept += [~rule.unmet(origin, ends) for rule in self.implications]
+        return np.asarray(np.all(kept, axis=0))
+
+
+def check_pairs(setting: str, pairs: object) -> None:
+    if not isinstance(pairs, list | tuple) or not all(map(_is_pair, pairs)):
+        raise WayforwardError(
+            f"The setting {setting} is a list of pairs of different features, not {quoted(pairs)}."
+        )
+
+
+def _is_pair(pair: object) -> bool:
+    return isinstance(pair, list | tuple) and len(pair) == 2 and pair[0] != pair[1]
+
+
+def _position(name: object, schema: Schema) -> int:
+    position = schema.position(name, WayforwardError, "EB-VAE's rule names {}, which is not a column.")
+    if schema.features[position].kind not in (Kind.NUMBER, Kind.ORDINAL):
+        raise WayforwardError(
+            f"EB-VAE's rule names {quoted(name)}, which has no order to move up or down in."
+        )
+    return position
+
+
+class Stack:
+    """Each hidden layer is linear, normalised, dropped out and rectified. The last is only linear.
+
+    Dropout draws from `generator`, which leaves PyTorch's own alone.
+    """
+
+    def __init__(self, sizes: Sequence[int], dropout: float, generator: np.random.Generator) -> None:
+        self._dropout, self._generator = dropout, generator
+        self._layers = new_layers(sizes, generator, last_gain=0.3)
+        self._norms = [
+            [tensor(np.ones(size)).requires_grad_(), tensor(np.zeros(size)).requires_grad_()]
+            for size in sizes[1:-1]
+        ]
+        self._moments = [[tensor(np.zeros(size)), tensor(np.ones(size))] for size in sizes[1:-1]]
+        self.parameters: Layers = self._layers + self._norms
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        """A training pass, which also updates the running means and variances."""
+        for (weight, bias), (gain, shift), (mean, variance) in zip(
+            self._layers[:-1], self._norms, self._moments, strict=True
+        ):
+            normal = batch_norm(inputs @ weight + bias, mean, variance, gain, shift, True, eps=_EPSILON)
+            kept = self._generator.random(tuple(normal.shape), dtype=np.float32) >= self._dropout
+            inputs = normal.relu() * tensor(kept / np.float32(1 - self._dropout))
+        outputs: Tensor = inputs @ self._layers[-1][0] + self._layers[-1][1]
+        return outputs
+
+    def folded(self) -> Layers:
+        """Plain arrays, with the running statistics folded in so that no row depends on its batch."""
+        *hidden, last = to_arrays(self._layers)
+        layers = []
+        for (weight, bias), (gain, shift), (mean, variance) in zip(
+            hidden, to_arrays(self._norms), to_arrays(self._moments), strict=True
+        ):
+            scale = gain / np.sqrt(variance + _EPSILON)
+            layers.append([weight * scale, (bias - mean) * scale + shift])
+        return [*layers, last]
+
+
+@dataclass(frozen=True)
+class Network:
+    """A trained autoencoder, as arrays."""
+
+    mean: Layers
+    variance: Layers
+    decoder: Layers
+    floor: Floats
+    span: Floats
+    """Each column's training range, which the decoder's sigmoid covers."""
+
+    def ends(self, starts: Starts, noise: Floats | None = None) -> Floats:
+        """Encoded counterfactuals, from the mean code, or from standard normal `noise`."""
+        inputs = np.hstack([starts.vectors, starts.gaps])
+        codes = forward(self.mean, inputs)
+        if noise is not None:
+            codes = codes + noise * np.sqrt(0.5 + expit(forward(self.variance, inputs)))
+        return starts.ends(self.floor + self.span * expit(forward(self.decoder, codes)))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Attaching a parsed expression to a schema: names become positions, and levels become their codes."""
 
-from dataclasses import replace
-
 from wayforward.errors import quoted, suggestion
 from wayforward.rules.expressions.evaluation import COMPARISONS, Term
 from wayforward.rules.expressions.syntax import Node, PlacedError, parse
@@ -102,13 +100,9 @@ class _Compiler:
         return Term("number", value=code)
 
     def _between_levels(self, node: Node, feature: Feature, sides: tuple[Term, ...]) -> Term:
-        compared = Term(node.form, sides)
         if feature.kind is Kind.ORDINAL:
-            return compared
+            return Term(node.form, sides)
         if node.form not in ("==", "!="):
             raise self._mistake(node, f"{quoted(feature.name)} has no order; give it one under ordinal")
-        return (
-            replace(compared, form="is")
-            if node.form == "=="
-            else Term("not", (replace(compared, form="is"),))
-        )
+        same = Term("is", sides)
+        return same if node.form == "==" else Term("not", (same,))

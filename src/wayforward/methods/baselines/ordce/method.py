@@ -8,12 +8,10 @@ import numpy as np
 from wayforward.arrays import Floats, Ints
 from wayforward.errors import WayforwardError, quoted, suggestion
 from wayforward.methods.baselines.base import Baseline
-from wayforward.methods.baselines.ordce.candidates import Candidates, open_values
-from wayforward.methods.baselines.ordce.distances import PercentileShift
 from wayforward.methods.baselines.ordce.goal import check_cutoff, read_goal
 from wayforward.methods.baselines.ordce.interactions import fit_interactions, is_quantity
 from wayforward.methods.baselines.ordce.preprocessing import Preprocessing, split_pipeline
-from wayforward.methods.baselines.ordce.problem import Problem
+from wayforward.methods.baselines.ordce.problem import Candidates, PercentileShift, Problem, open_values
 from wayforward.methods.baselines.ordce.solving import solve
 from wayforward.methods.protocol import Task
 from wayforward.search.search import Search

@@ -1,17 +1,98 @@
-"""One row's choice of changes and of their order, and what each choice costs."""
+"""The changes that one row may choose from, and what each choice of them costs."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtr
 
-from wayforward.arrays import Floats, Ints
-from wayforward.methods.baselines.ordce.candidates import Candidates
+from wayforward.arrays import Bools, Floats, Ints
 from wayforward.methods.baselines.ordce.interactions import Interactions
+from wayforward.world.state import State
+from wayforward.world.world import World
 
+_KERNELS = 500
+_LEAST_TAIL = 1e-6
 STAY = -1
 _MULTIPLIERS = (0.0, 0.125, 0.25, 0.5, 0.75, 1.0)
 _LEAST_COST = 1e-9
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """One entry for each value that some feature could be set to."""
+
+    features: Ints
+    values: Floats
+    amounts: Floats
+    """The change in standard deviations, or 1 for a category that is no quantity."""
+    distances: Floats
+    shifts: Floats
+    """What the change adds to the classifier's inputs. No two features move the same input."""
+    base: Floats
+    """The classifier's inputs with no change."""
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    @cached_property
+    def groups(self) -> dict[int, Ints]:
+        """The entries of each feature."""
+        return {int(own): np.flatnonzero(self.features == own) for own in np.unique(self.features)}
+
+    def take(self, kept: Bools) -> "Candidates":
+        names = ("features", "values", "amounts", "distances", "shifts")
+        return replace(self, **{name: getattr(self, name)[kept] for name in names})
+
+
+def open_values(world: World, state: State, n_values: int) -> tuple[Ints, Floats]:
+    """Features and values that the rules let the state's one row reach. OrdCE knows nothing of bands."""
+    spreads = [_spread(world, state, feature, n_values) for feature in world.actionable.tolist()]
+    features = np.repeat(world.actionable, [len(spread) for spread in spreads])
+    values = np.concatenate([np.empty(0), *spreads])
+    legal = world.permits(state, np.zeros(len(values), dtype=np.int64), features, values, banded=False)
+    return features[legal], values[legal]
+
+
+def _spread(world: World, state: State, feature: int, n_values: int) -> Floats:
+    """Every level; for a number, evenly spaced grid values and the smallest move either way."""
+    present = state.values[0, [feature]]
+    if np.isnan(present[0]):
+        return np.empty(0)
+    if world.has_levels[feature]:
+        return np.arange(len(world.schema.features[feature].levels), dtype=np.float64)
+    own = np.array([feature])
+    (first,), (last,) = world.span(state, np.zeros(1, dtype=np.int64), own, banded=False)
+    if first > last:
+        return np.empty(0)
+    beside = [world.grid.ceiling(own, present) - 1, world.grid.floor(own, present) + 1]
+    indices = np.concatenate([np.rint(np.linspace(first, last, n_values)), *beside])
+    indices = np.unique(np.clip(indices, first, last))
+    return world.grid.value(np.full(len(indices), feature), indices)
+
+
+class PercentileShift:
+    """|log₂((1 − Q(x + a)) / (1 − Q(x)))|, with Q from a kernel density. A category costs its weight.
+
+    The paper's demonstration uses this distance, the total log-percentile shift.
+    """
+
+    def __init__(self, world: World, values: Floats) -> None:
+        self._centres = np.zeros((values.shape[1], _KERNELS))
+        self._widths = world.sd.copy()
+        shares = (np.arange(_KERNELS) + 0.5) / _KERNELS
+        for feature in world.actionable:
+            if len(known := values[~np.isnan(values[:, feature]), feature]):
+                self._centres[feature] = np.quantile(known, shares, method="inverted_cdf")
+                self._widths[feature] *= len(known) ** -0.2  # Scott's rule.
+
+    def __call__(self, world: World, features: Ints, before: Floats, after: Floats) -> Floats:
+        shift = np.abs(np.log2(self._tail(features, after) / self._tail(features, before)))
+        return np.asarray(world.limits.weights[features] * np.where(world.is_category[features], 1.0, shift))
+
+    def _tail(self, features: Ints, values: Floats) -> Floats:
+        above = ndtr((self._centres[features] - values[:, None]) / self._widths[features, None])
+        return np.asarray(above.mean(axis=1) + _LEAST_TAIL)
 
 
 @dataclass(frozen=True)

@@ -1,29 +1,38 @@
-"""FastAR's training: episodes stepped together, and proximal policy optimisation (Schulman et al., 2017)."""
+"""FastAR (Verma et al., 2022): a policy, learned by PPO, that moves one feature a small step at a time."""
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from wayforward.arrays import Bools, Floats, Ints
-from wayforward.methods.baselines.fastar.walks import Walks
+from wayforward.methods.baselines.base import Baseline
 from wayforward.methods.protocol import Task
 from wayforward.models.decoder import Output
 from wayforward.networks.layers import Layers
 from wayforward.networks.training import new_layers, tensor, to_arrays, training_modes
 from wayforward.search.cache import QueryCache
+from wayforward.search.search import Search
+from wayforward.world.state import RowBounds, State
+from wayforward.world.world import World
 
 GOAL_REWARD = 100.0
 FORBIDDEN_REWARD = -10.0
 
 
 @dataclass(kw_only=True)
-class Settings:
-    """The authors' values, except for the amount of training and the rate that makes up for it."""
+class FastAR(Baseline):
+    """Walks each row by a learned policy until the model accepts it. A fitted one has `learning_curve_`.
+
+    The settings are the authors', except for the amount of training and the rate that makes up for it.
+    """
+
+    name: ClassVar[str] = "fastar"
 
     training_steps: int = 900_000
     """Moves over all environments, each at most one query. The authors take ten million."""
@@ -55,11 +64,119 @@ class Settings:
     max_moves: int = 50
     """Greedy moves for each row that is explained."""
 
+    def fit(self, task: Task) -> None:
+        self._actor, self._records = train(task, self) if len(task.world.actionable) else ([], [])
+
+    @property
+    def learning_curve_(self) -> pd.DataFrame:
+        """For each rollout: the steps so far, the episodes that ended, those found, and the mean reward."""
+        return pd.DataFrame(self._records, columns=["steps", "episodes", "found", "mean_reward"])
+
+    def raw_ends(self, search: Search, rows: Ints) -> Floats:
+        walks = Walks(search.world, search.row_bounds, rows, self.step_size)
+        # A greedy policy would repeat a forbidden move for ever, so it goes on to its next choice.
+        refused = np.zeros((len(rows), walks.n_moves), dtype=bool)
+        at = np.flatnonzero(~search.before.accepted[rows])
+        for _ in range(self.max_moves):
+            if not len(at := at[~refused[at].all(axis=1)]):
+                break
+            liking = tanh_forward(self._actor, walks.observe(at))
+            moves = np.where(refused[at], -np.inf, liking).argmax(axis=1)
+            refused[at, moves] = ~walks.move(at, moves)
+            at = at[~search.cache.score(rows[at], walks.values[at]).accepted]
+        return walks.values
+
+
+class Walks:
+    """A batch of walks. Move 2i lowers the i-th actionable feature, and move 2i + 1 raises it.
+
+    A walk's position is continuous, even in a category, whose codes are treated as numbers. Its `values`
+    are the legal row nearest to that position, and are what the model sees.
+    """
+
+    def __init__(self, world: World, row_bounds: RowBounds, rows: Ints, step_size: float) -> None:
+        # FastAR knows no bands, and sets actionable features itself. Only indirect ones follow their causes.
+        indirect = {at: each for at, each in world.mechanisms.items() if not world.limits.actionable[at]}
+        self._world = World(world.fitted_limits, indirect, tightened=world.limits)
+        self._people = row_bounds
+        features = world.schema.features
+        low = np.array([0 if each.has_levels else each.low for each in features], dtype=np.float64)
+        high = np.array([len(each.levels) - 1 if each.has_levels else each.high for each in features])
+        self._middle, self._half_range = (low + high) / 2, np.where(high > low, (high - low) / 2, 1.0)
+        self._stride = step_size * self._half_range
+        self._gappy = np.flatnonzero([each.has_gaps for each in features])
+        self.n_moves = 2 * len(world.actionable)
+        self.rows = rows.copy()
+        self.values: Floats = row_bounds.origin[rows]
+        # Counted in strides, so that a step there and a step back give the row's own value exactly.
+        self._offsets = np.zeros(self.values.shape)
+
+    def restart(self, at: Ints, rows: Ints) -> None:
+        self.rows[at], self.values[at], self._offsets[at] = rows, self._people.origin[rows], 0.0
+
+    def scaled(self, values: Floats) -> Floats:
+        """Each training range as [-1, 1], with missing cells in the middle."""
+        return np.asarray(np.nan_to_num((values - self._middle) / self._half_range))
+
+    def observe(self, at: Ints) -> Floats:
+        """The scaled positions, and which cells are missing."""
+        position = self._position(self.rows[at], self._offsets[at])
+        position = np.where(self._world.limits.actionable, position, self.values[at])
+        return np.hstack([self.scaled(position), np.isnan(position[:, self._gappy])])
+
+    def move(self, at: Ints, moves: Ints) -> Bools:
+        """Make one move in each walk, and say which were allowed. The other walks stay where they are."""
+        features, signs = self._world.actionable[moves // 2], 2 * (moves % 2) - 1
+        allowed = self._has_room(at, features, signs)
+        at, features, signs = at[allowed], features[allowed], signs[allowed]
+        offsets, each = self._offsets[at], np.arange(len(at))
+        offsets[each, features] += signs
+        state = self._settled(self.rows[at], offsets)
+        kept = self._world.acceptable(state, each, mended=False)
+        self._offsets[at[kept]], self.values[at[kept]] = offsets[kept], state.values[kept]
+        allowed[allowed] = kept
+        return allowed
+
+    def _position(self, rows: Ints, offsets: Floats) -> Floats:
+        return np.asarray(self._people.origin[rows] + offsets * self._stride)
+
+    def _has_room(self, at: Ints, features: Ints, signs: Ints) -> Bools:
+        """A missing cell has none, since its bounds are NaN."""
+        rows, limits = self.rows[at], self._world.limits
+        position = self._position(rows, self._offsets[at])[np.arange(len(at)), features]
+        low, high = (bound[rows, features] for bound in self._people.acceptable)
+        up, down = limits.may_rise[features] & (position < high), limits.may_fall[features] & (position > low)
+        return np.where(signs > 0, up, down)
+
+    def _legal(self, rows: Ints, offsets: Floats) -> State:
+        world, row_bounds = self._world, self._people
+        low, high = (bound[rows] for bound in row_bounds.acceptable)
+        position = np.clip(self._position(rows, offsets), low, high)
+        ends = np.where(world.has_levels, np.rint(position), position)
+        return world.play(row_bounds, rows, world.actions_towards(row_bounds, rows, ends))
+
+    def _settled(self, rows: Ints, offsets: Floats) -> State:
+        """The legal rows, with features carried as far as `implies` asks. `offsets` are carried with them."""
+        state = self._legal(rows, offsets)
+        origin, rules = state.origin, self._world.limits.implications
+        # World makes up a shortfall only in a feature that has not been acted on.
+        owing = np.zeros(offsets.shape, dtype=bool)
+        for rule in rules:
+            owing[:, rule.then] |= rule.unmet(origin, state.values)
+        offsets[owing] = 0.0
+        if len(again := np.flatnonzero(owing.any(axis=1))):
+            state.put(again, self._legal(rows[again], offsets[again]))
+        for then in {rule.then for rule in rules}:
+            change = state.values[:, then] - origin[:, then]
+            carried = (offsets[:, then] == 0) & (np.abs(change) > 0)
+            offsets[carried, then] = change[carried] / self._stride[then]
+        return state
+
 
 class Environments:
     """Each episode starts from a rejected training row, and ends when the model accepts it."""
 
-    def __init__(self, task: Task, settings: Settings, generator: np.random.Generator) -> None:
+    def __init__(self, task: Task, settings: FastAR, generator: np.random.Generator) -> None:
         self._settings, self._generator = settings, generator
         self._cache = QueryCache(task.table, task.target_model)
         self._rejected = np.flatnonzero(~task.scores.accepted)
@@ -127,8 +244,8 @@ def tanh_forward(layers: Layers, inputs: Any) -> Any:
     return inputs @ layers[-1][0] + layers[-1][1]
 
 
-def train(task: Task, settings: Settings) -> tuple[Layers, list[Record]]:
-    """The actor as arrays, and a record of each rollout."""
+def train(task: Task, settings: FastAR) -> tuple[Layers, list[Record]]:
+    """Proximal policy optimisation (Schulman et al., 2017): the actor, and a record of each rollout."""
     generator = np.random.default_rng(task.seed)
     environments = Environments(task, settings, generator)
     sizes = [environments.observe().shape[1], settings.width, settings.width]
@@ -154,7 +271,7 @@ def _collect(
     environments: Environments,
     actor: Layers,
     critic: Layers,
-    settings: Settings,
+    settings: FastAR,
     generator: np.random.Generator,
 ) -> tuple[Batch, Record]:
     steps = []
@@ -208,7 +325,7 @@ def _improve(
     actor: Layers,
     critic: Layers,
     optimiser: torch.optim.Optimizer,
-    settings: Settings,
+    settings: FastAR,
     generator: np.random.Generator,
 ) -> None:
     parameters, size = optimiser.param_groups[0]["params"], len(batch.moves)
@@ -220,7 +337,7 @@ def _improve(
             optimiser.step()
 
 
-def _loss(batch: Batch, actor: Layers, critic: Layers, settings: Settings) -> torch.Tensor:
+def _loss(batch: Batch, actor: Layers, critic: Layers, settings: FastAR) -> torch.Tensor:
     """The clipped surrogate, the critic's squared error and the entropy bonus."""
     logs = tanh_forward(actor, batch.observations).log_softmax(dim=1)
     ratio = (logs.gather(1, batch.moves[:, None])[:, 0] - batch.log_probabilities).exp()

@@ -1,23 +1,23 @@
 """Methods by name."""
 
 import dataclasses
-from pkgutil import resolve_name
+from importlib import import_module
 from typing import Any
 
 from wayforward.errors import WayforwardError, quoted, suggestion
 from wayforward.methods.protocol import Method
 
 _METHODS = {
-    "ciar": "ciar.method:CIAR",
-    "search": "search_only:SearchOnly",
-    "relations": "relations.method:LearnedRelations",
-    "fastar": "baselines.fastar:FastAR",
-    "ordce": "baselines.ordce.method:OrdCE",
-    "dg-scm": "baselines.dg_scm:DGSCM",
-    "plain-cf": "baselines.plain_cf:PlainCF",
-    "plain-cf-k": "baselines.plain_cf:PlainCFK",
-    "cf-vae": "baselines.vae:CFVAE",
-    "eb-vae": "baselines.vae:EBVAE",
+    "ciar": ("wayforward.methods.ciar.method", "CIAR"),
+    "search": ("wayforward.methods.search_only", "SearchOnly"),
+    "relations": ("wayforward.methods.relations.method", "LearnedRelations"),
+    "fastar": ("wayforward.methods.baselines.fastar", "FastAR"),
+    "ordce": ("wayforward.methods.baselines.ordce.method", "OrdCE"),
+    "dg-scm": ("wayforward.methods.baselines.dg_scm", "DGSCM"),
+    "plain-cf": ("wayforward.methods.baselines.plain_cf", "PlainCF"),
+    "plain-cf-k": ("wayforward.methods.baselines.plain_cf", "PlainCFK"),
+    "cf-vae": ("wayforward.methods.baselines.vae", "CFVAE"),
+    "eb-vae": ("wayforward.methods.baselines.vae", "EBVAE"),
 }
 
 
@@ -28,7 +28,8 @@ class UnknownMethodError(WayforwardError):
 def method_class(name: Any) -> type[Method]:
     if not isinstance(name, str) or name not in _METHODS:
         raise UnknownMethodError(f"There is no method {quoted(name)}. {suggestion(name, _METHODS)}")
-    found: type[Method] = resolve_name(f"wayforward.methods.{_METHODS[name]}")
+    module, attribute = _METHODS[name]
+    found: type[Method] = getattr(import_module(module), attribute)
     return found
 
 

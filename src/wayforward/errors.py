@@ -1,11 +1,14 @@
-"""Exceptions and warnings, and the phrases that their messages share."""
+"""Exceptions and warnings, and the checks and phrases that several modules share."""
 
 import difflib
+import secrets
 import warnings
 from collections.abc import Iterable
 from inspect import currentframe
+from numbers import Integral
 from pathlib import Path
 
+MOST_JOINED = 20
 _MOST_NAMES = 5
 _LONGEST_VALUE = 80
 
@@ -47,6 +50,17 @@ def warn(message: str) -> None:
     warnings.warn(message, WayforwardWarning, stacklevel=level)
 
 
+def seed_from(random_state: object) -> int:
+    """A user's `random_state`, checked. For None, one is drawn."""
+    if random_state is None:
+        return secrets.randbits(32)
+    if not isinstance(random_state, Integral) or not 0 <= int(random_state) < 2**63:
+        raise WayforwardError(
+            f"random_state is a whole number from 0 up, or None, not {quoted(random_state)}."
+        )
+    return int(random_state)
+
+
 def quoted(value: object) -> str:
     """A value for a message: quoted, escaped and cut short."""
     plain = value.item() if hasattr(value, "item") and getattr(value, "ndim", 1) == 0 else value
@@ -59,6 +73,14 @@ def listing(values: Iterable[object]) -> str:
     items = list(values)
     shown = ", ".join(quoted(item) for item in items[:_MOST_NAMES])
     return shown if len(items) <= _MOST_NAMES else f"{shown} and {len(items) - _MOST_NAMES} more"
+
+
+def joined(parts: Iterable[str], word: str = "and") -> str:
+    """A list within a sentence."""
+    *first, last = parts
+    if len(first) >= MOST_JOINED:
+        first, last = first[:MOST_JOINED], f"{len(first) + 1 - MOST_JOINED:,} more"
+    return f"{', '.join(first)} {word} {last}" if first else last
 
 
 def suggestion(wrong: object, choices: Iterable[object]) -> str:

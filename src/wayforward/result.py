@@ -37,9 +37,7 @@ class Result:
     @cached_property
     def counterfactuals(self) -> Any:
         """The found rows after their best plan, in the input's kind of table, index, columns and dtypes."""
-        ends = copy.copy(
-            self._record.found.ends
-        )  # Sorting or editing it must not reach `recheck` or `to_json`.
+        ends = copy.copy(self._record.found.ends)  # Editing it must not reach `recheck` or `to_json`.
         if isinstance(ends, pd.DataFrame) and isinstance(ends.index, pd.RangeIndex) and len(ends) < len(self):
             # These are labels, and `evaluate` could not tell a short range from a fresh numbering.
             ends.index = pd.Index(ends.index.to_numpy(), name=ends.index.name)
@@ -107,7 +105,7 @@ class Result:
         return text.overview(self._record)
 
     def _repr_html_(self) -> str:
-        from wayforward.render.notebook import result_html
+        from wayforward.render.markup import result_html
 
         return result_html(self._record)
 
@@ -135,7 +133,7 @@ class Advice:
         return text.advice(result._record, position, result._row_records[position], steps)
 
     def _repr_html_(self) -> str:
-        from wayforward.render.notebook import advice_html
+        from wayforward.render.markup import advice_html
 
         return advice_html(self._result._record, self._position)
 

@@ -63,7 +63,9 @@ def cheapest(start):
 
     def pulls(lever, cash, debt, account, pay):
         if lever == CASH:
-            return [((new, debt, account, pay), abs(new - cash) / SD[CASH]) for new in range(7) if new != cash]
+            return [
+                ((new, debt, account, pay), abs(new - cash) / SD[CASH]) for new in range(7) if new != cash
+            ]
         if lever == PAY:
             return [((cash, debt, account, new), abs(new - pay) / SD[PAY]) for new in range(4) if new != pay]
         if lever == OPEN:

@@ -11,7 +11,7 @@ _METHODS = {
     "ciar": ("wayforward.methods.ciar.method", "CIAR"),
     "search": ("wayforward.methods.search_only", "SearchOnly"),
     "relations": ("wayforward.methods.relations.method", "LearnedRelations"),
-    "fastar": ("wayforward.methods.baselines.fastar.method", "FastAR"),
+    "fastar": ("wayforward.methods.baselines.fastar", "FastAR"),
     "ordce": ("wayforward.methods.baselines.ordce.method", "OrdCE"),
     "dg-scm": ("wayforward.methods.baselines.dg_scm", "DGSCM"),
     "plain-cf": ("wayforward.methods.baselines.plain_cf", "PlainCF"),

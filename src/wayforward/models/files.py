@@ -1,18 +1,42 @@
-"""Opening the model that a command line names: a file, or `module:attribute`."""
+"""Opening the model that a command line names: a file, known by its contents, or `module:attribute`."""
 
 import importlib
 import os
 import re
+import shlex
 import sys
+import zipfile
 from collections.abc import Sequence
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
 from wayforward.errors import ModelError, quoted, suggestion
 from wayforward.models.failures import described
-from wayforward.models.formats import Format, format_of
+
+
+class Format(StrEnum):
+    SKOPS = "skops"
+    ONNX = "ONNX"
+    XGBOOST = "XGBoost"
+    LIGHTGBM = "LightGBM"
+    CATBOOST = "CatBoost"
+    TORCH = "PyTorch"
+    PICKLE = "pickle or joblib"
+
 
 _REFERENCE = re.compile(r"(?P<module>[\w-]+(\.[\w-]+)*):(?P<attribute>\w+(\.\w+)*)")
+_OPENINGS = {
+    Format.LIGHTGBM: rb"tree\r?\n",
+    Format.CATBOOST: rb'CBM1|\s*\{\s*"(ctr_data|features_info|model_info|oblivious_trees)"',
+    # JSON, then UBJSON, then the binary format of old releases.
+    Format.XGBOOST: rb'\s*\{\s*"(learner|version)"|\{[iUIlL].{1,8}learner|binf',
+    # Protocol buffers: the IR version, and the tag of a later field.
+    Format.ONNX: rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]",
+    Format.PICKLE: rb"\x80[\x02-\x05]",
+}
+# Only for a file that shows no sign of any format, so that the right library says what is wrong with it.
+_EXTENSIONS = {".skops": Format.SKOPS, ".onnx": Format.ONNX, ".ubj": Format.XGBOOST, ".cbm": Format.CATBOOST}
 _LOADERS = {
     Format.ONNX: "onnx_models",
     Format.XGBOOST: "xgboost_models",
@@ -20,6 +44,28 @@ _LOADERS = {
     Format.CATBOOST: "catboost_models",
 }
 _OPTIONAL = ("catboost", "lightgbm", "onnxruntime", "polars", "skops", "xgboost")
+
+
+def format_of(path: Path) -> Format:
+    with path.open("rb") as file:
+        opening = file.read(256)
+    for form, pattern in _OPENINGS.items():
+        if re.match(pattern, opening, re.DOTALL):
+            return form
+    members = _members(path) if opening.startswith(b"PK") else []
+    if "schema.json" in members:
+        return Format.SKOPS
+    if any(member.endswith("/data.pkl") for member in members):
+        return Format.TORCH
+    return _EXTENSIONS.get(path.suffix.lower(), Format.PICKLE)  # Compressed joblib files have many openings.
+
+
+def _members(path: Path) -> list[str]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.namelist()
+    except zipfile.BadZipFile:
+        return []
 
 
 def load_model(spec: str, *, allow_pickle: bool, trust: Sequence[str] = ()) -> Any:
@@ -62,12 +108,25 @@ def _open(path: Path, form: Format, allow_pickle: bool, trust: Sequence[str]) ->
             f"{path} is a PyTorch file. Load it in a Python module, and name the network as module:attribute."
         )
     if form is Format.SKOPS:
-        from wayforward.models import skops_files
-
-        if trust:
-            _search_current_directory()  # A trusted type may be the user's own.
-        return skops_files.load(path, trust)
+        return _open_skops(path, trust)
     return importlib.import_module(f"wayforward.models.adapters.{_LOADERS[form]}").load(path)
+
+
+def _open_skops(path: Path, trust: Sequence[str]) -> Any:
+    """With only the types that skops or the user trusts."""
+    import skops.io
+
+    if trust:
+        _search_current_directory()  # A trusted type may be the user's own.
+    trusted = [name.strip() for entry in trust for name in entry.split(",")]
+    if untrusted := [name for name in skops.io.get_untrusted_types(file=path) if name not in trusted]:
+        # The names come from the file, and the user will paste them into a shell.
+        flags = " ".join(f"--trust {shlex.quote(ascii(name)[1:-1])}" for name in untrusted)
+        raise ModelError(
+            f"{path} holds types that skops does not trust by default, and opening it can run their code. "
+            f"If you expect them in this model, add: {flags}"
+        )
+    return skops.io.load(path, trusted=trusted)
 
 
 def _unpickle(path: Path, allowed: bool) -> Any:

@@ -5,12 +5,12 @@ from typing import assert_never
 
 import pandas as pd
 
-from wayforward.errors import quoted
+from wayforward.errors import joined, quoted
 from wayforward.records.messages import Message
 from wayforward.records.record import TEXT, Record, Wording
-from wayforward.render import numbers
-from wayforward.render.rule_text import joined, unpriced
+from wayforward.rules.kinds import unpriced
 from wayforward.rules.spec import implication_text
+from wayforward.tables import numbers
 
 _SETTLED = {
     "accepted": "The row already meets the target.",
@@ -34,12 +34,6 @@ def reason(record: Record, row: int) -> str:
 
 def notes(record: Record, row: int) -> list[str]:
     return sentences(record.notes.get(row, ()), record.wording)
-
-
-def caveat(wording: Wording) -> str:
-    if wording.joint:
-        return "Features were moved together as they do in the data, which is not a claim about causes."
-    return "" if wording.has_graph else "No causal graph was given, so features were treated as independent."
 
 
 def reached(value: float, wording: Wording) -> str:
@@ -82,7 +76,7 @@ def _sentence(message: Message, wording: Wording) -> str:
         case "new_level":
             return f"No training row has {quoted(args['level'])} for {name}, so it stays as it is."
         case "unpriced":
-            return unpriced(names)
+            return unpriced(joined(names, "or"))
         case "unmet":
             return f"A plan must meet this, which the row does not: {args['condition']}."
         case "unknown_causes":

@@ -58,9 +58,7 @@ def _bound(value: Any) -> Any:
 
 
 def _pair(value: Any) -> tuple[Any, ...]:
-    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
-        raise ValueError("expected a pair")
-    pair = tuple(value)
+    pair = () if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable) else tuple(value)
     if len(pair) != 2:
         raise ValueError("expected a pair")
     return pair
@@ -248,6 +246,14 @@ class Rules(_Checked):
             if (first.when, first.then[0]) == (second.when, second.then[0]) and first.then != second.then:
                 raise RuleError(f"These rules contradict each other: {first}; and {second}.")
         return self
+
+
+def checked_rules(rules: object) -> Rules | None:
+    if rules is not None and not isinstance(rules, Rules):
+        raise RuleError(
+            f"Rules are given as wf.Rules(...) or wf.Rules.from_toml(path), not as a {type(rules).__name__}."
+        )
+    return rules
 
 
 def _exclusive(**groups: Iterable[str]) -> None:

@@ -94,7 +94,11 @@ def measure(
     at, levers, values = _ladders(search, rows, chosen, int(np.clip(probes // count, *_RUNGS)), turn)
     if _KEEP:
         best = search.best_or_closest(rows)
-        at, levers, values = np.append(np.nonzero(best.taken)[0], at), np.append(best.levers[best.taken], levers), np.append(best.values[best.taken], values)
+        at, levers, values = (
+            np.append(np.nonzero(best.taken)[0], at),
+            np.append(best.levers[best.taken], levers),
+            np.append(best.values[best.taken], values),
+        )
     at, levers = np.append(own, at), np.append(pulled, levers)
     values = np.append(anchors.values[own, step], values)
     # Then each anchor without each of its actions, and as it is.
@@ -125,7 +129,11 @@ def _ladders(search: Search, rows: Ints, chosen: Ints, rungs: int, turn: int) ->
     steps = np.arange(1, rungs + 1)
     shares = ((steps - _GOLDEN * turn % 1) / rungs) ** _SPACING
     if _LEAST:
-        shares = np.append(0, ((steps[:-1] - _GOLDEN * turn % 1) / (rungs - 1)) ** _SPACING) if turn % _LEAST == 0 else shares
+        shares = (
+            np.append(0, ((steps[:-1] - _GOLDEN * turn % 1) / (rungs - 1)) ** _SPACING)
+            if turn % _LEAST == 0
+            else shares
+        )
     rising = below + np.maximum(np.ceil((last - below) * shares), steps)
     falling = above - np.maximum(np.ceil((above - first) * shares), steps)
     codes, n_levels = np.arange(2 * rungs), world.n_levels[levers, None]

@@ -12,28 +12,22 @@ from wayforward.arrays import Bools, Floats, Ints, Keys
 from wayforward.search.search import TIE, Candidates, Search
 from wayforward.world.keys import combine, normals, uniforms
 from wayforward.world.state import NO_ACTION, Plans
-from wayforward.world.world import World
 
-_INSERTED = (0.5, 0.1)
-_INSERTED_WITHOUT_PLAN = 0.8
+# The chance of a first and of a second new action: with a plan to beat, and without.
+_INSERTED = ((0.5, 0.8), (0.1, 0.8))
 _DROPPED = 0.15
 _OTHER_LEVEL = 0.35
 _REORDERED = 0.3
 _SPREADS = np.array([0.15, 0.4, 1.0])
-_GROWTH = 1.2
-_SMALL = 2.0
+_GROWTH_WITHOUT_PLAN = 1.2
 
 
 def reach(search: Search, rows: Ints, levers: Ints) -> tuple[Floats, Floats, Floats]:
     """Where each lever starts, and the grid indices that its row's bounds and best plan leave to it."""
-    world, row_bounds, budget = search.world, search.row_bounds, search.best.cost[rows]
-    present = world.resting(row_bounds.origin)[rows, levers]
-    low, high = world.within_budget(levers, present, budget)
-    return (
-        present,
-        np.maximum(row_bounds.first[rows, levers], low),
-        np.minimum(row_bounds.last[rows, levers], high),
-    )
+    world, bounds, cell = search.world, search.row_bounds, (rows, levers)
+    present = world.resting(bounds.origin)[cell]
+    low, high = world.within_budget(levers, present, search.best.cost[rows])
+    return present, np.maximum(bounds.first[cell], low), np.minimum(bounds.last[cell], high)
 
 
 def with_action(plans: Plans, levers: Ints, values: Floats) -> Plans:
@@ -45,63 +39,35 @@ def with_action(plans: Plans, levers: Ints, values: Floats) -> Plans:
     return plans
 
 
-def _sorted(plans: Plans, places: Floats) -> Plans:
-    order = np.argsort(places, axis=1, kind="stable")
-    return Plans(*(np.take_along_axis(part, order, axis=1) for part in plans.parts))
-
-
 def edits(search: Search, rows: Ints, draws: range) -> Candidates:
-    """Random edits of each row's best plan, made to cost just under it; without one, of its closest attempt."""
+    """Random edits of each row's best plan, made to cost just under it, or else of its closest attempt."""
     world, plans = search.world, search.best_or_closest(rows).take(np.arange(len(rows)).repeat(len(draws)))
-    rows, draw = rows.repeat(len(draws)), np.tile(np.array(draws, dtype=np.int64), len(rows))
+    rows, draw = rows.repeat(len(draws)), np.tile(draws, len(rows))
     keys, solved = combine(combine(search.keys[rows], -2), draw), search.solved(rows)
     plans.levers[_by_step(uniforms, keys, plans, 0) < _DROPPED] = NO_ACTION
     relevelled = world.is_category[plans.levers] & (_by_step(uniforms, keys, plans, 1) < _OTHER_LEVEL)
     levels = np.floor(_by_step(uniforms, keys, plans, 2) * world.n_levels[plans.levers])
     plans.values[relevelled] = levels[relevelled]
-    for number, chance in enumerate(_INSERTED):
-        plans = _inserted(
-            search, rows, plans, np.where(solved, chance, _INSERTED_WITHOUT_PLAN), combine(keys, -2 - number)
-        )
+    for number, chances in enumerate(_INSERTED):
+        plans = _inserted(search, rows, plans, np.where(solved, *chances), combine(keys, -2 - number))
     if world.commute.all():
-        ranks = np.zeros(len(world.sd))
-        ranks[world.order] = np.arange(len(world.order))
-        plans = _sorted(plans, ranks[plans.levers])
+        places = np.zeros(len(world.sd))
+        places[world.order] = np.arange(len(world.order))
+        places = places[plans.levers]
     else:
-        shuffled = uniforms(combine(keys, -1), 1) < _REORDERED
-        plans = _sorted(plans, shuffled * _by_step(uniforms, keys, plans, 3))
+        places = (uniforms(combine(keys, -1), 1) < _REORDERED) * _by_step(uniforms, keys, plans, 3)
+    order = np.argsort(places, axis=1, kind="stable")
+    plans = Plans(*(np.take_along_axis(part, order, axis=1) for part in plans.parts))
     plans = world.play(search.row_bounds, rows, plans).plans
     factors = np.exp(_SPREADS[draw % len(_SPREADS), None] * _by_step(normals, keys, plans, 4))
-    plans = _fitted(search, rows, plans, factors, plans.taken & ~world.is_category[plans.levers])
-    # Rounding leaves some of the budget over, and a cost need not be linear. One action takes up the difference.
+    _fit_to_budget(search, rows, plans, factors * (plans.taken & ~world.is_category[plans.levers]))
+    # Rounding leaves some over, and a cost need not be linear. The finest action takes up the difference.
     plans = world.play(search.row_bounds, rows, plans).plans
+    is_amount = plans.taken & ~world.is_category[plans.levers] & solved[:, None]
     grain = plans.costs * world.increment[plans.levers] / np.abs(plans.values - plans.before)
-    grain = np.where(plans.taken & ~world.is_category[plans.levers], grain, np.inf)
-    finest = (
-        (grain == grain.min(axis=1, keepdims=True, initial=np.inf)) & np.isfinite(grain) & solved[:, None]
-    )
-    return rows, _fitted(search, rows, plans, np.ones(grain.shape), finest)
-
-
-def _fitted(search: Search, rows: Ints, plans: Plans, factors: Floats, free: Bools) -> Plans:
-    """Scale the `free` amounts by the factors, then all alike, to use the budget by what they cost just now."""
-    left = search.best.cost[rows] - 2 * TIE - (plans.costs * ~free).sum(axis=1)
-    wished = (plans.costs * factors * free).sum(axis=1).clip(min=TIE)
-    at, step = cell = np.nonzero(free)
-    grid, levers, before, move = (
-        search.world.grid,
-        plans.levers[cell],
-        plans.before[cell],
-        (plans.values - plans.before)[cell],
-    )
-    wanted = (
-        before + move * factors[cell] * np.where(search.solved(rows), left / wished, _GROWTH).clip(min=0)[at]
-    )
-    # At least one increment, so that a small implied action survives.
-    up = np.maximum(grid.floor(levers, wanted), grid.floor(levers, before) + 1)
-    down = np.minimum(grid.ceiling(levers, wanted), grid.ceiling(levers, before) - 1)
-    plans.values[cell] = grid.value(levers, np.where(move > 0, up, down))
-    return plans
+    finest = grain.round(9) == grain.round(9).min(axis=1, keepdims=True, initial=np.inf, where=is_amount)
+    _fit_to_budget(search, rows, plans, 1.0 * (is_amount & finest))
+    return rows, plans
 
 
 def _by_step(draw: Callable[[Keys, int], Floats], keys: Keys, plans: Plans, stream: int) -> Floats:
@@ -110,23 +76,32 @@ def _by_step(draw: Callable[[Keys, int], Floats], keys: Keys, plans: Plans, stre
 
 
 def _inserted(search: Search, rows: Ints, plans: Plans, chance: Floats, keys: Keys) -> Plans:
-    """Some plans get an action on a lever that they leave alone, more often one that feeds a step of theirs."""
+    """Some plans get an action on a lever that they leave alone, in a direction that has room."""
     world, (adding, which, way, size) = search.world, uniforms(keys, 4).T
-    pulled, (at, step) = np.zeros((len(rows), len(world.sd)), dtype=bool), np.nonzero(plans.taken)
-    pulled[at, plans.levers[at, step]] = True
-    weights = (world.usable & ~pulled).cumsum(axis=1)
-    levers = (weights > (which * weights[:, -1])[:, None]).argmax(axis=1)
+    unused: Bools = np.tile(world.usable, (len(rows), 1))
+    unused[np.nonzero(plans.taken)[0], plans.levers[plans.taken]] = False
+    counts = unused.cumsum(axis=1)
+    levers = (counts > (which * counts[:, -1])[:, None]).argmax(axis=1)
     present, first, last = reach(search, rows, levers)
     low, high = world.grid.value(levers, first), world.grid.value(levers, last)
-    end = np.where((high > present) & ((way < 0.5) | (low >= present)), high, low)
+    room = np.where((high > present) & ((way < 0.5) | (low >= present)), high, low) - present
     # With a plan to beat, small moves have the best chance. Without, large ones do.
-    move = np.maximum(
-        size ** np.where(search.solved(rows), _SMALL, 0.5) * np.abs(end - present), world.increment[levers]
-    )
-    values = np.where(
-        world.is_category[levers],
-        np.floor(size * world.n_levels[levers]),
-        present + np.sign(end - present) * move,
-    )
-    is_added = (adding < chance) & (first <= last) & (weights[:, -1] > 0)
+    move = np.maximum(size ** np.where(search.solved(rows), 2, 0.5) * np.abs(room), world.increment[levers])
+    level = np.floor(size * world.n_levels[levers])
+    values = np.where(world.is_category[levers], level, present + np.sign(room) * move)
+    is_added = (adding < chance) & (first <= last) & (counts[:, -1] > 0)
     return with_action(plans, np.where(is_added, levers, NO_ACTION), values)
+
+
+def _fit_to_budget(search: Search, rows: Ints, played: Plans, factors: Floats) -> None:
+    """Scale the amounts that have a factor by it, then all alike, going by what they turned out to cost."""
+    left = search.best.cost[rows] - 2 * TIE - (played.costs * (factors == 0)).sum(axis=1)
+    wished = (played.costs * factors).sum(axis=1).clip(min=TIE)
+    scales = np.where(search.solved(rows), left.clip(min=0) / wished, _GROWTH_WITHOUT_PLAN)
+    grid, cell = search.world.grid, np.nonzero(factors)
+    levers, before, after = played.levers[cell], played.before[cell], played.values[cell]
+    wanted = before + (after - before) * factors[cell] * scales[cell[0]]
+    # At least one increment, so that a small implied action survives.
+    up = np.maximum(grid.floor(levers, wanted), grid.floor(levers, before) + 1)
+    down = np.minimum(grid.ceiling(levers, wanted), grid.ceiling(levers, before) - 1)
+    played.values[cell] = grid.value(levers, np.where(after > before, up, down))

@@ -24,9 +24,9 @@ _MARGIN_UNIT = 2.0**-16
 _LARGEST_GAIN = 2**22
 # A plan that saves nothing as it stands may still shrink.
 _LEAST_SAVING = 0.02
+# As a share of the best cost. A plan that is expected to save less is not worth a query.
+_LEAST_WORTH = 0.002
 _NONE = -1
-_LEAST = 0
-_KEEP = 0
 _RUNGS = (2, 32)
 # Small moves are cheap, so the rungs lie closer together near the present value.
 _SPACING = 1.6
@@ -80,8 +80,8 @@ def measure(
 ) -> Profiles:
     """Ask the model about a ladder of values for each lever. Each turn puts rungs between the earlier ones.
 
-    `probes` is about how many each row gets. Where that cannot serve every lever, the anchor's own come first,
-    then the `favoured`, then others in turn, so that a wide table takes no more queries than a narrow one.
+    Each row gets up to `probes` in each direction. Where they cannot serve every lever, the anchor's own
+    come first, then the `favoured`, then others in turn, so a wide table takes no more than a narrow one.
     """
     world, each = search.world, np.arange(len(rows))
     own, step = np.nonzero(anchors.taken)
@@ -92,13 +92,6 @@ def measure(
     priority[own, pulled] += 2
     chosen = np.sort(np.argsort(-priority, axis=1)[:, :count])
     at, levers, values = _ladders(search, rows, chosen, int(np.clip(probes // count, *_RUNGS)), turn)
-    if _KEEP:
-        best = search.best_or_closest(rows)
-        at, levers, values = (
-            np.append(np.nonzero(best.taken)[0], at),
-            np.append(best.levers[best.taken], levers),
-            np.append(best.values[best.taken], values),
-        )
     at, levers = np.append(own, at), np.append(pulled, levers)
     values = np.append(anchors.values[own, step], values)
     # Then each anchor without each of its actions, and as it is.
@@ -128,12 +121,6 @@ def _ladders(search: Search, rows: Ints, chosen: Ints, rungs: int, turn: int) ->
     below, above = (snap(levers[:, None], present) for snap in (world.grid.floor, world.grid.ceiling))
     steps = np.arange(1, rungs + 1)
     shares = ((steps - _GOLDEN * turn % 1) / rungs) ** _SPACING
-    if _LEAST:
-        shares = (
-            np.append(0, ((steps[:-1] - _GOLDEN * turn % 1) / (rungs - 1)) ** _SPACING)
-            if turn % _LEAST == 0
-            else shares
-        )
     rising = below + np.maximum(np.ceil((last - below) * shares), steps)
     falling = above - np.maximum(np.ceil((above - first) * shares), steps)
     codes, n_levels = np.arange(2 * rungs), world.n_levels[levers, None]
@@ -181,7 +168,7 @@ def pack(search: Search, profiles: Profiles, *, plans: int, lanes: int = 1) -> C
     margin = profiles.floor[at] + gain * _MARGIN_UNIT
     saving = np.log(1 - cost / _COST_UNITS + _LEAST_SAVING)
     worth = np.where(solved[at], saving - np.logaddexp(0, -np.nan_to_num(margin) / profiles.error), gain)
-    chosen = np.flatnonzero(length > 0)
+    chosen = np.flatnonzero((length > 0) & (worth >= np.log(_LEAST_WORTH)))
     chosen = chosen[np.lexsort([-worth[chosen].round(6), at[chosen]])]
     chosen = chosen[places(at[chosen]) < plans]
     return rows[at[chosen]], _plans(actions, trail, chosen)

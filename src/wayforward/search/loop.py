@@ -44,9 +44,11 @@ class Budget:
 
 
 SAMPLE = Budget(turns=range(1), draws=26, proof=2_000)
-CLIMB = Budget(turns=range(1, 9), patience=2, probes=32, plans=8, edits=24)
-FORECAST = Budget(turns=range(9, 10), plans=8, proof=200, cuts=5)
-MEASURE = Budget(turns=range(10, 16), patience=2, draws=2, probes=96, plans=16, edits=24, proof=200, cuts=20)
+CLIMB = Budget(turns=range(1, 4), patience=2, probes=64, plans=8, edits=24)
+FORECAST = Budget(turns=range(9, 10), plans=16, proof=200, cuts=3)
+MEASURE = Budget(
+    turns=range(10, 16), patience=2, draws=2, probes=128, plans=32, lanes=7, edits=24, proof=200, cuts=20
+)
 DEEP = Budget(
     turns=range(16, 28), patience=4, draws=12, probes=128, plans=48, lanes=7, edits=48, proof=2_000, cuts=40
 )

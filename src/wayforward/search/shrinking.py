@@ -95,6 +95,22 @@ def shrink(search: Search, rows: Ints) -> None:
         rows = np.unique(probed.rows)
 
 
+def scan(search: Search, rows: Ints, cuts: int) -> None:
+    """Shrinking stops at the first dip of a bumpy model, so try each amount at `cuts` even shares too."""
+    world, grid = search.world, search.world.grid
+    while len(rows) and cuts:
+        actions, cost = best_actions(search, rows), search.best.cost[rows]
+        actions = actions.take(np.flatnonzero(~world.is_category[actions.levers]).repeat(cuts - 1))
+        levers, move = actions.levers, actions.after - actions.before
+        wanted = actions.before + move * np.resize(np.arange(1, cuts) / cuts, len(move))
+        values = grid.value(
+            levers, np.where(move > 0, grid.floor(levers, wanted), grid.ceiling(levers, wanted))
+        )
+        search.attempt(actions.rows, _with_values(search, actions, values))
+        rows = rows[search.best.cost[rows] < cost]
+        shrink(search, rows)
+
+
 def drop(search: Search, rows: Ints, droppable: Ints) -> None:
     """Drop the actions on some levers, one a round, wherever a plan works without them."""
     while len(rows):
@@ -105,7 +121,11 @@ def drop(search: Search, rows: Ints, droppable: Ints) -> None:
 
 
 def second_try(search: Search, rows: Ints) -> None:
-    """Find where the last number would just have crossed: the one that did, or the one just before."""
+    """One more query for a plan whose last step went well past the boundary, or made up for a near miss.
+
+    It aims where the last number would just have crossed: the one that did, or the one just before. Only the
+    end of the plan changes, so the scores on the way there stay known.
+    """
     if not len(rows):
         return
     plans, cost = search.best.plans.take(rows), search.best.cost[rows]
@@ -114,7 +134,7 @@ def second_try(search: Search, rows: Ints) -> None:
     trimmed, extended = (
         _aimed(search, plans, lengths - back, margins[back], margins[back - 1]) for back in (1, 2)
     )
-    savings = [cost - _cost(search, option) for option in (trimmed, extended)]
+    savings = [cost - _least_cost(search, option) for option in (trimmed, extended)]
     longer = np.flatnonzero(savings[1] > savings[0])
     at = np.flatnonzero(np.maximum(*savings) > _LEAST_SAVING * cost)
     if len(at):
@@ -151,32 +171,9 @@ def _aimed(search: Search, plans: Plans, steps: Ints, before: Floats, after: Flo
     return aimed
 
 
-def _cost(search: Search, plans: Plans) -> Floats:
+def _least_cost(search: Search, plans: Plans) -> Floats:
     return np.asarray(
         np.where(plans.taken, search.world.least_cost(plans.levers, plans.before, plans.values), 0.0).sum(
             axis=1
         )
     )
-
-
-def scan(search: Search, rows: Ints, cuts: int) -> None:
-    """Shrinking stops at the first dip of a bumpy model, so try each amount cut by even shares."""
-    world = search.world
-    while len(rows) and cuts:
-        actions, cost = best_actions(search, rows), search.best.cost[rows]
-        actions = actions.take(np.flatnonzero(~world.is_category[actions.levers]).repeat(cuts - 1))
-        shares = np.resize(np.arange(1, cuts) / cuts, len(actions.rows))
-        wanted = actions.before + shares * (actions.after - actions.before)
-        rises = actions.after > actions.before
-        indices = np.where(
-            rises, world.grid.floor(actions.levers, wanted), world.grid.ceiling(actions.levers, wanted)
-        )
-        values = world.grid.value(actions.levers, indices)
-        at = np.flatnonzero(
-            ((values > actions.before) == rises)
-            & (values != actions.before)
-            & ((np.diff(values, prepend=np.nan) != 0) | (shares == 1 / cuts))
-        )
-        search.attempt(actions.rows[at], _with_values(search, actions.take(at), values[at]))
-        rows = rows[search.best.cost[rows] < cost]
-        shrink(search, rows)

@@ -116,7 +116,7 @@ class World:
 
     @cached_property
     def order(self) -> Ints:
-        """The usable levers, each after those that feed it. What `implies` may ask for is last if it can be."""
+        """The usable levers, each after those that feed it. What `implies` asks for is last if it can be."""
         asked = [rule.then for rule in self.limits.implications if not self.effects.reaches[rule.then].any()]
         order = np.lexsort([self.feeds.sum(axis=0), np.isin(np.arange(len(self.sd)), asked)])
         return np.asarray(order[self.usable[order]])
@@ -228,7 +228,7 @@ class World:
         """Which rows have any action open at the start, and no `require` that no action could meet."""
         can = np.asarray(self.options(self.start(row_bounds, rows), np.arange(len(rows))).open.any(axis=1))
         for condition in self.limits.conditions:
-            movable = self.effects.moves[self.usable].any(axis=0)
+            movable = np.asarray(self.effects.moves[self.usable].any(axis=0))
             can &= ~condition.term.is_hopeless(rows_of(row_bounds.origin, rows), movable)
         return can
 
@@ -438,7 +438,7 @@ class World:
 
 
 def _overlap(first: Bools, second: Bools) -> Bools:
-    """For two different levers, whether the features of one in `first` meet those of the other in `second`."""
+    """For two different levers, whether one's features in `first` meet the other's in `second`."""
     return np.asarray((first.astype(np.float32) @ second.T > 0) & ~np.eye(len(first), dtype=bool))
 
 

@@ -3,11 +3,10 @@ from itertools import product
 import numpy as np
 import pytest
 
-from tests.support.building import Spy, fit, row, uniform_table
+from tests.support.building import fit, row, uniform_table
 from tests.support.methods import Untrained, encoded
 from wayforward.pipeline.explain import begin
-from wayforward.search.knapsack import Breadth, pack
-from wayforward.search.sweeps import sweep
+from wayforward.search.knapsack import measure, pack
 from wayforward.tables.table import Table
 
 TABLE = uniform_table("abc", 11).assign(job=list("xyz") * 24)
@@ -24,6 +23,12 @@ def searching(model, target, plan, **rules):
     return search
 
 
+def measured(search):
+    """Around the best plan, with probes enough for every value."""
+    favoured = np.zeros((1, len(TABLE.columns)), dtype=bool)
+    return measure(search, ROWS, search.best_or_closest(ROWS), probes=128, turn=0, favoured=favoured)
+
+
 def additive(seed):
     """A model with a worth for each value of each number, and those worths."""
     worth = np.random.default_rng(seed).integers(0, 10, (3, 12))
@@ -37,11 +42,11 @@ def additive(seed):
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("most", [2, 3])
-def test_one_sweep_gives_the_cheapest_plan_for_an_additive_model(seed, most):
+def test_one_measurement_gives_the_cheapest_plan_for_an_additive_model(seed, most):
     model, worth = additive(seed)
     search = searching(model, 17, DEAR[:most], max_actions=most)
-    profiles = sweep(search, ROWS, search.best.plans.take(ROWS), 0)
-    search.attempt(*pack(search, profiles, Breadth(bands=64, lanes=1, plans=64)))
+    profiles = measured(search)
+    search.attempt(*pack(search, profiles, plans=64))
     least = min(
         sum(end)
         for end in product(range(12), repeat=3)
@@ -50,36 +55,19 @@ def test_one_sweep_gives_the_cheapest_plan_for_an_additive_model(seed, most):
     assert search.best.cost[0] == pytest.approx(least / TABLE["a"].std(ddof=0))
 
 
-def test_a_sweep_measures_each_action_against_none():
+def test_each_action_is_measured_against_none():
     search = searching(lambda frame: 2.0 * frame["a"] + 5 * (frame["job"] == "z"), 20, DEAR[:1])
-    profiles = sweep(search, ROWS, search.best.plans.take(ROWS), 0)
+    profiles = measured(search)
     scale = search.cache.target_model.calibration.scale
-    gains = dict(
-        zip(zip(profiles.features, profiles.values, strict=True), profiles.gain * scale, strict=True)
-    )
+    gains = dict(zip(zip(profiles.levers, profiles.values, strict=True), profiles.gain * scale, strict=True))
     assert [gains[0, 3], gains[1, 3], gains[3, 1], gains[3, 2]] == pytest.approx([6, 0, 0, 5])
     assert profiles.floor * scale == pytest.approx([-20])
 
 
-def test_a_sweep_of_many_cells_is_made_in_parts_with_the_same_outcome(monkeypatch):
-    def swept():
-        spy = Spy(additive(0)[0])
-        search = searching(spy, 17, DEAR)
-        spy.take_rows()
-        profiles = sweep(search, ROWS, search.best.plans.take(ROWS), 0)
-        return (vars(profiles), search.cache.queries), max(frame.size for frame in spy.frames)
-
-    whole, most_at_once = swept()
-    monkeypatch.setattr("wayforward.search.profiles._CELLS_AT_A_TIME", 20)
-    in_parts, most_in_parts = swept()
-    np.testing.assert_equal(in_parts, whole)
-    assert most_in_parts <= 20 < most_at_once
-
-
 def test_every_plan_is_cheaper_than_the_best_so_far_and_they_differ():
     search = searching(additive(0)[0], 17, DEAR)
-    profiles = sweep(search, ROWS, search.best.plans.take(ROWS), 0)
-    rows, plans = pack(search, profiles, Breadth(bands=16, lanes=3, plans=10))
+    profiles = measured(search)
+    rows, plans = pack(search, profiles, plans=10, lanes=3)
     state = search.world.play(search.row_bounds, rows, plans)
     assert len(np.unique(state.values, axis=0)) == 10
     assert (state.cost < search.best.cost[0]).all()
@@ -87,11 +75,11 @@ def test_every_plan_is_cheaper_than_the_best_so_far_and_they_differ():
 
 def test_a_row_without_a_plan_gets_the_greatest_margin_first():
     search = searching(lambda frame: 1.0 * frame["a"] - (frame["b"] - 4) ** 2, 100, [])
-    rows, plans = pack(search, sweep(search, ROWS, search.best_or_closest(ROWS), 0), Breadth(8, 1, 1))
+    rows, plans = pack(search, measured(search), plans=1)
     assert search.world.play(search.row_bounds, rows, plans).values.tolist() == [[11, 4, 0, 0]]
 
 
 def test_a_flat_model_gives_no_candidates():
     search = searching(lambda frame: 0.0 * frame["a"], 1, [])
-    rows, plans = pack(search, sweep(search, ROWS, search.best_or_closest(ROWS), 0), Breadth(8, 1, 4))
+    rows, plans = pack(search, measured(search), plans=4)
     assert (len(rows), len(plans)) == (0, 0)

@@ -1,4 +1,4 @@
-"""What must not sway the search: the last digits of a cell, and the width of a table."""
+"""What must not sway the search: the last digits of a cell, the width of a table, and its batches."""
 
 import tracemalloc
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import wayforward as wf
-from tests.support.building import fit
+from tests.support.building import Spy, fit
 
 
 def test_rounding_a_ratio_as_json_does_changes_no_plan():
@@ -17,7 +17,7 @@ def test_rounding_a_ratio_as_json_does_changes_no_plan():
         return (rows[list("abc")] // 70 * [3, 2, 1]).sum(axis=1) + rows["b"] // 300 * (rows["c"] // 200)
 
     rules = {"actionable": list("abc"), "derived": {"ratio": "a / d"}}
-    explainer = fit(model, 60, table, **rules)
+    explainer = fit(model, 60, table, method="search", **rules)
     exact, rounded = (explainer.explain(rows).counterfactuals for rows in (table, table.round(10)))
     assert len(exact) > 100
     pd.testing.assert_frame_equal(exact[list("abc")], rounded[list("abc")])
@@ -37,3 +37,19 @@ def test_rows_of_a_wide_table_are_searched_in_little_memory():
         table["x149"][:12] < 19
     )
     assert peak < 50 * 2**20
+
+
+def test_rows_searched_in_batches_get_the_same_plans_and_queries(monkeypatch):
+    table = pd.DataFrame(np.random.default_rng(0).integers(0, 300, (100, 3)), columns=list("abc"))
+    spy = Spy(lambda rows: rows["a"] * rows["b"] // 100 + rows["c"])
+    explainer = fit(spy, 700, table, method="search")
+
+    def explained():
+        spy.take_rows()
+        return explainer.explain(table[:12]).summary, max(len(frame) for frame in spy.frames)
+
+    whole, most_at_once = explained()
+    monkeypatch.setattr("wayforward.search.loop._CELLS_AT_A_TIME", 1_000)
+    in_parts, most_in_parts = explained()
+    pd.testing.assert_frame_equal(in_parts, whole)
+    assert most_in_parts < most_at_once / 2

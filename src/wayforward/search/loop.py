@@ -40,11 +40,13 @@ class Budget:
     proof: int = 0
     """Where no more plans than this could be cheaper, all are tried."""
     cuts: int = 0
-    """At the end, each amount is tried at this many even shares. With none, any plan will do."""
+    """At the end, each amount is tried at this many even shares."""
+    any_plan: bool = False
+    """Whether a row is done with its first plan, at whatever cost."""
 
 
-SAMPLE = Budget(turns=range(1), draws=26, proof=2_000)
-CLIMB = Budget(turns=range(1, 4), patience=2, probes=64, plans=8, edits=24)
+SAMPLE = Budget(turns=range(1), draws=26, proof=2_000, any_plan=True)
+CLIMB = Budget(turns=range(1, 7), patience=3, probes=64, plans=8, edits=24, any_plan=True)
 FORECAST = Budget(turns=range(9, 10), plans=16, proof=200, cuts=3)
 MEASURE = Budget(
     turns=range(10, 16), patience=2, draws=2, probes=128, plans=32, lanes=7, edits=24, proof=200, cuts=20
@@ -96,7 +98,7 @@ def run(
     miss of a kind that has not been an anchor yet.
     """
     world, everyone, rows = search.world, rows, rows[~search.exhausted[rows]]
-    anchors = Plans.empty(len(rows)) if budget.cuts else search.best_or_closest(rows)
+    anchors = search.best_or_closest(rows) if budget.any_plan else Plans.empty(len(rows))
     idle, visited = np.zeros(len(rows), dtype=np.int64), np.zeros((len(rows), 0), dtype=np.uint64)
     size = len(world.sd) * (budget.draws + budget.probes + budget.plans + budget.edits)
     size += 0 if forecast is None else 4 * forecast.n_values
@@ -114,17 +116,16 @@ def run(
             if budget.patience > 1:
                 misses = _nearest_misses(world, tried, scores.margin, visited[rows.searchsorted(tried.rows)])
                 anchors = anchors.with_rows(rows.searchsorted(tried.rows[misses]), tried.plans.take(misses))
-        if budget.cuts:
-            shrink(
-                search, rows[(search.best.cost[rows] < cost) | (search.solved(rows) & (not budget.probes))]
-            )
-        exhaust(search, rows if budget.cuts else rows[~search.solved(rows)], budget.proof)
+        if not budget.any_plan:
+            unshrunk = search.best.cost[rows] < cost if budget.probes else search.solved(rows)
+            shrink(search, rows[unshrunk])
+        exhaust(search, rows[~(search.solved(rows) & budget.any_plan)], budget.proof)
         solved, best = search.solved(rows), search.best_or_closest(rows)
         saved = search.best.cost[rows] < cost * (1 - _LEAST_SAVING)
         idle = np.where(np.where(solved, saved, search.closest.margin[rows] > margin), 0, idle + 1)
         home = np.flatnonzero((idle == 0) | (turn == budget.turns[0]))
         anchors = anchors.with_rows(home, best.take(home))
-        going = ~search.exhausted[rows] & (idle < budget.patience) & (~solved | (budget.cuts > 0))
+        going = ~search.exhausted[rows] & (idle < budget.patience) & ~(solved & budget.any_plan)
         rows, anchors, idle, visited = rows[going], anchors.take(going), idle[going], visited[going]
     scan(search, everyone[search.solved(everyone) & ~search.exhausted[everyone]], budget.cuts)
 

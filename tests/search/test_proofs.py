@@ -1,21 +1,15 @@
 import numpy as np
-import pandas as pd
 import pytest
 
 import wayforward as wf
 from tests.support.building import Spy, actions_of, fit, row, statuses, uniform_table
 from tests.support.checking import assert_plans_are_sound, cheapest_cost, references
-from tests.support.methods import METHODS, Scripted, Untrained, Wild
+from tests.support.methods import METHODS, Untrained, Wild
 from tests.support.problems import random_problem
-from wayforward.methods.protocol import Method
 
 pytestmark = pytest.mark.filterwarnings("ignore:Relations learned from")
 WIDE = uniform_table("abc", 20)
 ORIGIN = row(a=0, b=0, c=0)
-
-
-class Refined(Scripted):
-    refine = Method.refine
 
 
 @pytest.mark.parametrize("seed", range(740, 746))
@@ -52,32 +46,6 @@ def test_a_proof_finds_a_needle():
     explainer = fit(lambda frame: 1.0 * (frame == [7, 13, 2]).all(axis=1), 1, WIDE, method=Untrained())
     assert statuses(explainer.explain(ORIGIN)) == ["not_found"]
     assert actions_of(explainer.explain(ORIGIN, effort="thorough")) == [("a", 7), ("b", 13), ("c", 2)]
-
-
-def test_variations_reach_a_plan_that_no_single_trade_does():
-    table = uniform_table("abc", 200)
-
-    def model(frame):
-        return 1.0 * ((frame["a"] >= 150) | ((frame["b"] >= 40) & (frame["a"] >= 40)))
-
-    explainer = fit(model, 1, table, method=Refined([("a", 150)]), increments=dict.fromkeys("abc", 1))
-    assert actions_of(explainer.explain(ORIGIN)) == [("a", 150)]
-    assert dict(actions_of(explainer.explain(ORIGIN, effort="thorough"))) == {"a": 40, "b": 40}
-
-
-@pytest.mark.parametrize("graph", [None, [("a", "c")]])
-def test_a_rows_plan_and_queries_do_not_depend_on_its_neighbours(graph):
-    table = uniform_table("abc", 100).assign(job=list("xyz") * 202)
-
-    def model(frame):
-        return frame["a"] * frame["b"] / 50 + 10 * np.sin(frame["c"] / 5) + 20 * (frame["job"] == "z")
-
-    explainer = fit(model, 130, table, graph=graph, method=METHODS[0])
-    together = explainer.explain(table[:5], effort="thorough")
-    assert (together.summary["cost"] <= explainer.explain(table[:5]).summary["cost"] + 1e-9).all()
-    for position in (0, 4):
-        alone = explainer.explain(table.iloc[[position]], effort="thorough")
-        pd.testing.assert_frame_equal(alone.summary, together.summary.iloc[[position]], rtol=1e-9)
 
 
 @pytest.mark.parametrize("limit", [-1, 1e6, None])

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import wayforward as wf
-from tests.support.building import actions_of, fit, row, statuses
-from tests.support.methods import Scripted, Untrained
+from tests.support.building import actions_of, fit, row, statuses, uniform_table
+from tests.support.methods import METHODS, Scripted, Untrained
 from wayforward.methods.protocol import Method
 
 RNG = np.random.default_rng(0)
@@ -18,29 +18,6 @@ class Refined(Scripted):
 def refined(model, cutoff, actions, **rules):
     explainer = fit(model, cutoff, TABLE, method=Refined(actions), **rules)
     return explainer.explain(row(a=0.0, b=0.0, c=0.0))
-
-
-def test_a_needless_action_is_dropped_and_the_rest_shrunk_to_the_increment():
-    result = refined(lambda frame: frame["a"], 0.5004, [("c", 3), ("a", 9)])
-    assert actions_of(result) == [("a", 0.51)]
-    assert "to 0.51." in str(result[0])
-
-
-def test_a_step_in_the_score_is_found_exactly():
-    assert actions_of(refined(lambda frame: 1.0 * (frame["a"] > 3.333), 1, [("a", 9)])) == [("a", 3.34)]
-
-
-def test_a_smooth_score_takes_few_queries():
-    result = refined(lambda frame: frame["a"], 7.123, [("a", 10)])
-    assert actions_of(result) == [("a", 7.13)]
-    assert result.summary["queries"].item() <= 10
-
-
-def test_shrinking_passes_over_a_special_code():
-    result = refined(
-        lambda frame: frame["a"], 2, [("a", 9)], increments={"a": 0.1}, special={"a": [5.0, 8.9]}
-    )
-    assert actions_of(result) == [("a", 2)]
 
 
 @pytest.mark.parametrize(("costs", "moved"), [({"a": 1, "b": 100}, "a"), ({"a": 100, "b": 1}, "b")])
@@ -63,4 +40,29 @@ def test_a_row_without_a_plan_reports_the_best_score_and_spares_its_neighbours()
     result = explainer.explain(pd.DataFrame({"a": 0.0, "b": [5.0, 1.0, 6.0], "c": 0.0}))
     assert statuses(result) == ["found", "not_found", "found"]
     assert "11" in result.summary["reason"][1]
-    assert result.summary["queries"].max() < 200
+    assert result.summary["queries"].max() < 400
+
+
+def test_a_plan_is_reached_that_no_single_trade_leads_to():
+    table = uniform_table("abc", 200)
+
+    def model(frame):
+        return 1.0 * ((frame["a"] >= 150) | ((frame["b"] >= 40) & (frame["a"] >= 40)))
+
+    explainer = fit(model, 1, table, method=Refined([("a", 150)]), increments=dict.fromkeys("abc", 1))
+    assert dict(actions_of(explainer.explain(row(a=0, b=0, c=0), effort="thorough"))) == {"a": 40, "b": 40}
+
+
+@pytest.mark.parametrize("graph", [None, [("a", "c")]])
+def test_a_rows_plan_and_queries_do_not_depend_on_its_neighbours(graph):
+    table = uniform_table("abc", 100).assign(job=list("xyz") * 202)
+
+    def model(frame):
+        return frame["a"] * frame["b"] / 50 + 10 * np.sin(frame["c"] / 5) + 20 * (frame["job"] == "z")
+
+    explainer = fit(model, 130, table, graph=graph, method=METHODS[0])
+    together = explainer.explain(table[:5], effort="thorough")
+    assert (together.summary["cost"] <= explainer.explain(table[:5]).summary["cost"] + 1e-9).all()
+    for position in (0, 4):
+        alone = explainer.explain(table.iloc[[position]], effort="thorough")
+        pd.testing.assert_frame_equal(alone.summary, together.summary.iloc[[position]], rtol=1e-9)

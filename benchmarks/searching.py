@@ -5,10 +5,12 @@ also runs on another release, for a comparison side by side.
 """
 
 import argparse
+import resource
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -139,7 +141,8 @@ def asks_too_much(task: Task, result: wf.Result) -> float:
     return float(works.mean())
 
 
-def measure(task: Task, method: str, seed: int, efforts: list[str]) -> list[dict[str, Any]]:
+def measure(name: str, method: str, seed: int, efforts: list[str]) -> list[dict[str, Any]]:
+    task = TASKS[name]()
     options = {"rules": task.rules, "graph": task.graph, "method": method, "random_state": seed}
     explainer = wf.Explainer(task.model, target=task.target, verbose=False, **options)
     started = time.process_time()
@@ -153,6 +156,8 @@ def measure(task: Task, method: str, seed: int, efforts: list[str]) -> list[dict
         least = np.nan if task.least is None else task.least[found.index].sum()
         lines.append(
             {
+                "task": name,
+                "method": method,
                 "effort": effort,
                 "found %": 100 * len(found) / has_plan,
                 "cost": found["cost"].mean(),
@@ -161,6 +166,7 @@ def measure(task: Task, method: str, seed: int, efforts: list[str]) -> list[dict
                 "queries": found["queries"].mean(),
                 "ms a row": 1000 * seconds / len(task.rows),
                 "fit s": fitting,
+                "peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
             }
         )
     return lines
@@ -174,12 +180,10 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=1)
     options = parser.parse_args()
     lines = []
-    for name in options.tasks:
-        task = TASKS[name]()
-        for method in options.methods:
-            for seed in range(options.seeds):
-                measured = measure(task, method, seed, options.efforts)
-                lines += [{"task": name, "method": method, **line} for line in measured]
+    # A process for each run, so that its peak memory is its own.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for run in product(options.tasks, options.methods, range(options.seeds)):
+            lines += pool.submit(measure, *run, options.efforts).result()
     print(markdown(pd.DataFrame(lines), ["task", "method", "effort"]))
 
 

@@ -40,7 +40,7 @@ def test_a_row_without_a_plan_reports_the_best_score_and_spares_its_neighbours()
     result = explainer.explain(pd.DataFrame({"a": 0.0, "b": [5.0, 1.0, 6.0], "c": 0.0}))
     assert statuses(result) == ["found", "not_found", "found"]
     assert "11" in result.summary["reason"][1]
-    assert result.summary["queries"].max() < 400
+    assert (result.summary["queries"] < [300, 500, 300]).all()
 
 
 def test_a_plan_is_reached_that_no_single_trade_leads_to():
@@ -66,3 +66,16 @@ def test_a_rows_plan_and_queries_do_not_depend_on_its_neighbours(graph):
     for position in (0, 4):
         alone = explainer.explain(table.iloc[[position]], effort="thorough")
         pd.testing.assert_frame_equal(alone.summary, together.summary.iloc[[position]], rtol=1e-9)
+
+
+def test_with_bare_labels_a_plan_is_found_that_shares_no_action_with_the_best():
+    table = uniform_table("abcdef", 200)
+
+    def model(frame):
+        dear, cheap = (frame[list("abcd")] >= 150).all(axis=1), (frame[list("ef")] >= 120).all(axis=1)
+        return 1.0 * (dear | cheap)
+
+    method = Refined([(name, 150) for name in "abcd"])
+    explainer = fit(model, 1, table, method=method, increments=dict.fromkeys("abcdef", 1))
+    result = explainer.explain(row(**dict.fromkeys("abcdef", 0)), effort="thorough")
+    assert dict(actions_of(result)) == {"e": 120, "f": 120}

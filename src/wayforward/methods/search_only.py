@@ -44,11 +44,13 @@ class SearchOnly(Method):
         by_feature = np.split(weights, np.cumsum([part.shape[1] for part in parts])[:-1])
         by_feature += [np.zeros(1)] * (len(world.sd) - len(by_feature))
         self._weights = [by_feature[lever] for lever in world.actionable.tolist()]
+        self._only_labels = len(np.unique(margin)) <= 2
 
     def propose(self, search: Search, rows: Ints, draws: Ints) -> Plans:
         """Step by step, the action that promises most for its cost.
 
-        The best guess asks the model after each step. A sample trusts the line, and favours levers at random.
+        The best guess asks the model after each step, and takes back one that does not raise the score.
+        A sample trusts the line, and favours levers at random.
         """
         world, state, at = search.world, search.start(rows), np.arange(len(rows))
         noise = (
@@ -56,19 +58,26 @@ class SearchOnly(Method):
             * normals(combine(search.keys[rows], draws), len(world.actionable) + 1)
             * (draws > 0)[:, None]
         )
-        gap = _gap(search.before.margin[rows]) * np.exp(noise[:, -1])
+        margin = search.before.margin[rows]
+        gap = _gap(margin) * np.exp(noise[:, -1])
         while len(at := at[search.cache.queries[rows[at]] + 1 < search.most_queries]):
             values, gains, worth = self._offers(world, state, at, gap[at])
             best = (worth * np.exp(noise[at, :-1])).round(9).argmax(axis=1)
             own = np.flatnonzero(worth[np.arange(len(at)), best] > 0)
             at, levers, cell = at[own], world.actionable[best[own]], (own, best[own])
             values, safe = repair(world, state, at, levers, values[cell])
-            world.forgo(state, at[~safe], levers[~safe])
+            is_asked = safe & (draws[at] == 0)
+            asked = at[is_asked]
+            may_undo = (world.owed(state, asked)[0] != levers[is_asked]) & (not self._only_labels)
+            earlier = state.take(asked)
             world.step(state, at[safe], levers[safe], values[safe])
             gap[at[safe]] -= gains[cell][safe]
-            asked = at[safe & (draws[at] == 0)]
             scores = search.goal.guide(state, asked)
-            gap[asked] = np.where(scores.accepted, 0, _gap(scores.margin))
+            futile = may_undo & ~scores.accepted & ~(scores.margin > margin[asked] + TIE)
+            state.put(asked[futile], earlier.take(np.flatnonzero(futile)))
+            world.forgo(state, at, levers)
+            margin[asked[~futile]] = scores.margin[~futile]
+            gap[asked] = np.where(scores.accepted, 0, _gap(margin[asked]))
             at = at[(gap[at] > TIE) & (state.steps_left(at) > 0)]
         return state.plans
 
@@ -96,10 +105,10 @@ class SearchOnly(Method):
         return values, gains, np.nan_to_num(np.minimum(gains, gap[:, None]) / np.maximum(cost, TIE))
 
     def state(self) -> dict[str, Any]:
-        return {"weights": self._weights}
+        return {"weights": self._weights, "only_labels": self._only_labels}
 
     def restore(self, state: dict[str, Any], world: World) -> None:
-        self._weights = state["weights"]
+        self._weights, self._only_labels = state["weights"], state["only_labels"]
 
 
 def _gap(margin: Floats) -> Floats:

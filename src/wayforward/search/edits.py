@@ -13,9 +13,11 @@ from wayforward.search.search import TIE, Candidates, Search
 from wayforward.world.keys import combine, normals, uniforms
 from wayforward.world.state import NO_ACTION, Plans
 
-# The chance of a first and of a second new action: with a plan to beat, and without.
+# The chance of a first and of a second new action: in a plan that works, and in any other.
 _INSERTED = ((0.5, 0.8), (0.1, 0.8))
 _DROPPED = 0.15
+# The share that start afresh, since a far cheaper plan may have nothing in common with the best.
+_AFRESH = 0.25
 _OTHER_LEVEL = 0.35
 _REORDERED = 0.3
 _SPREADS = np.array([0.15, 0.4, 1.0])
@@ -44,12 +46,14 @@ def edits(search: Search, rows: Ints, draws: range) -> Candidates:
     world, plans = search.world, search.best_or_closest(rows).take(np.arange(len(rows)).repeat(len(draws)))
     rows, draw = rows.repeat(len(draws)), np.tile(draws, len(rows))
     keys, solved = combine(combine(search.keys[rows], -2), draw), search.solved(rows)
-    plans.levers[_by_step(uniforms, keys, plans, 0) < _DROPPED] = NO_ACTION
+    afresh = uniforms(combine(keys, -4), 1) < _AFRESH
+    plans.levers[afresh | (_by_step(uniforms, keys, plans, 0) < _DROPPED)] = NO_ACTION
     relevelled = world.is_category[plans.levers] & (_by_step(uniforms, keys, plans, 1) < _OTHER_LEVEL)
     levels = np.floor(_by_step(uniforms, keys, plans, 2) * world.n_levels[plans.levers])
     plans.values[relevelled] = levels[relevelled]
     for number, chances in enumerate(_INSERTED):
-        plans = _inserted(search, rows, plans, np.where(solved, *chances), combine(keys, -2 - number))
+        chance = np.where(solved & ~afresh[:, 0], *chances)
+        plans = _inserted(search, rows, plans, chance, combine(keys, -2 - number))
     if world.commute.all():
         places = np.zeros(len(world.sd))
         places[world.order] = np.arange(len(world.order))

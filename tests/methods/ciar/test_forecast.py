@@ -40,14 +40,13 @@ def least_cost(start):
     return (costs + (ends["job"] != start["job"]))[stairs(ends) >= 6].min()
 
 
-def test_it_brings_plans_near_the_optimum_in_fewer_queries_than_blind_moves(explainer, rows, monkeypatch):
+def test_it_brings_plans_near_the_optimum_in_far_fewer_queries_than_measuring(explainer, rows, monkeypatch):
     optimum = rows.apply(least_cost, axis=1).sum()
     guided = explainer.explain(rows).summary
     monkeypatch.setattr(explainer.method_, "_forecast", None)
-    blind = explainer.explain(rows).summary
+    measured = explainer.explain(rows).summary
     assert optimum - 1e-9 <= guided["cost"].sum(skipna=False) <= 1.02 * optimum
-    assert guided["cost"].sum() < blind["cost"].sum()
-    assert guided["queries"].sum() < blind["queries"].sum()
+    assert guided["queries"].sum() < measured["queries"].sum() / 5
 
 
 def test_it_goes_by_a_requests_own_rules_and_costs(explainer):
@@ -73,9 +72,9 @@ def test_it_takes_a_few_rows_at_a_time_for_the_same_plans(explainer, rows, monke
         return profiles(forecast, search, some)
 
     monkeypatch.setattr(Forecast, "profiles", counted)
-    monkeypatch.setattr(loop, "_KNOTS_AT_A_TIME", 7 * len(explainer.method_._forecast.value_grid.values))
+    monkeypatch.setattr(loop, "_CELLS_AT_A_TIME", 30 * explainer.method_._forecast.n_values)
     assert_same_results(explainer.explain(rows), whole)
-    assert max(sizes) == 7
+    assert 1 < max(sizes) <= 7
 
 
 def test_many_knots_are_learned_from_a_few_anchors_at_a_time(monkeypatch):

@@ -47,7 +47,7 @@ class Budget:
 
 SAMPLE = Budget(turns=range(1), draws=26, proof=2_000, any_plan=True)
 CLIMB = Budget(turns=range(1, 7), patience=3, probes=64, plans=8, edits=64, any_plan=True)
-FORECAST = Budget(turns=range(9, 10), plans=16, proof=200, cuts=3)
+FORECAST = Budget(turns=range(9, 10), plans=16, proof=200, cuts=2)
 MEASURE = Budget(
     turns=range(10, 16), patience=2, draws=2, probes=128, plans=32, lanes=7, edits=24, proof=200, cuts=20
 )

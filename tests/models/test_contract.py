@@ -171,6 +171,29 @@ def test_a_vote_among_boosters():
     check(by_label(VotingClassifier(voters, voting="soft").fit(TABLE, GOOD), 1))
 
 
+class Averaging:
+    """Shows no names, and its answer follows neither of its models alone."""
+
+    def __init__(self, table, pick=lambda rows: rows):
+        self.models = [CLASSIFIERS[kind]().fit(table, GOOD) for kind in ("lightgbm", "catboost")]
+        self.pick = pick
+
+    def predict_proba(self, rows):
+        return np.mean([model.predict_proba(self.pick(rows).to_numpy()) for model in self.models], axis=0)
+
+    def predict(self, rows):
+        return self.predict_proba(rows).argmax(axis=1)
+
+
+def test_a_blend_in_a_class_of_ones_own():
+    check(by_label(Averaging(TABLE), 1), pickles=False)
+
+
+def test_a_blend_that_rearranges_the_columns_itself():
+    model = Averaging(TABLE.iloc[:, [2, 0, 1]], lambda rows: rows.iloc[:, [2, 0, 1]])
+    check(by_label(model, 1), named=False, pickles=False)
+
+
 def xgboost_booster():
     booster = xgboost.train({"objective": "binary:logistic", "nthread": 1}, zoo.matrix(TABLE, GOOD), 8)
     return Case(booster, 1, lambda rows: booster.predict(zoo.matrix(rows)) > 0.5)

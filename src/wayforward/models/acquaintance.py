@@ -18,6 +18,7 @@ from wayforward.models.failures import CannotScoreError, Frames, ModelRaisedErro
 
 _PROBED_ROWS = 32
 _COMPARED_ROWS = 256
+_LEAST_AGREEMENT = 0.25  # Of all ordered pairs of rows. Models that rank alike agree on a half.
 
 
 def spread(n_rows: int, most: int = _PROBED_ROWS) -> Ints:
@@ -43,32 +44,45 @@ def choose_order(adapter: Adapter, inner: InnerOrder, frames: Frames, n_rows: in
         if works := [at for at, answer in enumerate(answers) if answer is not None]:
             break
     if len(works) == 2 and not _alike(*answers):
-        own = _own_answer(inner, frames(some))
-        works = [at for at in works if own is not None and _follows(answers[at], own)]
+        owns = _own_answers(inner, frames(some))
+        works = [at for at in works if owns and _follows(answers[at], owns)]
         if len(works) != 1:
             names = listing(inner.schema.column_names[at] for at in inner.order)
             raise ColumnError(
                 "The model's answer depends on the order of the columns, and the "
-                f"{type(inner.part).__name__} inside it has another: {names}. Put the table in that order "
-                "or, if it is right as it is, pass lambda rows: model.predict(rows)."
+                f"{type(inner.parts[0]).__name__} inside it has another: {names}. Put the table in that "
+                "order or, if it is right as it is, pass lambda rows: model.predict(rows)."
             )
     adapter.to_inputs, adapter.inner = choices[next(iter(works), 0)], None
 
 
-def _own_answer(inner: InnerOrder, frame: pd.DataFrame) -> Any:
-    with suppress(ModelError):
-        answers = _in_each_kind(adapt(inner.part, inner.schema), frame)
-        return next((one for one in answers if one is not None), None)
+def _own_answers(inner: InnerOrder, frame: pd.DataFrame) -> list[Any]:
+    """Those of the parts that can answer by themselves."""
+    owns = []
+    for part in inner.parts:
+        with suppress(ModelError):
+            answers = _in_each_kind(adapt(part, inner.schema), frame)
+            owns += [one.reshape(len(frame), -1) for one in answers if one is not None][:1]
+    return owns
 
 
-def _follows(answer: Any, own: Any) -> bool:
-    """Whether a wrapper's answer is its model's: as it is, rescaled, thresholded or as its best class."""
-    answer, own = (one.reshape(len(answer), -1) for one in (answer, own))
-    outer = pd.factorize(answer[:, -1], sort=True)[0]
-    if answer.shape[1] < own.shape[1] and pd.Series(outer).groupby(own.argmax(axis=1)).nunique().max() == 1:
+def _follows(answer: Any, owns: list[Any]) -> bool:
+    """Whether a wrapper's answer is its model's best class or rescaled score, or a blend of its models'."""
+    answer, first = answer.reshape(len(answer), -1), owns[0]
+    outer, *ranks = (pd.factorize(one[:, -1], sort=True)[0] for one in (answer, *owns))
+    if (
+        answer.shape[1] < first.shape[1]
+        and pd.Series(outer).groupby(first.argmax(axis=1)).nunique().max() == 1
+    ):
         return True
-    steps = np.diff(outer[np.argsort(own[:, -1], kind="stable")])
-    return bool((steps >= 0).all() or (steps <= 0).all())
+    return _moves_with(outer, ranks[:1]) or _moves_with(outer, ranks)
+
+
+def _moves_with(outer: Ints, ranks: list[Ints]) -> bool:
+    """Whether `outer` goes one way between all the pairs of rows that every one of `ranks` orders alike."""
+    agreed = np.all([rank[:, None] >= rank for rank in ranks], axis=0)
+    steps = (outer[:, None] - outer)[agreed]
+    return bool(agreed.mean() >= _LEAST_AGREEMENT and ((steps >= 0).all() or (steps <= 0).all()))
 
 
 def _in_each_kind(adapter: Adapter, frame: pd.DataFrame) -> list[Any]:

@@ -82,7 +82,7 @@ class Adapter(ABC):
     def suggest(self, inner: InnerOrder | None) -> None:
         if inner is not None and inner.order != sorted(inner.order):
             self.to_inputs = arranging(inner.order)
-            self.inner = None if inner.part is self.model else inner
+            self.inner = None if inner.parts[0] is self.model else inner
 
     def offer(self, container: Container) -> None:
         self.containers = ("pandas",) if container == "pandas" else (container, "pandas")

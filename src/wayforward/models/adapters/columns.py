@@ -61,21 +61,23 @@ def absent_from(schema: Schema, names: Sequence[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class InnerOrder:
-    """A part of a model that names every column, and where in the table each of them is."""
+    """The parts of a model that name every column in one order, and where in the table each column is."""
 
-    part: Any
+    parts: list[Any]
     order: list[int]
     schema: Schema
 
 
 def inner_order(model: Any, schema: Schema) -> InnerOrder | None:
     """That of the outermost such part, which may be the model itself."""
-    positions = _positions(schema, _underscored)
+    positions, found = _positions(schema, _underscored), None
     for part in parts_of(model):
         order = list(dict.fromkeys(positions[name] for name in names_of(part) if name in positions))
         if order and len(order) == len(schema.columns):
-            return InnerOrder(part, order, schema)
-    return None
+            found = found or InnerOrder([], order, schema)
+            if order == found.order:
+                found.parts.append(part)
+    return found
 
 
 def arranging(order: list[int] | None, names: Sequence[str] | None = None) -> "Arranged | None":

@@ -38,7 +38,7 @@ class ModuleAdapter(Adapter):
         self.output = Output.PLAIN
         self.needs_head = True
         named = inner_order(model, schema)
-        self._order = named.order if named is not None and named.part is model else None
+        self._order = named.order if named is not None and named.parts[0] is model else None
         self.rounding = max(self.rounding, _ROUNDINGS * torch.finfo(_placing(model)[1]).eps)
 
     def inspect(self, frame: pd.DataFrame, target: Any) -> Head:

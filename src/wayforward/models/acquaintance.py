@@ -38,9 +38,7 @@ def choose_order(adapter: Adapter, inner: InnerOrder, frames: Frames, n_rows: in
     for some in (rows, rows[: _PROBED_ROWS // 4], rows[-_PROBED_ROWS // 4 :]):  # It may refuse a few rows.
         answers = []
         for adapter.to_inputs in choices:
-            answers.append(
-                next((one for one in _in_each_kind(adapter, frames(some)) if one is not None), None)
-            )
+            answers.append(_first_answer(adapter, frames(some)))
         if works := [at for at, answer in enumerate(answers) if answer is not None]:
             break
     if len(works) == 2 and not _alike(*answers):
@@ -61,8 +59,8 @@ def _own_answers(inner: InnerOrder, frame: pd.DataFrame) -> list[Any]:
     owns = []
     for part in inner.parts:
         with suppress(ModelError):
-            answers = _in_each_kind(adapt(part, inner.schema), frame)
-            owns += [one.reshape(len(frame), -1) for one in answers if one is not None][:1]
+            if (own := _first_answer(adapt(part, inner.schema), frame)) is not None:
+                owns.append(own.reshape(len(frame), -1))
     return owns
 
 
@@ -95,6 +93,10 @@ def _in_each_kind(adapter: Adapter, frame: pd.DataFrame) -> list[Any]:
         answers.append(answer)
     adapter.containers = offered
     return answers
+
+
+def _first_answer(adapter: Adapter, frame: pd.DataFrame) -> Any:
+    return next((one for one in _in_each_kind(adapter, frame) if one is not None), None)
 
 
 def _alike(first: Any, second: Any) -> bool:

@@ -37,6 +37,11 @@ class Task:
     seed: int
     progress: Progress
 
+    @property
+    def only_labels(self) -> bool:
+        """Whether the model gives a bare yes or no, and so says nothing of how near a row is."""
+        return len(np.unique(self.scores.margin)) <= 2
+
 
 class Method(ABC):
     """A dataclass of settings. Fitting adds attributes whose names end in an underscore."""

@@ -44,7 +44,7 @@ class SearchOnly(Method):
         by_feature = np.split(weights, np.cumsum([part.shape[1] for part in parts])[:-1])
         by_feature += [np.zeros(1)] * (len(world.sd) - len(by_feature))
         self._weights = [by_feature[lever] for lever in world.actionable.tolist()]
-        self._only_labels = len(np.unique(margin)) <= 2
+        self._only_labels = task.only_labels
 
     def propose(self, search: Search, rows: Ints, draws: Ints) -> Plans:
         """Step by step, the action that promises most for its cost.

@@ -57,8 +57,7 @@ def learn_forecast(
     queries_an_anchor = (world.most_actions + 1 + _PROBES) * world.most_queries_a_state
     n_anchors = min(_MOST_ANCHORS, most_anchors, most_queries // queries_an_anchor)
     # The gains of a bare yes or no do not add up, so blind moves do better there.
-    only_labels = len(np.unique(task.scores.margin)) <= 2
-    if not len(starts) or n_anchors < _LEAST_ANCHORS or only_labels:
+    if not len(starts) or n_anchors < _LEAST_ANCHORS or task.only_labels:
         return None, 0
     value_grid = ValueGrid.spread_over(world, task.table.values)
     # A row's anchors stay together, so that the first ones can be held out.

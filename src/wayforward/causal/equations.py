@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from wayforward.arrays import Floats, Ints
+from wayforward.causal.statements import multiplicands
 from wayforward.errors import GraphError, listing, quoted, suggestion
 from wayforward.networks.callers import callers_modes
-from wayforward.tables.schema import Feature, Kind, Schema
+from wayforward.tables.schema import Feature, Schema
 
 _LINEAR_KEYS = ("intercept", "coefficients", "sd")
 _SUM_TOLERANCE = 1e-3
@@ -95,7 +96,12 @@ def linear_mean(equation: LinearEquation, schema: Schema, child: int, parents: S
         if schema.positions.get(cause) not in parents:
             raise GraphError(_not_a_parent(name, cause, features))
         index = parents.index(schema.positions[cause])
-        terms[index] += coefficient * _multiplicands(name, cause, features[index])
+        if (units := multiplicands(cause, features[index])) is None:
+            raise GraphError(
+                f"The equation for {quoted(name)} multiplies {quoted(cause)}, which is a category. "
+                "Give a function instead."
+            )
+        terms[index] += coefficient * units
     return LinearMean(equation.intercept or 0.0, terms, [feature.has_levels for feature in features])
 
 
@@ -106,23 +112,6 @@ def _not_a_parent(child: str, cause: str, parents: Sequence[Feature]) -> str:
         advice = suggestion(cause, [parent.name for parent in parents])
     return (
         f"The equation for {quoted(child)} names {quoted(cause)}, which is not one of its parents. {advice}"
-    )
-
-
-def _multiplicands(child: str, cause: str, parent: Feature) -> Floats:
-    """What a coefficient on `cause` multiplies at each level of the parent; 1 for a number's slope."""
-    if not parent.has_levels:
-        return np.ones(1)
-    dummies = [str(level) for level in parent.levels[: len(parent.columns)]] if parent.one_hot else []
-    if cause in dummies:
-        return np.array([str(level) == cause for level in parent.levels], dtype=np.float64)
-    if not dummies and not any(isinstance(level, str) for level in parent.levels):
-        return np.array(parent.levels, dtype=np.float64)
-    if parent.kind is Kind.ORDINAL:
-        return np.arange(len(parent.levels), dtype=np.float64)
-    raise GraphError(
-        f"The equation for {quoted(child)} multiplies {quoted(cause)}, which is a category. "
-        "Give a function instead."
     )
 
 

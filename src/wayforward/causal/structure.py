@@ -17,8 +17,9 @@ from wayforward.causal.curves import (
     Predictor,
 )
 from wayforward.causal.equations import Equation, FunctionCurve, LinearEquation, LinearMean, linear_mean
+from wayforward.causal.findings import Findings
 from wayforward.causal.mechanisms import Choice, Curve, LevelMechanism, Mechanism, NumberMechanism
-from wayforward.causal.model import CausalModel, ChildReport
+from wayforward.causal.model import CausalModel, ChildReport, Report
 from wayforward.causal.order import topological_order
 from wayforward.errors import GraphError, quoted
 from wayforward.networks.dense import Dense
@@ -74,17 +75,27 @@ def fit_mechanisms(
 
 
 def fitted_copy(
-    model: CausalModel, schema: Schema, mechanisms: Mapping[int, Mechanism], labels: Mapping[str, str]
+    model: CausalModel,
+    schema: Schema,
+    mechanisms: Mapping[int, Mechanism],
+    labels: Mapping[str, str],
+    findings: Findings | None = None,
 ) -> CausalModel:
     """The same graph and equations, able to report what was fitted. Its plot shows the features' `labels`."""
     names = [feature.name for feature in schema.features]
-    fitted = copy.copy(model)
-    fitted._names = {node: labels[names[at]] for node, at in schema.positions.items() if names[at] in labels}
-    fitted._reports = tuple(
+    features = {node: names[at] for node, at in schema.positions.items()}
+    children = tuple(
         ChildReport(names[child], tuple(names[parent] for parent in mechanism.parents), mechanism.choice)
         for child, mechanism in sorted(mechanisms.items())
     )
+    fitted = copy.copy(model)
+    shown = {node: labels[name] for node, name in features.items() if name in labels}
+    fitted._report = Report(children, findings, features, shown)
     return fitted
+
+
+def findings_of(model: CausalModel | None) -> Findings | None:
+    return None if model is None or model._report is None else model._report.findings
 
 
 def mechanisms_state(mechanisms: Mapping[int, Mechanism]) -> dict[str, Any]:
@@ -106,7 +117,7 @@ def restore_mechanisms(
 def graph_state(model: CausalModel) -> dict[str, Any]:
     """The edges and linear equations as JSON values, including those of children without a mechanism."""
     return {
-        "edges": [list(edge) for edge in model.edges],
+        "edges": [[*edge, stated.attributes()] for edge, stated in model._edges.items()],
         "equations": {
             child: None if callable(known) else asdict(known) for child, known in model._equations.items()
         },

@@ -1,5 +1,6 @@
 """The way in from Python: fit once, then explain any rows."""
 
+import copy
 import os
 from collections.abc import Mapping
 from functools import partial
@@ -125,7 +126,7 @@ class Explainer:
     @property
     def causal_model_(self) -> CausalModel | None:
         """The graph with what was fitted for each child, or None without a graph."""
-        return self._fitted.causal_model
+        return copy.copy(self._fitted.causal_model)  # So that `add_edge` leaves this fit as it is.
 
     @property
     def method_(self) -> Any:
@@ -186,15 +187,18 @@ class Explainer:
         table = Table(fitted.world.schema, as_pandas(record.found.ends, fitted.world.schema.column_names))
         return result._in_kind(recheck(record.found.steps, table, fitted.world, new_model, fitted.target))
 
-    def simulate(self, X: Any, changes: Mapping[Any, Any], *, rules: Rules | None = None) -> Simulation:
+    def simulate(
+        self, X: Any, changes: Mapping[Any, Any], *, by: Any = None, rules: Rules | None = None
+    ) -> Simulation:
         """What would happen if these columns were set to these values, in the order given.
 
         A change that breaks a rule is made all the same, and the rule is named. `X` and `rules` are as
-        for `explain`.
+        for `explain`. `by` splits the simulation's `totals` into groups: it is a column's name, a list of
+        names, or one label for each row.
         """
         fitted = self._fitted
         world = fitted.world_under(checked_rules(rules))
-        return simulate(world, fitted.target_model, wording_for(fitted, world), collected(X), changes)
+        return simulate(world, fitted.target_model, wording_for(fitted, world), collected(X), changes, by)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write everything but the model to one file, which `load` opens."""
@@ -212,7 +216,7 @@ def load(path: str | os.PathLike[str], model: Any, *, graph: Any = None) -> Expl
         model,
         target=fitted.target,
         rules=fitted.rules,
-        graph=fitted.causal_model,
+        graph=copy.copy(fitted.causal_model),
         method=fresh_method(fitted.method),
         random_state=fitted.seed,
     )

@@ -1,17 +1,22 @@
 """What if: rows after changes of the user's own choosing."""
 
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from wayforward.evaluation.totals import FIGURES, grouping, totals
 from wayforward.models.decoder import Scores
 from wayforward.models.target_model import TargetModel
 from wayforward.pipeline.recheck import score_afresh
 from wayforward.records.record import Wording
 from wayforward.render.breaches import broken_by_row, notes_by_row
+from wayforward.render.cohort import cohort_lines
 from wayforward.render.text import row_label
+from wayforward.tables.cells import level_text
 from wayforward.tables.frames import as_pandas, container_of, in_kind, to_container
 from wayforward.tables.schema import Container, Schema
 from wayforward.tables.table import Table
@@ -20,16 +25,46 @@ from wayforward.world.what_if import encode_changes, try_changes
 from wayforward.world.world import World
 
 _SHOWN = 10
+_COHORT = "Each row shows what is likeliest for it. For what to expect of them all, see `totals`."
 _INDEPENDENT = "With no causal effects to follow, features were treated as independent."
 
 
 class Simulation:
     """Rows after some changes, and what the model and the rules say of them. It is not a plan."""
 
-    def __init__(self, rows: Any, summary: pd.DataFrame, container: Container, caveat: str) -> None:
+    def __init__(
+        self,
+        rows: Any,
+        summary: pd.DataFrame,
+        work_out_totals: Callable[[], pd.DataFrame],
+        accepted_before: int,
+        wording: Wording,
+        container: Container,
+        caveat: str,
+    ) -> None:
         self.rows = rows
         """Every row after the changes and their effects, in the input's kind of table."""
         self._summary, self._container, self._caveat = summary, container, caveat
+        self._work_out_totals, self._accepted_before, self._wording = (
+            work_out_totals,
+            accepted_before,
+            wording,
+        )
+
+    @cached_property
+    def _totals(self) -> pd.DataFrame:
+        return self._work_out_totals()
+
+    @property
+    def totals(self) -> Any:
+        """What to expect of the cohort: group, feature, level, before, after, low and high.
+
+        Each feature that is changed or can follow has its mean, or each level's share, with a 95% interval
+        for `after`. The chance of every move counts, also where `rows` shows none.
+        """
+        if self._container not in ("polars", "arrow"):
+            return self._totals.copy()
+        return to_container(totals_as_arrow(self).to_pandas(types_mapper=pd.ArrowDtype), self._container)
 
     @property
     def summary(self) -> Any:
@@ -40,11 +75,36 @@ class Simulation:
         types = {"broken": sentences, "notes": sentences, "problem": pd.ArrowDtype(pa.string())}
         return to_container(self._summary.astype(types), self._container)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the function, which would bring the rules and the mechanisms along."""
+        return {"_totals": self._totals} | vars(self) | {"_work_out_totals": None}
+
     def __repr__(self) -> str:
         lines = [_line(row) for row in self._summary.head(_SHOWN).itertuples()]
         if more := len(self._summary) - len(lines):
             lines.append(f"And {more:,} more {'row' if more == 1 else 'rows'}.")
-        return "\n".join(filter(None, [*lines, self._caveat])) if lines else "No rows."
+        cohort = _COHORT if len(self._summary) > 1 and not self._caveat else ""
+        return "\n".join(filter(None, [*lines, self._caveat, cohort])) if lines else "No rows."
+
+
+def totals_as_arrow(simulation: Simulation) -> pa.Table:
+    """Groups and levels are text, since a column has one type."""
+    table = simulation._totals
+    texts = {
+        name: [None if cell is None else level_text(cell) for cell in table[name].tolist()]
+        for name in ("group", "feature", "level")
+    }
+    columns = {name: pa.array(cells, pa.string()) for name, cells in texts.items()}
+    return pa.table(columns | {name: pa.array(table[name], pa.float64()) for name in FIGURES})
+
+
+def overview(simulation: Simulation, *, grouped: bool) -> str:
+    """The totals, the model's answers and the rules that were broken."""
+    summary = simulation._summary
+    lines = cohort_lines(
+        simulation._totals, summary, simulation._accepted_before, simulation._wording, grouped=grouped
+    )
+    return "\n".join(filter(None, [*lines, simulation._caveat]))
 
 
 def _line(row: Any) -> str:
@@ -57,11 +117,12 @@ def _line(row: Any) -> str:
 
 
 def simulate(
-    world: World, target_model: TargetModel, wording: Wording, given: Any, changes: object
+    world: World, target_model: TargetModel, wording: Wording, given: Any, changes: object, by: Any
 ) -> Simulation:
     schema = world.schema
     wanted = encode_changes(schema, changes)
     table = Table(schema, as_pandas(given, schema.column_names))
+    groups, names = grouping(by, table.frame, indexed=container_of(given) == "pandas")
     ends, unstopped, moves = try_changes(world, table.values, wanted)
     problems = dict(table.problems)
     ends[list(problems)] = unstopped[list(problems)] = table.values[list(problems)]
@@ -92,6 +153,9 @@ def simulate(
     return Simulation(
         in_kind(given, rows, changed, columns),
         pd.DataFrame(summary, table.frame.index),
+        partial(totals, world, table.values[readable], wanted, groups[readable], names),
+        int(before.accepted.sum()),
+        wording,
         container_of(given),
         "" if world.mechanisms else _INDEPENDENT,
     )

@@ -13,8 +13,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from wayforward._version import __version__
-from wayforward.causal import structure
+from wayforward.causal import saving
+from wayforward.causal.findings import Findings
 from wayforward.causal.model import CausalModel
+from wayforward.causal.structure import fitted_copy
 from wayforward.errors import GraphError, ModelError, SavedFileError, quoted, warn
 from wayforward.files.atomic import replacing
 from wayforward.methods.registry import UnknownMethodError, method_class, settings_of
@@ -53,8 +55,8 @@ def write(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         "seed": fitted.seed,
         "calibration": fitted.target_model.calibration.model_dump(),
         "fingerprint": fitted.fingerprint,
-        "graph": None if graph is None else structure.graph_state(graph),
-        "mechanisms": structure.mechanisms_state(fitted.world.mechanisms),
+        "graph": None if graph is None else saving.graph_state(graph),
+        "mechanisms": saving.mechanisms_state(fitted.world.mechanisms),
         "method": {
             "name": fitted.method.name,
             "settings": settings_of(fitted.method),
@@ -139,8 +141,10 @@ def _restore(contents: Mapping[str, Any], model: Any, given: CausalModel | None)
     guessed = Rules(**contents.get("guessed", {}))
     if contents["graph"] is None and given is not None:
         raise GraphError("This explainer was fitted without a graph. Fit again to use one.")
-    graph = None if contents["graph"] is None else structure.restore_graph(contents["graph"], schema, given)
-    mechanisms = structure.restore_mechanisms(contents["mechanisms"], schema, given)
+    graph = None if contents["graph"] is None else saving.restore_graph(contents["graph"], schema, given)
+    mechanisms = saving.restore_mechanisms(contents["mechanisms"], schema, given)
+    found = None if graph is None else contents["graph"].get("findings")
+    findings = None if found is None else Findings.model_validate(found)
     world = World(bind(in_force(rules, guessed), schema), mechanisms)
     method = method_class(contents["method"]["name"])(**contents["method"]["settings"])
     method.restore(contents["method"]["state"], world)
@@ -155,7 +159,7 @@ def _restore(contents: Mapping[str, Any], model: Any, given: CausalModel | None)
         world=world,
         target_model=target_model,
         method=method,
-        causal_model=None if graph is None else structure.fitted_copy(graph, schema, mechanisms, names),
+        causal_model=None if graph is None else fitted_copy(graph, schema, mechanisms, names, findings),
         fingerprint=fingerprint,
         loaded_with=None if same_fingerprint(fingerprint, present) else present,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wayforward.causal.model import CausalModel
-from wayforward.causal.structure import fit_mechanisms
+from wayforward.causal.structure import fit_graph
 from wayforward.tables.schema import Column, Feature, Kind, Schema
 
 
@@ -44,7 +44,7 @@ def fit_child(child, equation=None, **parents):
     """The mechanism of `child`, which is named y, given all of `parents`."""
     schema, values = table({**parents, "y": child})
     model = CausalModel([(name, "y") for name in parents], equations={"y": equation} if equation else None)
-    return fit_mechanisms(model, schema, values, seed=0)[len(parents)]
+    return fit_graph(model, schema, values, seed=0).mechanisms[len(parents)]
 
 
 def column(values):

@@ -7,7 +7,7 @@ from tests.causal.tables import Levels, column, fit_child, ordinal, table
 from tests.support.building import fit, uniform_table
 from tests.support.methods import METHODS
 from wayforward.causal.model import CausalModel
-from wayforward.causal.structure import fit_mechanisms, resolve_edges
+from wayforward.causal.structure import fit_graph, resolve_edges
 from wayforward.errors import GraphError
 
 X = np.linspace(-1, 1, 60)
@@ -64,7 +64,7 @@ def test_a_function_sees_the_users_names_and_levels():
     )
     model = CausalModel([("7", "y"), ("owns", "y"), ("job_b", "y")], equations={"y": mean})
     parents = np.array([[0.5, 1, 0]])
-    fit_mechanisms(model, schema, values, seed=0)[3].mean(parents)
+    fit_graph(model, schema, values, seed=0).mechanisms[3].mean(parents)
     assert frames[-1].to_dict("records") == [{7: 0.5, "owns": "yes", "job_a": 1, "job_b": 0}]
     assert parents[0, 0] == 0.5
 

@@ -8,7 +8,7 @@ from tests.causal.tables import Levels, column, draw_levels, fit_child, ordinal,
 from wayforward.causal import training
 from wayforward.causal.curves import Encoder, softmax
 from wayforward.causal.model import CausalModel
-from wayforward.causal.structure import fit_mechanisms
+from wayforward.causal.structure import fit_graph
 from wayforward.errors import GraphError
 
 N = 3000
@@ -192,8 +192,8 @@ def test_fits_repeat_and_leave_global_random_state_alone(rng):
         return random.getstate(), repr(np.random.get_state())  # noqa: NPY002
 
     before = global_state()
-    both = fit_mechanisms(model, schema, values, seed=3)
-    alone = fit_mechanisms(model, schema, values, seed=3, skip={1})
+    both = fit_graph(model, schema, values, seed=3).mechanisms
+    alone = fit_graph(model, schema, values, seed=3, skip={1}).mechanisms
     assert global_state() == before
     assert (list(both), list(alone)) == ([1, 2], [2])
     np.testing.assert_array_equal(both[2].mean(column(GRID)), alone[2].mean(column(GRID)))

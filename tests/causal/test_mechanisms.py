@@ -4,10 +4,10 @@ import pytest
 
 from tests.causal.tables import Levels, column, draw_levels, fit_child, ordinal, table
 from wayforward.causal.curves import softmax
-from wayforward.causal.mechanisms import level_at_same_quantile, level_under_gumbel_max
+from wayforward.causal.levels import level_at_same_quantile, level_under_gumbel_max
 from wayforward.causal.model import CausalModel
 from wayforward.causal.order import topological_order
-from wayforward.causal.structure import fit_mechanisms, resolve_edges
+from wayforward.causal.structure import fit_graph, resolve_edges
 
 EDGES = [("a", "b"), ("b", "c"), ("a", "c"), ("c", "d")]
 EQUATIONS = {
@@ -25,7 +25,7 @@ def simulate(a, noise):
 
 def counterfactual_table(model, columns, new_a):
     schema, values = table(columns)
-    mechanisms = fit_mechanisms(model, schema, values, seed=0)
+    mechanisms = fit_graph(model, schema, values, seed=0).mechanisms
     after = values.copy()
     after[:, schema.positions["a"]] = new_a
     for node in topological_order(4, resolve_edges(model, schema), list(columns)):

@@ -11,16 +11,9 @@ from safetensors.numpy import load, save
 from tests.causal.tables import Levels, ordinal, table
 from wayforward.causal.mechanisms import NumberMechanism
 from wayforward.causal.model import CausalModel
-from wayforward.causal.structure import (
-    fit_mechanisms,
-    fitted_copy,
-    graph_state,
-    mechanisms_state,
-    resolve_edges,
-    restore_graph,
-    restore_mechanisms,
-    topological_order,
-)
+from wayforward.causal.order import topological_order
+from wayforward.causal.saving import graph_state, mechanisms_state, restore_graph, restore_mechanisms
+from wayforward.causal.structure import fit_graph, fitted_copy, resolve_edges
 from wayforward.errors import GraphError
 from wayforward.tables.schema import Column, Feature, Kind, Schema
 
@@ -52,7 +45,7 @@ def model():
 
 @pytest.fixture(scope="module")
 def mechanisms(data, model):
-    return fit_mechanisms(model, *data, seed=0)
+    return fit_graph(model, *data, seed=0).mechanisms
 
 
 def through_a_file(state):
@@ -144,13 +137,13 @@ def test_the_fitted_copy_reports_and_the_original_stays_unfitted(data, model, me
 
 def test_a_fitted_copy_can_be_fitted_again(data, model, mechanisms):
     schema, values = data
-    again = fit_mechanisms(fitted_copy(model, schema, mechanisms, {}), schema, values[:50], seed=1)
+    again = fit_graph(fitted_copy(model, schema, mechanisms, {}), schema, values[:50], seed=1).mechanisms
     assert (again[5].choice.form, again[5].choice.rows) == ("known function", 50)
 
 
 def test_an_empty_graph(data):
     model = CausalModel([])
-    assert fit_mechanisms(model, *data, seed=0) == {}
+    assert fit_graph(model, *data, seed=0).mechanisms == {}
     assert fitted_copy(model, data[0], {}, {}).summary.shape == (0, 5)
 
 

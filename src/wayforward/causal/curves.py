@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Self
 
 import numpy as np
@@ -49,6 +50,12 @@ class Encoder:
     def n_inputs(self) -> int:
         return sum(width or 1 for width in self.widths)
 
+    @property
+    def spans(self) -> list[slice]:
+        """Each parent's inputs."""
+        ends = accumulate((width or 1 for width in self.widths), initial=0)
+        return [slice(start, stop) for start, stop in pairwise(ends)]
+
     def near_range(self, parents: Floats) -> Floats:
         """Values in the training range as they are; others drawn smoothly to just outside it."""
         inside = np.clip(parents, self.low, self.high)
@@ -64,13 +71,12 @@ class Encoder:
             scaled = 2.0 * np.arcsinh(scaled)
         if not any(self.widths):
             return scaled
-        inputs, start = np.zeros((len(parents), self.n_inputs)), 0
-        for parent, width in enumerate(self.widths):
-            if width:
-                inputs[np.arange(len(parents)), start + parents[:, parent].astype(np.int64)] = 1.0
+        inputs = np.zeros((len(parents), self.n_inputs))
+        for parent, own in enumerate(self.spans):
+            if self.widths[parent]:
+                inputs[np.arange(len(parents)), own.start + parents[:, parent].astype(np.int64)] = 1.0
             else:
-                inputs[:, start] = scaled[:, parent]
-            start += width or 1
+                inputs[:, own.start] = scaled[:, parent]
         return inputs
 
 

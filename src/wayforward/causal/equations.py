@@ -83,6 +83,19 @@ class LinearMean:
         return mean
 
 
+@dataclass(frozen=True, eq=False)
+class PartlyStatedMean:
+    """The coefficients that the user gave, plus a curve that was fitted to what they leave."""
+
+    stated: LinearMean
+    fitted: Callable[[Floats], Floats]
+    others: tuple[int, ...]
+    """The parents that the fitted curve takes."""
+
+    def __call__(self, parents: Floats) -> Floats:
+        return self.stated(parents) + self.fitted(parents[:, list(self.others)])
+
+
 def linear_mean(equation: LinearEquation, schema: Schema, child: int, parents: Sequence[int]) -> LinearMean:
     """Check a linear equation against the table, and restate it over encoded parents."""
     name, features = schema.features[child].name, [schema.features[parent] for parent in parents]

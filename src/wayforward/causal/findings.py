@@ -25,6 +25,8 @@ class Effect(BaseModel):
     low: float | None = None
     high: float | None = None
     """A 95% interval. All three are None where nothing could be worked out, and `source` says why."""
+    strength: float | None = None
+    """Its size in standard deviations of each end that is a number, so that edges can be compared."""
     rows: int = 0
     source: Source = "fitted"
     applied: bool = False

@@ -10,16 +10,26 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wayforward.arrays import Floats
-from wayforward.causal.curves import Constant, Encoder, FittedMean, FittedProbabilities, FittedSpread
-from wayforward.causal.equations import Equation, FunctionCurve, LinearEquation, linear_mean
+from wayforward.causal.curves import Constant, FittedMean, FittedProbabilities, FittedSpread
+from wayforward.causal.ensemble import Basis, of_log_spread, of_mean, of_probabilities
+from wayforward.causal.equations import (
+    FunctionCurve,
+    LinearEquation,
+    LinearMean,
+    PartlyStatedMean,
+    linear_mean,
+)
+from wayforward.causal.levels import PROBABILITY_FLOOR
 from wayforward.causal.mechanisms import (
-    PROBABILITY_FLOOR,
     Choice,
     Curve,
     LevelMechanism,
     Mechanism,
     NumberMechanism,
+    TwoPartMean,
+    TwoPartMechanism,
 )
+from wayforward.causal.sample import Sample
 from wayforward.causal.training import (
     SD_FLOOR,
     Loss,
@@ -34,10 +44,9 @@ from wayforward.causal.training import (
     train,
     with_network,
 )
-from wayforward.errors import GraphError, listing, quoted
-from wayforward.tables.schema import Feature, Kind, Schema
+from wayforward.tables.schema import Kind
 
-MOST_ROWS = 20_000
+_SPARE_ROWS_FOR_A_BAND = 20
 _FEWEST_ROWS_TO_COMPARE = 100
 _MEAN_UNITS, _SPREAD_UNITS, _LEVEL_UNITS = 12, 8, 12
 _ITERATIONS, _FINAL_ITERATIONS = 100, 50
@@ -50,59 +59,6 @@ _LEAST_GAIN_TO_IGNORE_ORDER = 0.03
 _LARGEST_ROW_GAIN = 3.0
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """Complete rows in random order, so that any slice of them is a fair split."""
-
-    schema: Schema
-    child: int
-    parents: tuple[int, ...]
-    equation: Equation | None
-    child_values: Floats
-    parent_values: Floats
-    rng: np.random.Generator
-
-    def __len__(self) -> int:
-        return len(self.child_values)
-
-    @property
-    def feature(self) -> Feature:
-        return self.schema.features[self.child]
-
-    def encoder(self, *, compress: bool) -> Encoder:
-        features = [self.schema.features[parent] for parent in self.parents]
-        return Encoder.fit(features, self.parent_values, compress=compress)
-
-
-def draw_sample(
-    schema: Schema,
-    values: Floats,
-    child: int,
-    parents: tuple[int, ...],
-    equation: Equation | None,
-    rng: np.random.Generator,
-) -> Sample:
-    """Draw the rows, and raise now whatever would otherwise go wrong after other children were trained."""
-    family = values[:, [child, *parents]]
-    complete = np.flatnonzero(np.isfinite(family).all(axis=1))
-    if complete.size == 0 and _needs_rows(equation, schema.features[child]):
-        raise GraphError(
-            f"No training row has a value for both {quoted(schema.features[child].name)} and its parents "
-            f"({listing(schema.features[parent].name for parent in parents)}), "
-            "so its mechanism cannot be fitted."
-        )
-    rows = family[rng.choice(complete, size=min(complete.size, MOST_ROWS), replace=False)]
-    if callable(equation):
-        FunctionCurve(equation, schema, child, parents)(rows[:, 1:])
-    return Sample(schema, child, parents, equation, rows[:, 0], rows[:, 1:], rng)
-
-
-def _needs_rows(equation: Equation | None, child: Feature) -> bool:
-    if isinstance(equation, LinearEquation):
-        return equation.intercept is None or equation.sd is None
-    return equation is None or not child.has_levels
-
-
 @dataclass(frozen=True)
 class _Fitted:
     curve: Curve
@@ -111,15 +67,102 @@ class _Fitted:
 
 
 def fit_mechanism(sample: Sample) -> Mechanism:
+    """With its ensemble, but not yet with what the user said of signs, or with what is unclear."""
     if sample.feature.has_levels:
-        levels = _fit_probabilities(sample)
-        choice = Choice(levels.form, len(sample), None, levels.log_likelihoods)
-        ordinal = sample.feature.kind is Kind.ORDINAL
-        return LevelMechanism(sample.child, sample.parents, choice, levels.curve, ordinal)
-    mean = _fit_mean(sample) if sample.equation is None else _known_mean(sample)
-    spread = _fit_spread(sample, mean.curve)
-    choice = Choice(mean.form, len(sample), spread.form, mean.log_likelihoods | spread.log_likelihoods)
-    return NumberMechanism(sample.child, sample.parents, choice, mean.curve, spread.curve)
+        return _level_mechanism(sample)
+    return _two_part_mechanism(sample) if sample.two_part else _number_mechanism(sample)
+
+
+def _level_mechanism(sample: Sample) -> LevelMechanism:
+    levels, parents, ensemble = _fit_probabilities(sample), sample.parent_values, None
+    if sample.equation is None:
+        basis, observed = Basis.fit(sample.causes, parents), sample.child_values.astype(np.int64)
+        ensemble = of_probabilities(basis, parents, observed, levels.curve(parents), sample.rng)
+    return LevelMechanism(
+        sample.child,
+        sample.parents,
+        Choice(levels.form, len(sample), None, levels.log_likelihoods),
+        levels.curve,
+        sample.feature.kind is Kind.ORDINAL,
+        ensemble=ensemble,
+        stand_ins=sample.stand_ins,
+        banded=ensemble is None or sample.spare_rows >= _SPARE_ROWS_FOR_A_BAND,
+    )
+
+
+def _number_mechanism(sample: Sample) -> NumberMechanism:
+    mean = _known_mean(sample) if sample.equation is not None else _corrected_mean(sample)
+    spread, ensemble, spread_ensemble = _fit_spread(sample, mean.curve), None, None
+    if sample.equation is None:
+        parents, rng, scale = sample.parent_values, sample.rng, _scale(sample)
+        basis, residuals = (
+            Basis.fit(sample.causes, parents, sample.stated),
+            sample.child_values - mean.curve(parents),
+        )
+        errors = {
+            at: sample.corrections[at].units * (sample.corrections[at].statement.se or 0)
+            for at in sample.stated
+        }
+        ensemble = of_mean(basis, parents, residuals, errors, scale=scale, least_sd=SD_FLOOR * scale, rng=rng)
+        if spread.form != "constant" and not sample.stated:
+            spread_ensemble = of_log_spread(basis, parents, residuals / spread.curve(parents), rng)
+    return NumberMechanism(
+        sample.child,
+        sample.parents,
+        Choice(mean.form, len(sample), spread.form, mean.log_likelihoods | spread.log_likelihoods),
+        mean.curve,
+        spread.curve,
+        stand_ins=sample.stand_ins,
+        banded=spread.form == "known" or sample.spare_rows >= _SPARE_ROWS_FOR_A_BAND,
+        ensemble=ensemble,
+        spread_ensemble=spread_ensemble,
+    )
+
+
+def parts_of(sample: Sample) -> tuple[Sample, Sample]:
+    """Of a two-part child: every row with whether it has any, and the rows that do."""
+    features, present = list(sample.schema.features), sample.child_values != 0
+    features[sample.child] = sample.feature.model_copy(
+        update={"kind": Kind.CATEGORY, "levels": (False, True)}
+    )
+    schema = sample.schema.model_copy(update={"features": tuple(features)})
+    whole = replace(sample, two_part=False, corrections={})
+    return replace(whole, schema=schema, child_values=present * 1.0), whole.rows(present)
+
+
+def _two_part_mechanism(sample: Sample) -> TwoPartMechanism:
+    everyone, those_with_some = parts_of(sample)
+    mean = TwoPartMean(_level_mechanism(everyone), _number_mechanism(those_with_some))
+    spread = _fit_spread(sample, mean)
+    return TwoPartMechanism(
+        sample.child,
+        sample.parents,
+        Choice("two-part", len(sample), spread.form, spread.log_likelihoods),
+        mean,
+        spread.curve,
+        float(np.quantile(those_with_some.child_values, 0.01)),
+        stand_ins=sample.stand_ins,
+        banded=mean.presence.banded,
+    )
+
+
+def _scale(sample: Sample) -> float:
+    """The child's standard deviation without its strays, which the schema's includes."""
+    values = sample.child_values
+    return float(values.std()) if len(values) and np.ptp(values) > 0 else min(sample.feature.sd, 1.0)
+
+
+def _corrected_mean(sample: Sample) -> _Fitted:
+    if not sample.stated:
+        return _fit_mean(sample)
+    terms = [np.zeros(len(cause.levels) if cause.has_levels else 1) for cause in sample.causes]
+    for at in sample.stated:
+        terms[at] = sample.corrections[at].units * (sample.corrections[at].statement.coefficient or 0.0)
+    stated = LinearMean(0.0, terms, [cause.has_levels for cause in sample.causes])
+    rest = sample.without_stated(stated(sample.parent_values))
+    fitted = _fit_mean(rest) if rest.parents else _Fitted(Constant(rest.child_values.mean()), "linear", {})
+    others = tuple(map(sample.parents.index, rest.parents))
+    return replace(fitted, curve=PartlyStatedMean(stated, fitted.curve, others))
 
 
 def _known_mean(sample: Sample) -> _Fitted:
@@ -139,7 +182,7 @@ def _known_function(sample: Sample) -> _Fitted:
 
 def _fit_mean(sample: Sample) -> _Fitted:
     parents, values = sample.parent_values, sample.child_values
-    center, scale = float(values.mean()), float(values.std()) if np.ptp(values) > 0 else sample.feature.sd
+    center, scale = float(values.mean()), _scale(sample)
     targets, encoder = (values - center) / scale, sample.encoder(compress=False)
     line = FittedMean(least_squares(encoder, parents, targets), center, scale)
     if len(sample) < _FEWEST_ROWS_TO_COMPARE:
@@ -161,11 +204,12 @@ def _fit_mean(sample: Sample) -> _Fitted:
 
 
 def _fit_spread(sample: Sample, mean: Curve) -> _Fitted:
-    floor = SD_FLOOR * sample.feature.sd
+    floor = SD_FLOOR * _scale(sample)
     if isinstance(sample.equation, LinearEquation) and sample.equation.sd is not None:
         return _Fitted(Constant(sample.equation.sd or floor), "known", {})
     parents = sample.parent_values
-    residuals = (sample.child_values - mean(parents)) * _optimism(sample)
+    # Residuals are smaller on the rows that a mean was fitted to than on new ones.
+    residuals = (sample.child_values - mean(parents)) * np.sqrt(len(sample) / max(sample.spare_rows, 1))
     sd = max(_root_mean_square(residuals), floor)
     if len(sample) < _FEWEST_ROWS_TO_COMPARE or sd == floor:
         return _Fitted(Constant(sd), "constant", {})
@@ -188,18 +232,6 @@ def _fit_spread(sample: Sample, mean: Curve) -> _Fitted:
     if contest.winner == "constant":
         return _Fitted(Constant(sd), "constant", scores)
     return _Fitted(curve(contest.finish(spread_loss), slice(None)), contest.winner, scores)
-
-
-def _optimism(sample: Sample) -> float:
-    """How much smaller residuals are on the rows that a mean was fitted to than on new rows."""
-    if sample.equation is not None:
-        return 1.0
-    features = [sample.schema.features[parent] for parent in sample.parents]
-    n_slopes = sum(
-        len(np.unique(column)) - 1 if feature.kind is Kind.CATEGORY else 1
-        for feature, column in zip(features, sample.parent_values.T, strict=True)
-    )
-    return float(np.sqrt(len(sample) / max(len(sample) - n_slopes - 1, 1)))
 
 
 def _fit_probabilities(sample: Sample) -> _Fitted:

@@ -1,18 +1,25 @@
 """How one child follows its parents, and what it would have been had they been different.
 
-Every `parents` argument is an encoded (n, len(mechanism.parents)) matrix without NaN.
+Every `parents` argument is an encoded (n, len(mechanism.parents)) matrix. A curve takes none with NaN.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
 
-from wayforward.arrays import Floats, Ints
+from wayforward.arrays import Bools, Floats
+from wayforward.causal.curves import sigmoid
+from wayforward.causal.ensemble import FITTED, Ensemble, logit
+from wayforward.causal.levels import (
+    chances_at_same_quantile,
+    chances_under_gumbel_max,
+    level_at_same_quantile,
+    level_under_gumbel_max,
+)
 
-PROBABILITY_FLOOR = 1e-6
-_LEAST_QUANTILE_WIDTH = 1e-9
+_LARGEST_LOG_SPREAD = 3.0
 
 Curve = Callable[[Floats], Floats]
 """A function of the parents: a mean, a standard deviation or a row of level probabilities."""
@@ -31,31 +38,142 @@ class Choice:
 
 @dataclass(frozen=True, eq=False)
 class Mechanism(ABC):
+    """`counterfactual` is what a plan shows. `outcome` is what may happen, by one member of the ensemble."""
+
     child: int
     parents: tuple[int, ...]
     choice: Choice
+    _: KW_ONLY
+    ensemble: Ensemble | None = None
+    """None for a known equation, and in a saved file of format 1."""
+    stand_ins: Floats | None = None
+    """Made-up rows of parents, to average an unknown one over. Each column has that parent's quantiles."""
+    unclear: tuple[Bools, ...] = ()
+    """For each parent, whether the data cannot tell its effect from zero; for a category, from by to."""
+    signs: tuple[Floats | None, ...] = ()
+    """For each parent with a stated sign: that sign, times what it is about at each level."""
+    unsized: tuple[int, ...] = ()
+    """Features whose stated sign the data contradict. They have an effect, but of no known size."""
+    banded: bool = True
+    """Whether there were enough rows to say which of the child's values are usual."""
+
+    def expected(self, parents: Floats, members: slice = FITTED) -> Floats:
+        """Rows by members by outputs: the mean, or each level's probability. A NaN is averaged out."""
+        return self._averaged(lambda known: self._expected(known, members), parents)
 
     def counterfactual(self, anchor: Floats, anchor_parents: Floats, parents: Floats) -> Floats:
         """The child's value under `parents`, given that it was `anchor` under `anchor_parents`."""
         values = np.array(anchor, dtype=np.float64)
-        moved = np.flatnonzero((anchor_parents != parents).any(axis=1) & ~np.isnan(values))
-        if moved.size:
-            values[moved] = self._follow(values[moved], anchor_parents[moved], parents[moved])
+        before, now = self._moves(anchor_parents, parents, FITTED, self.unclear)
+        if (moved := np.flatnonzero(_differ(before, now) & ~np.isnan(values))).size:
+            values[moved] = self._follow(values[moved], before[moved], now[moved])
         return values
 
+    def outcome(
+        self, anchor: Floats, anchor_parents: Floats, parents: Floats, member: int, luck: Floats
+    ) -> tuple[Floats, Floats]:
+        """A value drawn by `luck`, which is uniform, and rows by outputs, what is to be expected.
+
+        Every effect counts, however unclear. No anchor may be NaN.
+        """
+        members = slice(member, member + 1)
+        return self._outcome(anchor, *self._moves(anchor_parents, parents, members, ()), members, luck)
+
+    def _moves(
+        self, before: Floats, now: Floats, members: slice, unclear: tuple[Bools, ...]
+    ) -> tuple[Floats, Floats]:
+        """The parents before and now, where those whose move does not count have stayed put."""
+        now = now.copy()
+        if (unknown := np.isnan(before + now)).any():
+            before, now = np.where(unknown, np.nan, before), np.where(unknown, np.nan, now)
+        for at, moves in enumerate(unclear):
+            if moves.any():
+                ends = (np.nan_to_num(side[:, at]).astype(np.int64) for side in (before, now))
+                held = moves[tuple(ends)] if moves.size > 1 else slice(None)
+                now[held, at] = before[held, at]
+        for at, sign in enumerate(self.signs):
+            if sign is not None and (rows := np.flatnonzero(_differ(before[:, [at]], now[:, [at]]))).size:
+                without = now[rows]
+                without[:, at] = before[rows, at]
+                change = (self.expected(now[rows], members) - self.expected(without, members))[:, 0, 0]
+                wrong = rows[change * direction(sign, before[rows, at], now[rows, at]) < 0]
+                now[wrong, at] = before[wrong, at]
+        return before, now
+
+    def _averaged(self, function: Curve, parents: Floats) -> Floats:
+        if not (unknown := np.isnan(parents).any(axis=1)).any():
+            return function(parents)
+        assert self.stand_ins is not None
+        values, own = function(np.where(np.isnan(parents), self.stand_ins[0], parents)), parents[unknown]
+        filled = np.where(np.isnan(own[:, None]), self.stand_ins, own[:, None]).reshape(-1, own.shape[1])
+        values[unknown] = function(filled).reshape(len(own), len(self.stand_ins), *values.shape[1:]).mean(1)
+        return values
+
+    def _corrections(self, ensemble: Ensemble | None, parents: Floats, members: slice) -> Floats | None:
+        return None if ensemble is None or members == FITTED else ensemble(parents, members)
+
     @abstractmethod
-    def _follow(self, anchor: Floats, anchor_parents: Floats, parents: Floats) -> Floats:
+    def _expected(self, parents: Floats, members: slice) -> Floats:
+        """For known parents. With no ensemble, there is one member whichever are asked for."""
+
+    @abstractmethod
+    def _follow(self, anchor: Floats, before: Floats, now: Floats) -> Floats:
         """The counterfactual of rows in which a parent changed."""
+
+    @abstractmethod
+    def _outcome(
+        self, anchor: Floats, before: Floats, now: Floats, members: slice, luck: Floats
+    ) -> tuple[Floats, Floats]:
+        """For the moves that count."""
+
+
+def _differ(before: Floats, now: Floats) -> Bools:
+    return np.asarray((np.abs(now - before) > 0).any(axis=1))
+
+
+def direction(sign: Floats, before: Floats, now: Floats) -> Floats:
+    """Positive where a stated sign says that a parent's move raises the child; zero if it says nothing."""
+    if sign.size == 1:
+        return np.asarray(sign[0] * (now - before))
+    return np.asarray(sign[now.astype(np.int64)] - sign[before.astype(np.int64)])
 
 
 @dataclass(frozen=True, eq=False)
 class NumberMechanism(Mechanism):
     mean: Curve
     sd: Curve
+    _: KW_ONLY
+    spread_ensemble: Ensemble | None = None
+    """There is one where the spread clearly varies."""
 
-    def _follow(self, anchor: Floats, anchor_parents: Floats, parents: Floats) -> Floats:
+    def _expected(self, parents: Floats, members: slice) -> Floats:
+        mean, corrections = (
+            self.mean(parents)[:, None, None],
+            self._corrections(self.ensemble, parents, members),
+        )
+        return mean if corrections is None else mean + corrections
+
+    def _follow(self, anchor: Floats, before: Floats, now: Floats) -> Floats:
         """CIAR eq. 11: the row keeps its own distance from the conditional mean."""
-        return anchor + (self.mean(parents) - self.mean(anchor_parents))
+        return np.asarray(anchor + (self._averaged(self.mean, now) - self._averaged(self.mean, before)))
+
+    def _outcome(
+        self, anchor: Floats, before: Floats, now: Floats, members: slice, luck: Floats
+    ) -> tuple[Floats, Floats]:
+        """For a member, that distance grows and shrinks with the spread."""
+        old, new = (self.expected(parents, members)[:, 0, 0] for parents in (before, now))
+        values = anchor + (new - old)
+        if self.spread_ensemble is not None and members != FITTED:
+            spreads = [
+                self._averaged(lambda known: self._spread(known, members), one) for one in (before, now)
+            ]
+            values += (anchor - old) * (spreads[1] / spreads[0] - 1)
+        return values, values[:, None]
+
+    def _spread(self, parents: Floats, members: slice) -> Floats:
+        assert self.spread_ensemble is not None
+        corrections = self.spread_ensemble(parents, members)[:, 0, 0]
+        return self.sd(parents) * np.exp(corrections.clip(-_LARGEST_LOG_SPREAD, _LARGEST_LOG_SPREAD))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,38 +181,68 @@ class LevelMechanism(Mechanism):
     probabilities: Curve
     ordinal: bool
 
-    def _follow(self, anchor: Floats, anchor_parents: Floats, parents: Floats) -> Floats:
+    def _expected(self, parents: Floats, members: slice) -> Floats:
+        fitted = self.probabilities(parents)[:, None]
+        if (corrections := self._corrections(self.ensemble, parents, members)) is None:
+            return fitted
+        chances = (sigmoid(logit(fitted) + corrections) + np.finfo(float).tiny) * (fitted > 0)
+        return np.asarray(chances / chances.sum(axis=2, keepdims=True))
+
+    def _follow(self, anchor: Floats, before: Floats, now: Floats) -> Floats:
         rule = level_at_same_quantile if self.ordinal else level_under_gumbel_max
-        levels = rule(
-            anchor.astype(np.int64), self.probabilities(anchor_parents), self.probabilities(parents)
-        )
+        levels = rule(anchor.astype(np.int64), self.expected(before)[:, 0], self.expected(now)[:, 0])
         return levels.astype(np.float64)
 
-
-def level_at_same_quantile(levels: Ints, before: Floats, now: Floats) -> Ints:
-    """The level whose interval under `now` holds the midpoint of the row's interval under `before`."""
-    # Every level gets a sliver. Otherwise a row at a level of probability 0 has no interval of its
-    # own, and would drop to a likelier level even though its parents moved up.
-    before, now = before + _LEAST_QUANTILE_WIDTH, now + _LEAST_QUANTILE_WIDTH
-    rows = np.arange(len(levels))
-    quantile = before.cumsum(axis=1)[rows, levels] - before[rows, levels] / 2
-    passed: Ints = (now.cumsum(axis=1)[:, :-1] < quantile[:, None]).sum(axis=1)
-    return passed
+    def _outcome(
+        self, anchor: Floats, before: Floats, now: Floats, members: slice, luck: Floats
+    ) -> tuple[Floats, Floats]:
+        rule = chances_at_same_quantile if self.ordinal else chances_under_gumbel_max
+        chances = rule(anchor.astype(np.int64), *(self.expected(one, members)[:, 0] for one in (before, now)))
+        return (chances.cumsum(axis=1)[:, :-1] < luck[:, None]).sum(axis=1).astype(np.float64), chances
 
 
-def level_under_gumbel_max(levels: Ints, before: Floats, now: Floats) -> Ints:
-    """The level that gained most, where it is more likely than not; otherwise the row's own.
+@dataclass(frozen=True, eq=False)
+class TwoPartMean:
+    presence: LevelMechanism
+    """Whether the child is other than zero."""
+    amount: NumberMechanism
+    """What it is then."""
 
-    Under Gumbel-max noise, level i stays with probability 1 / (pᵢ Σⱼ max(pⱼ/pᵢ, qⱼ/qᵢ)). The rest is
-    shared among the other levels in proportion to their gains, max(qⱼ − pⱼ, 0). The first is
-    exact; the second is exact if one level gains, and otherwise an approximation.
-    """
-    before, now = np.maximum(before, PROBABILITY_FLOOR), np.maximum(now, PROBABILITY_FLOOR)
-    rows = np.arange(len(levels))
-    own_ratio = before[rows, levels] / now[rows, levels]
-    stays = 1.0 / np.maximum(before, now * own_ratio[:, None]).sum(axis=1)
-    gains = np.maximum(now - before, 0.0)
-    gains[rows, levels] = 0.0
-    best = gains.argmax(axis=1)
-    moves = (1.0 - stays) * gains[rows, best] > 0.5 * gains.sum(axis=1)
-    return np.where(moves, best, levels)
+    def __call__(self, parents: Floats) -> Floats:
+        return np.asarray(self.presence.probabilities(parents)[:, 1] * self.amount.mean(parents))
+
+
+@dataclass(frozen=True, eq=False)
+class TwoPartMechanism(NumberMechanism):
+    """A number that is zero for many. A shift of its mean would give everyone a little, which nobody has."""
+
+    mean: TwoPartMean
+    least: float
+    """The smallest amount that is usual. An effect leads no lower, unless to zero."""
+
+    def _expected(self, parents: Floats, members: slice) -> Floats:
+        presence, amount = (
+            part._expected(parents, members) for part in (self.mean.presence, self.mean.amount)
+        )
+        return np.asarray(presence[:, :, 1:] * amount)
+
+    def _follow(self, anchor: Floats, before: Floats, now: Floats) -> Floats:
+        present = self.mean.presence.counterfactual((anchor != 0) * 1.0, before, now)
+        amounts = self.mean.amount.counterfactual(self._amounts(anchor, before, FITTED), before, now)
+        return np.asarray(present * self._usual(anchor, amounts))
+
+    def _outcome(
+        self, anchor: Floats, before: Floats, now: Floats, members: slice, luck: Floats
+    ) -> tuple[Floats, Floats]:
+        present, chances = self.mean.presence._outcome((anchor != 0) * 1.0, before, now, members, luck)
+        amounts, _ = self.mean.amount._outcome(
+            self._amounts(anchor, before, members), before, now, members, luck
+        )
+        return present * self._usual(anchor, amounts), chances[:, 1:] * amounts[:, None]
+
+    def _amounts(self, anchor: Floats, before: Floats, members: slice) -> Floats:
+        """A row with none would have had the mean."""
+        return np.where(anchor == 0, self.mean.amount.expected(before, members)[:, 0, 0], anchor)
+
+    def _usual(self, anchor: Floats, amounts: Floats) -> Floats:
+        return np.maximum(amounts, np.where(anchor == 0, self.least, np.minimum(anchor, self.least)))

@@ -89,6 +89,29 @@ def _stated(value: Any) -> Any:
     return None if value is None or (isinstance(value, float) and math.isnan(value)) else value
 
 
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """A statement with a sign or a coefficient, joined to the table."""
+
+    statement: Statement
+    units: Floats
+    """What its figures multiply: see `multiplicands`."""
+
+
+def correction(cause: str, parent: Feature, child: Feature, statement: Statement) -> Correction:
+    edge = f"The edge {quoted(cause)} -> {quoted(child.name)} has a sign or a coefficient"
+    if child.has_levels:
+        raise GraphError(
+            f"{edge}, but {quoted(child.name)} has levels. Only an edge into a number takes one."
+        )
+    if (units := multiplicands(cause, parent, statement.level)) is None:
+        raise GraphError(
+            f"{edge}, but {quoted(cause)} is a category. Give as its `level` the one that is meant, against "
+            f"all the others: it has {listing(parent.common_levels)}."
+        )
+    return Correction(statement, units)
+
+
 def multiplicands(cause: str, parent: Feature, level: Level | None = None) -> Floats | None:
     """What a figure for `cause` multiplies at each of the parent's levels; 1 for a number's slope.
 

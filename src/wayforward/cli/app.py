@@ -17,6 +17,7 @@ from wayforward.cli.explain import explain
 from wayforward.cli.fit import fit
 from wayforward.cli.init import init
 from wayforward.cli.serve import serve
+from wayforward.cli.simulate import simulate
 from wayforward.cli.terminal import show, tell, warnings_as_lines
 from wayforward.errors import WayforwardError
 
@@ -68,7 +69,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # Usage errors quote what the user typed, which is not markup.
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, init, discover, fit, explain, serve):
+for command in (demo, init, discover, fit, explain, simulate, serve):
     app.command(cls=_Command)(command)
 
 

@@ -2,17 +2,22 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from wayforward.cli.options import split_names
 from wayforward.errors import WayforwardError, quoted
+from wayforward.files.decoder import CellDecoder
 from wayforward.files.opening import read_source
 from wayforward.files.probing import Scorer
 from wayforward.files.source import Format, Source, Vocabulary
 from wayforward.files.training import training_table
 from wayforward.rules.files import with_column_names
 from wayforward.rules.spec import Rules
+from wayforward.tables.schema import Schema
+from wayforward.tables.spelling import Spellings
+from wayforward.world.what_if import encode_changes
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
@@ -38,6 +43,22 @@ def file_format(
 
 def read_rules(path: Path, columns: Iterable[str]) -> Rules:
     return Rules(**with_column_names(Rules.from_toml(path).model_dump(exclude_unset=True), columns))
+
+
+def read_changes(typed: Iterable[str], schema: Schema, mark: str | None) -> dict[str, Any]:
+    """Each COL=VALUE, with the value read as a cell of a file would be. A name may have = in it too."""
+    decoders = {str(column.name): CellDecoder(one, column, mark=mark) for one, column in schema.by_column}
+    known, changes = Spellings(schema.positions, names=True), {}
+    for text in typed:
+        splits = [(text[:at], text[at + 1 :]) for at, sign in enumerate(text) if sign == "="]
+        if not splits:
+            raise WayforwardError(f"--set takes COL=VALUE, such as income=52000, not {quoted(text)}.")
+        name, value = next((split for split in reversed(splits) if known.find(split[0])), splits[0])
+        if (name := known.respelled(name)) in changes:
+            raise WayforwardError(f"--set names {quoted(name)} twice. Give it one value.")
+        changes[name] = decoders[name](value) if name in decoders else known.respelled(value)
+    encode_changes(schema, changes)
+    return changes
 
 
 def read_training(

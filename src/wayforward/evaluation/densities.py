@@ -9,7 +9,8 @@ import pandas as pd
 from scipy.stats import norm
 
 from wayforward.arrays import Floats
-from wayforward.causal.mechanisms import PROBABILITY_FLOOR, LevelMechanism, Mechanism, NumberMechanism
+from wayforward.causal.levels import PROBABILITY_FLOOR
+from wayforward.causal.mechanisms import LevelMechanism, Mechanism, NumberMechanism
 from wayforward.causal.training import SD_FLOOR
 from wayforward.errors import GraphError, quoted
 from wayforward.tables.schema import Schema

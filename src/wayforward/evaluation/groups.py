@@ -80,7 +80,7 @@ class GroupCounts:
 
 def group_labels(by: Any, n_rows: int, index: pd.Index | None = None) -> list[str]:
     """Each row's group as text. Several columns give a group for each combination."""
-    frame = _as_frame(by)
+    frame = as_grouping(by)
     if len(frame) != n_rows:
         raise DataError(f"`by` has {len(frame):,} rows and the result has {n_rows:,}: give one group a row.")
     if index is not None and isinstance(by, pd.Series | pd.DataFrame) and not by.index.equals(index):
@@ -99,7 +99,7 @@ def labels_for(record: Record, by: Any) -> list[str]:
 
 def group_names(by: Any) -> list[str]:
     """What the columns of a grouping are called, if they are."""
-    return [name for name in _as_frame(by).columns if isinstance(name, str) and name]
+    return [name for name in as_grouping(by).columns if isinstance(name, str) and name]
 
 
 def _texts(cells: pd.Series) -> list[str]:
@@ -107,7 +107,7 @@ def _texts(cells: pd.Series) -> list[str]:
     return [_MISSING if missing else trimmed(level_text(cell)) or _MISSING for cell, missing in pairs]
 
 
-def _as_frame(by: Any) -> pd.DataFrame:
+def as_grouping(by: Any) -> pd.DataFrame:
     if isinstance(by, str | bytes | set | dict) or not hasattr(by, "__len__") or getattr(by, "ndim", 1) == 0:
         raise DataError(f'`by` holds one group for each row, such as X["sex"], not a {type(by).__name__}.')
     if isinstance(by, pd.MultiIndex):

@@ -9,7 +9,7 @@ import pandas as pd
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.causal.mechanisms import Mechanism
 from wayforward.causal.model import CausalModel
-from wayforward.causal.structure import fit_mechanisms, graph_state
+from wayforward.causal.structure import equations_by_child, fit_graph
 from wayforward.errors import DataError, GraphError, quoted, warn
 from wayforward.evaluation.actions import Changes, inferred_actions, read_steps, stated_actions
 from wayforward.evaluation.densities import conditional_density, edge_scores, given_densities
@@ -75,7 +75,7 @@ def evaluate(
     planned = None if stated is None else np.unique(stated.rows)
     positions, ends = match(starts, counterfactuals, planned, indexed=isinstance(rows, pd.DataFrame))
     causal = graph if isinstance(graph, CausalModel) else CausalModel([] if graph is None else graph)
-    mechanisms = fit_mechanisms(causal, schema, training.values, seed=0, skip=limits.formulas)
+    mechanisms = fit_graph(causal, schema, training.values, seed=0, derived=limits.inputs).mechanisms
 
     target_model = TargetModel(adapt(model, schema), target)
     in_need = _in_need(target_model, training, starts)
@@ -134,10 +134,8 @@ def _edge_scores(
     """`sides` is the valid rows of the table before, then of the table after."""
     if not len(sides[0][1]):
         return np.empty(0)
-    schema, equations = train.schema, graph_state(graph)["equations"]
-    normal = {
-        schema.positions[name] for name, known in equations.items() if known and known["sd"] is not None
-    }
+    schema, equations = train.schema, equations_by_child(graph, train.schema)
+    normal = {child for child, known in equations.items() if not callable(known) and known.sd is not None}
     before, after = (
         {} if log_density is None else given_densities(log_density, table.unchanged(at), schema)
         for table, at in sides

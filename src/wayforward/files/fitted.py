@@ -59,6 +59,11 @@ class Rows:
                 problems = faults | problems
         return Chunk(frame, problems)
 
+    def whole(self) -> tuple[pd.DataFrame, dict[int, str]]:
+        """All the rows that can be read, and by line, the problem with each of the others."""
+        chunk = self.read(next(self._source.chunks(sys.maxsize)))
+        return self.readable(chunk).reset_index(drop=True), dict(sorted(chunk.problems.items()))
+
     def readable(self, chunk: Chunk) -> pd.DataFrame:
         """The rows with no problem, typed as if the others had never been there."""
         frame = chunk.cells.drop(index=list(chunk.problems))
@@ -92,11 +97,10 @@ class Rows:
 
 def rows_to_explain(source: Source, schema: Schema) -> pd.DataFrame:
     """All the rows at once, for a file that has no faults."""
-    rows = Rows(source, schema)
-    chunk = rows.read(next(source.only(vocabulary_of(schema).names).chunks(sys.maxsize)))
-    for line, problem in chunk.problems.items():
+    rows, problems = Rows(source, schema).whole()
+    for line, problem in problems.items():
         raise DataError(f"{source.path}, line {line}: {problem}")
-    return rows.readable(chunk).reset_index(drop=True)
+    return rows
 
 
 def _for_the_model(cells: pd.Series) -> pd.Series:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wayforward.causal.mechanisms import Mechanism
+from wayforward.causal.findings import Findings
 from wayforward.causal.model import CausalModel
 from wayforward.causal.order import topological_order
-from wayforward.causal.structure import fit_mechanisms, fitted_copy, graph_state, resolve_edges
+from wayforward.causal.structure import FittedGraph, fit_graph, fitted_copy, resolve_edges
 from wayforward.errors import GraphError, ModelError, listing, quoted, warn
 from wayforward.methods.protocol import Method, Task
 from wayforward.models.adapters.choice import adapt
@@ -83,12 +83,14 @@ def fit(
     if verbose:
         for line in filter(None, (_understood(scores, target_model), describe(schema, guessed))):
             say(line)
+    fingerprint = take_fingerprint(target_model, schema)
     with progress_bar("Fitting", shown=verbose) as progress:
-        fingerprint = take_fingerprint(target_model, schema)
-        mechanisms = _mechanisms(method, graph, table, limits, rules, seed)
-        world = World(limits, mechanisms)
+        fitted = _fitted_graph(method, graph, table, limits, rules, seed)
+        world = World(limits, fitted.mechanisms)
+        causal_model = (
+            None if graph is None else _reported(graph, fitted, table, world, seed, verbose=verbose)
+        )
         method.fit(Task(world, target_model, table, scores, seed, progress))
-    causal_model = None if graph is None else fitted_copy(graph, schema, mechanisms, limits.names)
     return Fitted(rules, guessed, target, seed, world, target_model, method, causal_model, fingerprint)
 
 
@@ -97,7 +99,7 @@ def _bound_rules(
 ) -> tuple[Rules, Limits]:
     """What was guessed, and all the rules in force."""
     edges = [] if graph is None else [(str(cause), str(effect)) for cause, effect in graph.edges]
-    equations = {} if graph is None else graph_state(graph)["equations"]
+    equations = {} if graph is None else graph._equations
     numbers = {name for edge in edges if edge[1] in equations for name in edge}
     schema, guessed = read_columns(frame, rules, container, numbers=numbers)
     guessed = guess_changes(frame, schema, rules, guessed, edges)
@@ -145,7 +147,7 @@ def _in_functions(graph: CausalModel | None, schema: Schema) -> set[int]:
 def _check_graph(edges: list[tuple[int, int]], limits: Limits) -> None:
     """A derived feature follows its formula alone, and its inputs count as its causes."""
     names = [feature.name for feature in limits.schema.features]
-    inputs = [(parent, child) for child, formula in limits.formulas.items() for parent in formula.inputs]
+    inputs = [(parent, child) for child, parents in limits.inputs.items() for parent in parents]
     causal = [edge for edge in edges if edge[1] not in limits.formulas]
     topological_order(len(names), causal + inputs, names)
     if ignored := [
@@ -156,14 +158,36 @@ def _check_graph(edges: list[tuple[int, int]], limits: Limits) -> None:
         warn(f"A derived column follows only its formula, so these edges have no effect: {listing(ignored)}.")
 
 
-def _mechanisms(
+def _fitted_graph(
     method: Method, graph: CausalModel | None, table: Table, limits: Limits, rules: Rules, seed: int
-) -> dict[int, Mechanism]:
-    schema, frozen = table.schema, [*np.flatnonzero(~limits.mutable).tolist(), *limits.formulas]
-    edges = method.learn_graph(table, limits, seed) or graph
-    mechanisms = {} if edges is None else fit_mechanisms(edges, schema, table.values, seed=seed, skip=frozen)
-    children = {*mechanisms, *limits.formulas}
+) -> FittedGraph:
+    schema, immutable = table.schema, np.flatnonzero(~limits.mutable).tolist()
+    edges, fitted = method.learn_graph(table, limits, seed) or graph, FittedGraph({}, (), {})
+    if edges is not None:
+        fitted = fit_graph(edges, schema, table.values, seed=seed, skip=immutable, derived=limits.inputs)
+    children = {*fitted.mechanisms, *limits.formulas}
     if orphans := [name for name in rules.indirect if schema.positions[name] not in children]:
         lack = "are related to no other" if method.joint else "have no causes in the graph"
         warn(f"These columns are indirect but {lack}, so they never change: {listing(orphans)}.")
-    return mechanisms
+    return fitted
+
+
+def _reported(
+    graph: CausalModel, fitted: FittedGraph, table: Table, world: World, seed: int, *, verbose: bool
+) -> CausalModel:
+    """The graph with its effects and its checks. What plans will have to do without is a warning."""
+    schema, limits = world.schema, world.limits
+    movable = np.flatnonzero(world.effects.moves[world.usable | world.unsized].any(axis=0)).tolist()
+    names = [feature.name for feature in schema.features]
+    for child, tangled in fitted.tangled.items():
+        if set(tangled) & set(movable):
+            warn(
+                f"As causes of {quoted(names[child])}, the columns {listing(names[at] for at in tangled)} "
+                "all but repeat each other. The data cannot say which of them moves it, so no plan counts on "
+                "them. Remove an edge or give it a coefficient or, if one column follows from another, say "
+                "so under derived."
+            )
+    if few := {f"{one.cause} -> {one.effect}": 0 for one in fitted.effects if one.source == "too few rows"}:
+        warn(f"Too few training rows have both ends of these edges, so they have no effect: {listing(few)}.")
+    findings = Findings(effects=fitted.effects, checks=())
+    return fitted_copy(graph, schema, fitted.mechanisms, limits.names, findings)

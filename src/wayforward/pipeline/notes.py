@@ -36,6 +36,8 @@ def held_back(world: World, table: Table, row_bounds: RowBounds, row: int) -> li
         elsewhere = world.grid.value(unpriced, first) != row_bounds.origin[row, unpriced]
         unpriced = unpriced[(first < last) | ((first == last) & elsewhere)]
     closed = [message("unpriced", features=_names(world, unpriced))] if len(unpriced) else []
+    if world.unsized.any():
+        closed.append(message("unsized", features=_names(world, np.flatnonzero(world.unsized))))
     origin = row_bounds.origin[[row]]
     unmet = (one.text for one in world.limits.conditions if one.excess(origin, origin)[0] > 0)
     owed = [message("unmet", condition=text) for text in dict.fromkeys(unmet)]

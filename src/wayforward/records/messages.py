@@ -11,6 +11,7 @@ Code = Literal[
     "unknown_cells",
     "new_level",
     "unpriced",
+    "unsized",
     "unmet",
     "unknown_causes",
     "beyond_training",

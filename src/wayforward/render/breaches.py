@@ -43,6 +43,8 @@ def _of_action(world: World, origin: Floats, move: Move) -> Iterator[tuple[str, 
     refusals = (rule.refusal(limits, move.feature, move.value) for rule in limits.rules)
     if refusal := next(filter(None, refusals), None):
         yield refusal, move.taken
+    if world.unsized[move.feature]:
+        yield messages.unsized(limits.name(move.feature)), move.taken
     alone[move.taken, move.feature] = move.value
     for rule, at, clause, rows in limits.breaches(Ends(origin, alone)):
         if at == move.feature:

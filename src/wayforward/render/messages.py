@@ -77,12 +77,14 @@ def _sentence(message: Message, wording: Wording) -> str:
             return f"No training row has {quoted(args['level'])} for {name}, so it stays as it is."
         case "unpriced":
             return unpriced(joined(names, "or"))
+        case "unsized":
+            return unsized(joined(names, "or"))
         case "unmet":
             return f"A plan must meet this, which the row does not: {args['condition']}."
         case "unknown_causes":
             return (
-                f"With {' and '.join(names)} missing or unknown, no effects on {name} were worked out, "
-                "and no check was made that its value is usual."
+                f"With {' and '.join(names)} missing or unknown, any effect on {name} is an average over "
+                "other people, and no check was made that its value is usual."
             )
         case "beyond_training":
             shown = numbers.rounded(args["value"], wording.increments[feature], unlike=args["bound"])
@@ -106,6 +108,10 @@ def _sentence(message: Message, wording: Wording) -> str:
         case "verbatim":
             return str(args["text"])
     assert_never(code)
+
+
+def unsized(names: str) -> str:
+    return f"A plan cannot change {names}: the way that its effect goes is known, but not how far."
 
 
 def _amount(feature: str, size: float, wording: Wording) -> str:

@@ -154,6 +154,11 @@ class Limits:
     units: dict[str, str] = field(default_factory=dict)
     """By feature, for those that have them: how sentences name it, and write its amounts."""
 
+    @property
+    def inputs(self) -> dict[int, list[int]]:
+        """For each derived feature, those that its formula reads."""
+        return {child: list(formula.inputs) for child, formula in self.formulas.items()}
+
     @cached_property
     def actionable(self) -> Bools:
         return self.settable & self.priced

@@ -255,28 +255,34 @@ def _number(blank: Feature, present: pd.Series, increment: float | None) -> Feat
         spread = _spread(numbers)
     if not 0 < spread["sd"] < math.inf:
         raise DataError(f"The numbers in {quoted(blank.name)} are too large or too small to work with.")
-    decimals = _decimals(numbers)
+    decimals, distinct = _decimals(numbers), np.unique(numbers[:: 1 + len(numbers) // _GLANCE])
+    precision = _precision(numbers, distinct)
     if increment is None:
-        increment = _default_increment(numbers, spread["sd"])
+        increment = max(_default_increment(numbers, distinct, spread["sd"]), precision)
     elif numpy_dtype(present.dtype).kind in "iu" and increment != round(increment):
         raise RuleError(
             f"{quoted(blank.name)} holds whole numbers, so its increment cannot be {increment:g}."
         )
     increment = as_meant(increment)
     whole = decimals == 0 and increment == round(increment)
-    return blank.model_copy(update={**spread, "increment": increment, "whole": whole})
+    steps = {"increment": increment, "precision": min(precision, increment), "whole": whole}
+    return blank.model_copy(update=spread | steps)
 
 
-def _default_increment(numbers: Floats, sd: float) -> float:
-    """The power of ten at or below a hundredth of the spread, and no finer than the data, strays aside."""
-    distinct = np.unique(numbers[:: 1 + len(numbers) // _GLANCE])
+def _default_increment(numbers: Floats, distinct: Floats, sd: float) -> float:
+    """The power of ten at or below a hundredth of the spread, strays aside."""
     first, third = np.quantile(distinct, [0.25, 0.75], method="lower")
     usual = numbers[np.abs(numbers - first) <= _FAR_OUT * (third - first)]
     exponent = math.floor(math.log10((float(usual.std()) if first < third else sd) / 100))
+    return float(f"1e{exponent}")
+
+
+def _precision(numbers: Floats, distinct: Floats) -> float:
+    """The last decimal place that the data are written to, strays aside, or 0 if there is none."""
     # Zeros and the like say nothing of precision, so strays are counted against the distinct values too.
     n_strays = min(math.ceil(_STRAY_SHARE * len(numbers)), len(distinct) // _FEW_STRAYS)
     decimals = _decimals(numbers, n_strays if len(numbers) > _FEW_LEVELS else 0)
-    return float(f"1e{exponent if decimals is None else max(exponent, -decimals)}")
+    return 0.0 if decimals is None else float(f"1e{-decimals}")
 
 
 def _decimals(numbers: Floats, spared: int = 0) -> int | None:

@@ -88,6 +88,8 @@ class Feature(BaseModel):
     sd: float = 1.0
     """Always positive: a constant column has sd 1."""
     increment: float = 1.0
+    precision: float = 0.0
+    """The last decimal place that a number's cells are written to, or its increment if that is finer."""
     whole: bool = True
     special: tuple[Level, ...] = ()
     has_gaps: bool = False

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints, clipped
-from wayforward.causal.mechanisms import Mechanism, NumberMechanism
-from wayforward.causal.order import topological_order
+from wayforward.causal.mechanisms import LevelMechanism, Mechanism, TwoPartMechanism
+from wayforward.causal.order import reach, topological_order
 from wayforward.rules.formulas import Formula
 from wayforward.tables.noise import EPSILON, denoised, differs, noise_of_sum
 from wayforward.tables.schema import Feature, Schema
@@ -51,15 +51,13 @@ class Effects:
         edges = [(parent, child) for child, parents in families.items() for parent in parents]
         self.order = topological_order(n_features, edges, [feature.name for feature in schema.features])
         self._children = [node for node in self.order if node in families]
-        self.reaches = np.zeros((n_features, n_features), dtype=bool)
+        self.reaches = reach(n_features, families)
         """Whether an action on the row's feature can move the column's."""
         self._slots: dict[int, slice] = {}
         self._anchored: list[int] = []
         for child in self._children:
-            parents = families[child]
-            self.reaches[:, child] = self.reaches[:, parents].any(axis=1)
-            self.reaches[parents, child] = True
             if child not in formulas:
+                parents = families[child]
                 self._slots[child] = slice(len(self._anchored), len(self._anchored) + 1 + len(parents))
                 self._anchored += [child, *parents]
         self._writes = writes
@@ -94,7 +92,7 @@ class Effects:
         anchors = state.anchors[at, self._slots[child]]
         parents = state.values[at[:, None], mechanism.parents]
         values = anchors[:, 0].copy()
-        moved = (parents != anchors[:, 1:]).any(axis=1) & ~np.isnan(anchors).any(axis=1)
+        moved = (np.abs(parents - anchors[:, 1:]) > 0).any(axis=1) & ~np.isnan(values)
         if moved.any():
             old, new = values[moved], self._followed(mechanism, anchors[moved], parents[moved])
             new = self._clipped(state, at[moved], child, new)
@@ -115,12 +113,14 @@ class Effects:
     def _followed(self, mechanism: Mechanism, anchors: Floats, parents: Floats) -> Floats:
         """A number's shift is freed of noise by itself, so that it is the same from any anchor."""
         own, before = anchors[:, 0], anchors[:, 1:]
-        if not isinstance(mechanism, NumberMechanism):
+        if isinstance(mechanism, LevelMechanism):
             return self._counterfactual(mechanism, own, before, parents)
-        shift = self._counterfactual(mechanism, np.zeros(len(own)), before, parents)
+        feature, start = self._features[mechanism.child], own * isinstance(mechanism, TwoPartMechanism)
+        shift = self._counterfactual(mechanism, start, before, parents) - start
         shift = denoised(shift, self._noise[mechanism.child])
-        if self._features[mechanism.child].whole:
+        if feature.whole:
             return np.rint(own + shift)
+        shift[np.abs(shift) < feature.precision / 2] = 0.0
         return denoised(own + shift, noise_of_sum(own, shift))
 
     def _counterfactual(self, mechanism: Mechanism, own: Floats, before: Floats, parents: Floats) -> Floats:

@@ -85,9 +85,10 @@ class Columns(Levers):
         return np.asarray(self.cost_floor[which] * units)
 
     def causes(self, state: State, at: Ints, child: int) -> tuple[Floats, Bools]:
-        """A child's parents in the states where all of them are known, and which states those are."""
-        parents = state.values[at[:, None], self._mechanisms[child].parents]
-        known = np.asarray(~np.isnan(parents).any(axis=1))
+        """A child's parents in the states where it has a band, and which states those are."""
+        mechanism = self._mechanisms[child]
+        parents = state.values[at[:, None], mechanism.parents]
+        known = np.asarray(~np.isnan(parents).any(axis=1) & mechanism.banded)
         return parents[known], known
 
     def likely(self, state: State, at: Ints, feature: int) -> Bools:

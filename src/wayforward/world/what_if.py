@@ -91,7 +91,7 @@ def try_changes(
     world: World, origin: Floats, changes: Mapping[int, float]
 ) -> tuple[Floats, Floats, list[Move]]:
     """The rows after every change and its effects, with the stops and without. No rule adds a change."""
-    world = _without_formulas_for(world, changes)
+    world = without_formulas_for(world, changes)
     row_bounds, unbounded = world.row_bounds(origin), np.full((len(origin), len(world.sd)), np.inf)
     # With no other limit on an action, what World leaves open is the band alone.
     state = world.start(replace(row_bounds, first=-unbounded, last=unbounded), np.arange(len(origin)))
@@ -104,7 +104,7 @@ def try_changes(
     return state.values, world.unstopped(state), moves
 
 
-def _without_formulas_for(world: World, changes: Mapping[int, float]) -> World:
+def without_formulas_for(world: World, changes: Mapping[int, float]) -> World:
     """A derived feature that is set by hand stays as it was set."""
     fitted = world.fitted_limits
     if not changes.keys() & fitted.formulas.keys():

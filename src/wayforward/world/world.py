@@ -76,7 +76,11 @@ class World:
         self.actionable: Ints = np.flatnonzero(self._padded(limits.settable, True))
         """The levers that the fitted rules let plans pull."""
         self.usable: Bools = self._padded(self.limits.actionable, True)
-        """Those of them that have a cost, and that the request leaves open."""
+        """Those of them that have a cost and effects of known size, and that the request leaves open."""
+        unsized = [cause for mechanism in mechanisms.values() for cause in mechanism.unsized]
+        self.unsized: Bools = self.usable & self.effects.moves[:, unsized].any(axis=1)
+        """Levers that are closed only because they have an effect of a known sign, but of no known size."""
+        self.usable &= ~self.unsized
         self.most_actions = min(len(self.actionable), self.limits.max_actions or len(self.actionable))
         self.most_queries_a_state = 2 if mechanisms else 1
         """A state with a stopped effect is scored without the stop too."""
@@ -428,9 +432,7 @@ class World:
 
     def actions_towards(self, row_bounds: RowBounds, rows: Ints, ends: Floats) -> Plans:
         """An end state as actions in topological order. `play` skips those that effects make needless."""
-        order = np.array(
-            [node for node in self.effects.order if self.limits.actionable[node]], dtype=np.int64
-        )
+        order = np.array([node for node in self.effects.order if self.usable[node]], dtype=np.int64)
         wanted = ends[:, order]
         return Plans.of(
             np.where(np.isnan(row_bounds.origin[np.ix_(rows, order)] + wanted), NO_ACTION, order), wanted

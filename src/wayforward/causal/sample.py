@@ -1,0 +1,208 @@
+"""The rows that one child's mechanism is fitted on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from wayforward.arrays import Bools, Floats
+from wayforward.causal.curves import Encoder
+from wayforward.causal.ensemble import Basis
+from wayforward.causal.equations import Equation, FunctionCurve, LinearEquation
+from wayforward.causal.statements import Correction
+from wayforward.causal.strays import strays
+from wayforward.errors import GraphError, listing, quoted
+from wayforward.tables.schema import Feature, Kind, Schema
+
+MOST_ROWS = 20_000
+ENOUGH_ROWS = 30
+_N_STAND_INS = 16
+_REWEIGHTINGS = 12
+_NEIGHBOURS = 5
+
+_MOSTLY, _OFTEN, _SELDOM = 0.5, 0.1, 0.02
+_GAP = 0.15
+"""Amounts keep clear of zero if their 5th percentile is past this share of their median."""
+_LARGEST_COUNT = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Complete rows in random order, so that any slice of them is a fair split."""
+
+    schema: Schema
+    child: int
+    parents: tuple[int, ...]
+    equation: Equation | None
+    child_values: Floats
+    parent_values: Floats
+    stand_ins: Floats
+    rng: np.random.Generator
+    corrections: Mapping[int, Correction] = field(default_factory=dict)
+    """By position among the parents."""
+    two_part: bool = False
+
+    def __len__(self) -> int:
+        return len(self.child_values)
+
+    @property
+    def feature(self) -> Feature:
+        return self.schema.features[self.child]
+
+    @property
+    def causes(self) -> list[Feature]:
+        return [self.schema.features[parent] for parent in self.parents]
+
+    @property
+    def stated(self) -> list[int]:
+        """The parents that have a coefficient."""
+        return [at for at, one in self.corrections.items() if one.statement.coefficient is not None]
+
+    @property
+    def spare_rows(self) -> int:
+        """Those that are left to measure the noise with, after a straight line is fitted."""
+        slopes = (
+            len(np.unique(column)) - 1 if feature.kind is Kind.CATEGORY else 1
+            for at, (feature, column) in enumerate(zip(self.causes, self.parent_values.T, strict=True))
+            if self.equation is None and at not in self.stated
+        )
+        return len(self) - sum(slopes) - (self.equation is None)
+
+    def encoder(self, *, compress: bool) -> Encoder:
+        return Encoder.fit(self.causes, self.parent_values, compress=compress)
+
+    def rows(self, kept: Bools) -> "Sample":
+        return replace(self, child_values=self.child_values[kept], parent_values=self.parent_values[kept])
+
+    def without_stated(self, stated_part: Floats) -> "Sample":
+        """What the coefficients leave of the child, and the parents that have none."""
+        others = [at for at in range(len(self.parents)) if at not in self.stated]
+        return replace(
+            self,
+            parents=tuple(self.parents[at] for at in others),
+            child_values=self.child_values - stated_part,
+            parent_values=self.parent_values[:, others],
+            corrections={},
+        )
+
+
+def draw_sample(
+    schema: Schema,
+    values: Floats,
+    child: int,
+    parents: tuple[int, ...],
+    equation: Equation | None,
+    corrections: Mapping[int, Correction],
+    rng: np.random.Generator,
+) -> Sample:
+    """Draw the rows, and raise now whatever would otherwise go wrong after other children were trained.
+
+    `corrections` go by feature. A parent that is known in too few rows is left out of the sample.
+    """
+    feature, family = schema.features[child], values[:, [child, *parents]]
+    if not np.isfinite(family).all(axis=1).any() and _needs_rows(equation, feature):
+        raise GraphError(
+            f"No training row has a value for both {quoted(feature.name)} and its parents "
+            f"({listing(schema.features[parent].name for parent in parents)}), "
+            "so its mechanism cannot be fitted."
+        )
+    for column, parent in enumerate(parents, start=1):
+        if schema.features[parent].kind is Kind.NUMBER:
+            family[strays(family[:, column]), column] = np.nan
+    stand_ins = _stand_ins([schema.features[parent] for parent in parents], family[:, 1:], [child, *parents])
+    family, kept = family[np.isfinite(family[:, 0])], list(range(len(parents)))
+    stated = {at for at, one in corrections.items() if one.statement.coefficient is not None}
+    while equation is None and _complete(family, kept).sum() < min(ENOUGH_ROWS, len(family) / 2):
+        sparsest = max(kept, key=lambda at: np.isnan(family[:, 1 + at]).sum())
+        if parents[sparsest] in stated:
+            family[np.isnan(family[:, 1 + sparsest]), 1 + sparsest] = np.sort(stand_ins[:, sparsest])[
+                _N_STAND_INS // 2
+            ]
+        else:
+            kept.remove(sparsest)
+    complete, parents = np.flatnonzero(_complete(family, kept)), tuple(parents[at] for at in kept)
+    rows = family[rng.choice(complete, size=min(complete.size, MOST_ROWS), replace=False)]
+    child_values, parent_values = rows[:, 0], rows[:, 1:][:, kept]
+    if callable(equation):
+        FunctionCurve(equation, schema, child, parents)(parent_values)
+    by_position = {at: corrections[parent] for at, parent in enumerate(parents) if parent in corrections}
+    two_part = equation is None and not stated and _is_two_part(feature, child_values)
+    sample = Sample(
+        schema,
+        child,
+        parents,
+        equation,
+        child_values,
+        parent_values,
+        stand_ins[:, kept],
+        rng,
+        by_position,
+        two_part,
+    )
+    return sample if feature.has_levels or not parents else sample.rows(~_stray_children(sample))
+
+
+def _complete(family: Floats, kept: list[int]) -> Bools:
+    return np.asarray(np.isfinite(family[:, 1:][:, kept]).all(axis=1))
+
+
+def _needs_rows(equation: Equation | None, child: Feature) -> bool:
+    if isinstance(equation, LinearEquation):
+        return equation.intercept is None or equation.sd is None
+    return equation is None or not child.has_levels
+
+
+def _stand_ins(features: Sequence[Feature], parents: Floats, seed: Sequence[int]) -> Floats:
+    """Each column is shuffled by itself, so no row of them is anybody's."""
+    shares, columns = (np.arange(_N_STAND_INS) + 0.5) / _N_STAND_INS, []
+    for feature, column in zip(features, parents.T, strict=True):
+        known = column[~np.isnan(column)]
+        method: Literal["nearest", "linear"] = "nearest" if feature.whole else "linear"
+        columns.append(np.quantile(known, shares, method=method) if known.size else 0 * shares)
+    return np.random.default_rng(seed).permuted(np.column_stack(columns), axis=0)
+
+
+def _is_two_part(feature: Feature, values: Floats) -> bool:
+    """Whether a number is a flag, or an amount that many have none of. A small count is neither."""
+    amounts, zeros = values[values > 0], np.mean(values == 0) if len(values) else 0.0
+    if feature.has_levels or not zeros or not amounts.size or np.mean(values < 0) > _SELDOM:
+        return False
+    low, middle = np.quantile(amounts, [0.05, 0.5])
+    if (amounts == np.rint(amounts)).all() and middle <= _LARGEST_COUNT:
+        return bool(middle == 1 and not np.isin(amounts, (2, 3)).any())
+    return bool(zeros >= _MOSTLY or (zeros >= _OFTEN and low > _GAP * middle))
+
+
+def _stray_children(sample: Sample) -> Bools:
+    if not sample.two_part:
+        return _far_from_fit(sample)
+    stray, present = sample.child_values < 0, sample.child_values > 0
+    amounts = sample.child_values[present]
+    is_flag = np.mean(amounts == 1) > 0.5
+    stray[present] = amounts != 1 if is_flag else _far_from_fit(sample.rows(present))
+    return stray
+
+
+def _far_from_fit(sample: Sample) -> Bools:
+    """Rows whose child is stray given its parents, so that a large effect of a rare cause is not."""
+    values = sample.child_values
+    if len(sample) < ENOUGH_ROWS or not np.ptp(values):
+        return strays(values)
+    columns = Basis.fit(sample.causes, sample.parent_values)(sample.parent_values)
+    offsets = values - np.median(values)
+    spread = float(np.quantile(np.abs(offsets), 0.75)) or float(np.median(np.abs(offsets[offsets != 0])))
+    residuals = offsets = offsets / spread
+    for _ in range(_REWEIGHTINGS):  # Towards least absolute deviations, which a far value hardly moves.
+        weighted = columns.T / np.maximum(np.abs(residuals), 0.01)
+        residuals = offsets - columns @ np.linalg.solve(
+            weighted @ columns + 1e-3 * np.eye(len(weighted)), weighted @ offsets
+        )
+    side = np.sign(residuals) * (strays(residuals) & (np.abs(residuals) > 1))
+    if (far := np.flatnonzero(side)).size:
+        # Slips fall anywhere. Rows that are far together, with like parents, are a feature of the curve.
+        inputs = sample.encoder(compress=True)(sample.parent_values)
+        nearest = KDTree(inputs).query(inputs[far], 1 + _NEIGHBOURS)[1]
+        side[far[(side[nearest] == side[far, None]).mean(axis=1) > 0.5]] = 0
+    return np.asarray(side != 0)

@@ -178,9 +178,9 @@ def test_no_complete_rows():
 
 def test_a_long_table_is_sampled_throughout():
     x = np.repeat([0.0, 1.0], 30_000)
-    fitted = fit_child(5 * x, x=x)
+    fitted = fit_child(1 + 5 * x, x=x)
     assert fitted.choice.rows == 20_000
-    assert fitted.mean(column([0, 1])) == pytest.approx([0, 5], abs=1e-9)
+    assert fitted.mean(column([0, 1])) == pytest.approx([1, 6], abs=1e-9)
 
 
 def test_fits_repeat_and_leave_global_random_state_alone(rng):

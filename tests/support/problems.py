@@ -33,6 +33,16 @@ class Variable:
     def sd(self):
         return statistics.pstdev(range(len(self.values)) if self.has_levels else self.values)
 
+    @property
+    def quantiles(self):
+        cells = np.repeat(range(len(self.values)) if self.has_levels else self.values, 60 // len(self.values))
+        method = "linear" if self.kind == "decimal" else "nearest"
+        return np.quantile(cells, (np.arange(16) + 0.5) / 16, method=method).tolist()
+
+    def shows(self, shift):
+        """Whether it reaches half of the last decimal place that the column is written to."""
+        return abs(shift) >= (0.05 if self.increment == 0.1 else 0.005)
+
     def numbers(self, cells):
         """A column as floats: ranks for levels, and NaN for anything unknown."""
         if self.has_levels:
@@ -107,6 +117,7 @@ def random_problem(seed, *, n_rows=12, most_features=5, with_graph=True, related
     columns = rng.sample(list(variables), len(variables))
     train = pd.DataFrame({name: _training_cells(rng, variables[name]) for name in columns})
     rows = pd.DataFrame({name: [_cell(rng, variables[name]) for _ in range(n_rows)] for name in columns})
+    _one_unknown_parent(rows, variables)
     weights = {name: rng.uniform(-1, 1) / one.sd for name, one in variables.items()}
     bump = rng.choice(columns), rng.uniform(0, 2), rng.uniform(-1, 1)
     problem = Problem(variables, _rules(rng, variables), weights, bump, 0.0, train, rows)
@@ -115,6 +126,16 @@ def random_problem(seed, *, n_rows=12, most_features=5, with_graph=True, related
     # Off the scores themselves, so that no row sits on the boundary.
     problem.cutoff = float(np.quantile(problem.model(train), rng.uniform(0.6, 0.95))) + 1e-4
     return problem
+
+
+def _one_unknown_parent(rows, variables):
+    """For a child with levels. The reference cannot know how the quantiles of several are paired."""
+    for child in (one for one in variables.values() if one.has_levels):
+        seen = np.zeros(len(rows), dtype=bool)
+        for name in child.slopes:
+            unknown = np.isnan(variables[name].numbers(rows[name]))
+            rows.loc[unknown & seen, name] = variables[name].values[0]
+            seen |= unknown
 
 
 def _relate(rng, problem, ordered):

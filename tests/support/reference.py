@@ -127,17 +127,31 @@ class Reference:
 
     def _effect(self, child, anchor, now, *, stops):
         own = anchor[child.name]
-        unknown = own is None or any(now[parent] is None for parent in child.slopes)
-        if unknown or child.name in self.rules["immutable"] or all(now[p] == anchor[p] for p in child.slopes):
+        if (
+            own is None
+            or child.name in self.rules["immutable"]
+            or all(now[p] == anchor[p] for p in child.slopes)
+        ):
             return own
         if child.has_levels:
             rule = _same_quantile if child.kind == "ordinal" else _gumbel_max
-            value = rule(own, _probabilities(child, anchor), _probabilities(child, now))
+            value = rule(own, self._averaged(child, anchor), self._averaged(child, now))
         else:
-            value = own + _drive(child, now) - _drive(child, anchor)
-            value = round(value) if child.kind == "whole" else value
+            shift = sum(w * (now[p] - anchor[p]) for p, w in child.slopes.items() if now[p] is not None)
+            value = round(own + shift) if child.kind == "whole" else own + shift * child.shows(shift)
         low, high = self._world_bounds(child.name) if stops else self._certain_bounds(child)
         return min(max(value, low), high)
+
+    def _averaged(self, child, values):
+        """The levels' probabilities. At most one parent is unknown, and it takes 16 of its quantiles."""
+        unknown = next((parent for parent in child.slopes if values[parent] is None), None)
+        rows = (
+            [{**values, unknown: one} for one in self.variables[unknown].quantiles] if unknown else [values]
+        )
+        return [
+            sum(shares) / len(rows)
+            for shares in zip(*(_probabilities(child, row) for row in rows), strict=True)
+        ]
 
     def _training_range(self, name):
         return [self.number(name, self.variables[name].values[end]) for end in (0, -1)]

@@ -108,19 +108,19 @@ def test_a_category_moves_only_to_a_level_that_is_more_likely_than_not(after, le
 
 
 @pytest.mark.parametrize("gap", [np.nan, -7])
-def test_a_child_with_an_unknown_parent_gets_no_effects_and_no_band_and_the_plan_says_so(gap):
+def test_a_child_with_an_unknown_parent_keeps_its_other_effects_but_has_no_band_and_the_plan_says_so(gap):
     rules = {"graph": linear(c={"a": 1, "b": 1, "sd": 0.1}), "special": {"b": [-7]}}
-    unmoved = follow(row(a=0, b=gap, c=0), [("a", 5)], **rules)
+    moved = follow(row(a=0, b=gap, c=0), [("a", 5)], **rules)
     unbanded = follow(row(a=0, b=gap, c=0), [("c", 10)], **rules)
-    assert (end_of(unmoved)["c"], end_of(unbanded)["c"]) == (0, 10)
-    for result in (unmoved, unbanded):
-        assert "With b missing or unknown, no effects on c were worked out" in str(result[0])
+    assert (end_of(moved)["c"], end_of(unbanded)["c"]) == (5, 10)
+    for result in (moved, unbanded):
+        assert "With b missing or unknown, any effect on c is an average over other people" in str(result[0])
 
 
 def test_the_plan_says_so_where_a_missing_cell_cuts_a_chain():
     result = follow(row(a=0, b=np.nan, c=0), [("a", 5)], graph=linear(b={"a": 1}, c={"b": 1}))
     assert end_of(result)["c"] == 0
-    assert "no effects on c" in str(result[0])
+    assert "With b missing or unknown, any effect on c" in str(result[0])
 
 
 def test_a_complete_row_gets_no_note():

@@ -57,6 +57,12 @@ class Mechanism(ABC):
     banded: bool = True
     """Whether there were enough rows to say which of the child's values are usual."""
 
+    @property
+    def ignored(self) -> list[int]:
+        """The features among its parents whose effects are all unclear."""
+        pairs = zip(self.parents, self.unclear, strict=False)
+        return [parent for parent, moves in pairs if moves.all() and parent not in self.unsized]
+
     def expected(self, parents: Floats, members: slice = FITTED) -> Floats:
         """Rows by members by outputs: the mean, or each level's probability. A NaN is averaged out."""
         return self._averaged(lambda known: self._expected(known, members), parents)
@@ -219,6 +225,10 @@ class TwoPartMechanism(NumberMechanism):
     mean: TwoPartMean
     least: float
     """The smallest amount that is usual. An effect leads no lower, unless to zero."""
+
+    @property
+    def ignored(self) -> list[int]:
+        return [parent for parent in self.mean.presence.ignored if parent in self.mean.amount.ignored]
 
     def _expected(self, parents: Floats, members: slice) -> Floats:
         presence, amount = (

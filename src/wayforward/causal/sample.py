@@ -176,6 +176,9 @@ def _is_two_part(feature: Feature, values: Floats) -> bool:
 
 
 def _stray_children(sample: Sample) -> Bools:
+    if callable(sample.equation) and len(sample):
+        mean = FunctionCurve(sample.equation, sample.schema, sample.child, sample.parents)
+        return strays(sample.child_values - mean(sample.parent_values))
     if not sample.two_part:
         return _far_from_fit(sample)
     stray, present = sample.child_values < 0, sample.child_values > 0

@@ -38,6 +38,12 @@ def held_back(world: World, table: Table, row_bounds: RowBounds, row: int) -> li
     closed = [message("unpriced", features=_names(world, unpriced))] if len(unpriced) else []
     if world.unsized.any():
         closed.append(message("unsized", features=_names(world, np.flatnonzero(world.unsized))))
+    movable = np.asarray(world.effects.moves[world.usable].any(axis=0))
+    for child, mechanism in world.mechanisms.items():
+        if not world.usable[child] and (causes := [at for at in mechanism.ignored if movable[at]]):
+            closed.append(
+                message("unclear", feature=_names(world, [child])[0], features=_names(world, causes))
+            )
     origin = row_bounds.origin[[row]]
     unmet = (one.text for one in world.limits.conditions if one.excess(origin, origin)[0] > 0)
     owed = [message("unmet", condition=text) for text in dict.fromkeys(unmet)]

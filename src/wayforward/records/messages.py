@@ -12,6 +12,7 @@ Code = Literal[
     "new_level",
     "unpriced",
     "unsized",
+    "unclear",
     "unmet",
     "unknown_causes",
     "beyond_training",

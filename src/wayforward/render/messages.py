@@ -79,6 +79,10 @@ def _sentence(message: Message, wording: Wording) -> str:
             return unpriced(joined(names, "or"))
         case "unsized":
             return unsized(joined(names, "or"))
+        case "unclear":
+            return (
+                f"The data show no clear effect of {joined(names, 'or')} on {name}, so no plan counts on one."
+            )
         case "unmet":
             return f"A plan must meet this, which the row does not: {args['condition']}."
         case "unknown_causes":

@@ -179,7 +179,8 @@ class NumberMechanism(Mechanism):
     def _spread(self, parents: Floats, members: slice) -> Floats:
         assert self.spread_ensemble is not None
         corrections = self.spread_ensemble(parents, members)[:, 0, 0]
-        return self.sd(parents) * np.exp(corrections.clip(-_LARGEST_LOG_SPREAD, _LARGEST_LOG_SPREAD))
+        factors: Floats = np.exp(corrections.clip(-_LARGEST_LOG_SPREAD, _LARGEST_LOG_SPREAD))
+        return self.sd(parents) * factors
 
 
 @dataclass(frozen=True, eq=False)

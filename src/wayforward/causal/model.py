@@ -154,13 +154,22 @@ class CausalModel:
         return table.astype({"size": float, "p": float, "rejected": bool})
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the graph with causes above their effects, and return the Matplotlib axes."""
+        """Draw the graph with causes above their effects, and return the Matplotlib axes.
+
+        Once it is fitted, each edge shows its effect's sign, size and doubt, and a key says how.
+        """
+        from wayforward.causal.sentences import edge_marks
         from wayforward.networks.graph_plot import draw_graph
 
         if not self._edges:
             raise GraphError("This graph has no edges to draw.")
-        names = {} if self._report is None else self._report.names
-        return draw_graph([_key(edge) for edge in self._edges], names, ax)
+        edges, report = [_key(edge) for edge in self._edges], self._report
+        if report is None or report.findings is None:
+            return draw_graph(edges, {} if report is None else report.names, {}, ax)
+        # Effects are between features, so a group of dummy columns is one node.
+        edges = list(dict.fromkeys((report.features[one], report.features[other]) for one, other in edges))
+        names = {report.features[node]: name for node, name in report.names.items()}
+        return draw_graph(edges, names, edge_marks(report.findings.effects), ax)
 
     def __repr__(self) -> str:
         known = f", {_counted(len(self._equations), 'known equation')}" if self._equations else ""

@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import BaseModel, Field
 
 from wayforward.arrays import Ints
+from wayforward.causal.findings import Check, Effect
 from wayforward.records.messages import Message, verbatim
 
 TEXT = pd.Series([""]).dtype
@@ -34,6 +35,12 @@ class Provenance(BaseModel):
     edges: list[tuple[str, str]]
     roles: dict[str, Role]
     """Of the features in the graph."""
+    effects: list[Effect] = []
+    """The few largest of each edge."""
+    failed_checks: list[Check] = []
+    """The worst few."""
+    n_failed_checks: int = 0
+    n_checks: int = 0
     public: dict[str, list[str]] | None = Field(default=None, exclude=True)
     """By column, the labels that a record may list though none of its rows has them. None once recorded."""
 

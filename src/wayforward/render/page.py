@@ -13,12 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from wayforward.causal.sentences import edge_marks
 from wayforward.errors import joined
 from wayforward.evaluation.audits import compare
 from wayforward.evaluation.groups import GroupCounts, group_names, labels_for
 from wayforward.files.atomic import check_writable, replacing
 from wayforward.networks.plots import BLUE, GREY, ORANGE
 from wayforward.records.record import Provenance, Record
+from wayforward.render.effects import EdgeUse, effects_section
 from wayforward.render.markup import audit_section, entry, parts, templates
 from wayforward.render.text import Tally, caveat, row_label
 
@@ -41,11 +43,13 @@ class Page:
         self._wording, self._provenance = first.wording, first.provenance
         self._id_name, self._by_name = id_name, by_name
         self._tally, self._groups = Tally(), GroupCounts()
+        self._use = EdgeUse(self._provenance.effects)
         self._cards: list[Any] = []
         self._last_listed, self._bytes = "", 0
 
     def add(self, record: Record, ids: Sequence[object], groups: list[str] | None) -> None:
         self._tally.add(record.summary)
+        self._use.add(record.found.steps)
         if groups is not None:
             self._groups.add(record.summary, record.found.steps, groups, record.wording)
         for position in np.flatnonzero(record.summary["status"] != "accepted").tolist():
@@ -74,6 +78,7 @@ class Page:
                 audit=audit,
                 graph=graph_image(provenance, wording.names),
                 families=self._families(),
+                effects=effects_section(provenance, wording, self._use.plans),
                 caveat=caveat(wording),
                 cards=self._cards,
                 n_listable=counts.total() - counts["accepted"],
@@ -124,7 +129,7 @@ def graph_image(provenance: Provenance, names: Mapping[str, str]) -> Image | Non
     from wayforward.networks.graph_plot import draw_layout, lay_out
 
     labels = {node: _NOT_IN_XML.sub(" ", names.get(node, node)) for node in provenance.roles}
-    layout, svg = lay_out(provenance.edges, labels), io.BytesIO()
+    layout, svg = lay_out(provenance.edges, labels, edge_marks(provenance.effects)), io.BytesIO()
     # Text stays text, so the browser has the letters that Matplotlib's font lacks.
     settings = {"svg.fonttype": "none", "svg.hashsalt": "wayforward", "text.usetex": False}
     with rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type, unused-ignore]

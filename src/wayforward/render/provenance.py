@@ -3,6 +3,9 @@
 import hashlib
 
 from wayforward._version import __version__
+from wayforward.causal.findings import Findings
+from wayforward.causal.sentences import by_edge
+from wayforward.causal.structure import findings_of
 from wayforward.models.fingerprint import Fingerprint
 from wayforward.pipeline.fit import Fitted
 from wayforward.pipeline.request import Request
@@ -10,6 +13,9 @@ from wayforward.records.record import Provenance, Role
 from wayforward.rules import kinds
 from wayforward.rules.limits import Limits
 from wayforward.tables.rarity import public_labels
+
+MOST_OF_AN_EDGE = 3
+_MOST_CHECKS = 5
 
 
 def describe(fitted: Fitted, limits: Limits, request: Request) -> Provenance:
@@ -21,6 +27,8 @@ def describe(fitted: Fitted, limits: Limits, request: Request) -> Provenance:
     )
     names = [feature.name for feature in schema.features]
     banded = any(limits.actionable[child] for child in fitted.world.mechanisms)
+    findings = findings_of(fitted.causal_model) or Findings()
+    failed = [check for check in findings.checks if check.rejected]
     return Provenance(
         version=__version__,
         seed=fitted.seed,
@@ -34,6 +42,10 @@ def describe(fitted: Fitted, limits: Limits, request: Request) -> Provenance:
         rules=kinds.describe(limits, banded=banded),
         edges=[(names[cause], names[effect]) for cause, effect in edges],
         roles={names[at]: _role(limits, at) for edge in edges for at in edge},
+        effects=[effect for own in by_edge(findings.effects).values() for effect in own[:MOST_OF_AN_EDGE]],
+        failed_checks=failed[:_MOST_CHECKS],
+        n_failed_checks=len(failed),
+        n_checks=len(findings.checks),
         public=public_labels(schema),
     )
 

@@ -1,0 +1,257 @@
+"""What fitting found, in words: the lines that `fit` prints, and the phrases of the plot and the report."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from wayforward.causal.findings import Check, Effect, Findings
+from wayforward.errors import joined
+from wayforward.tables import numbers
+from wayforward.tables.cells import level_text
+from wayforward.tables.schema import Feature, Level
+
+if TYPE_CHECKING:
+    from wayforward.networks.graph_plot import Mark
+
+Edge = tuple[str, str]
+STATED = ("sign", "coefficient", "equation")
+_MOST_EFFECTS = 8
+_MOST_NAMED = 5
+_LONGEST_LEVEL = 14
+_WIDE_SPREAD = 100
+_GLYPHS = {1: "+", -1: "−", 0: ""}
+
+
+def what_was_found(
+    findings: Findings, *, movable: Collection[str], names: Mapping[str, str], units: Mapping[str, str]
+) -> list[str]:
+    """The lines that `fit` prints. Only the disputes with the user's own figures are never cut short."""
+    words, lines = Phrases(names, units), []
+    edges = by_edge(findings.effects).values()
+    closed = {own[0].cause for own in edges if lacks_size(own[0])}
+    leading = [_leading(own) for own in edges if own[0].cause in movable and own[0].cause not in closed]
+    if usable := sorted((one for one in leading if one.applied and one.estimate), key=weight, reverse=True):
+        lines.append("Effects that plans can use, on average, with 95% intervals:")
+        lines += [f"  {words.sentence(effect)}" for effect in usable[:_MOST_EFFECTS]]
+        if rest := len(usable[_MOST_EFFECTS:]):
+            lines.append(f"  And {rest:,} more, in causal_model_.effects and in the report.")
+    idle = [one for one in leading if not one.applied and not one.disputed]
+    for source, why in (
+        ("fitted", "which the data cannot tell from zero"),
+        ("sign", "for which the data do not show the stated sign"),
+        ("too few rows", "which have too few rows to fit"),
+    ):
+        if named := [words.edge(effect) for effect in idle if effect.source == source]:
+            lines.append(f"Plans do not count on these effects, {why}: {_some(named)}.")
+    lines += [words.dispute(own[0]) for own in edges if own[0].disputed]
+    failed = [check for check in findings.checks if check.rejected]
+    if failed:
+        lines.append(f"{verdict(len(failed), len(findings.checks))} {words.failure(failed[0], worst=True)}")
+    return lines
+
+
+def by_edge(effects: Iterable[Effect]) -> dict[Edge, list[Effect]]:
+    """Each edge's effects: the worst dispute first, then the largest that plans count on, then the rest."""
+    edges: dict[Edge, list[Effect]] = {}
+    for effect in effects:
+        edges.setdefault((effect.cause, effect.effect), []).append(effect)
+    return {edge: _ranked(own) for edge, own in edges.items()}
+
+
+def _ranked(effects: list[Effect]) -> list[Effect]:
+    levels = list(dict.fromkeys(effect.effect_level for effect in effects))
+    if len(levels) == 2 and _mirrored(effects):
+        effects = [effect for effect in effects if effect.effect_level == levels[1]]
+    ranked = sorted(effects, key=_prominence, reverse=True)
+    worst = max(ranked, key=_gap)
+    return [worst, *(effect for effect in ranked if effect is not worst)]
+
+
+def _mirrored(effects: list[Effect]) -> bool:
+    """What one of only two levels gains, the other loses, so one tells all."""
+    sizes = [effect.estimate or 0.0 for effect in effects]
+    return abs(sum(sizes)) <= 1e-6 * sum(map(abs, sizes))
+
+
+def _prominence(effect: Effect) -> tuple[bool, float]:
+    return effect.applied, abs(effect.estimate or 0.0)
+
+
+def _leading(effects: list[Effect]) -> Effect:
+    return max(effects, key=_prominence)
+
+
+def _gap(effect: Effect) -> float:
+    return -1.0 if effect.disputed is None else abs(effect.disputed[0] - (effect.estimate or 0.0))
+
+
+def lacks_size(effect: Effect) -> bool:
+    """Whether its stated sign is against the data, so that nothing says how large it is."""
+    return effect.source == "sign" and effect.disputed is not None
+
+
+def weight(effect: Effect) -> float:
+    """Its size in standard deviations, to compare it with others. A yes or no has one of up to a half."""
+    return (effect.strength or 0.0) * (1 if effect.effect_level is None else 2)
+
+
+def round_step(cause: Feature, effect: Feature) -> float:
+    """For `Effect.step`: one unit, unless that is next to nothing, or could move a chance past certainty."""
+    narrow = effect.has_levels and cause.high - cause.low < 1
+    if cause.has_levels or not (narrow or cause.sd >= _WIDE_SPREAD):
+        return 1.0
+    return 10.0 ** math.floor(math.log10(cause.sd))
+
+
+def verdict(n_failed: int, n_checks: int) -> str:
+    share = f"{n_failed:,}" if 0 < n_failed < n_checks else "all"
+    checks = "its one check" if n_checks == 1 else f"{share} of its {n_checks:,} checks"
+    return f"The graph {'fails' if n_failed else 'passes'} {checks} against the data."
+
+
+@dataclass(frozen=True)
+class Phrases:
+    """With the rules' names and units."""
+
+    names: Mapping[str, str] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
+
+    def name(self, feature: str) -> str:
+        return self.names.get(feature, feature)
+
+    def edge(self, effect: Effect) -> str:
+        return f"{self.name(effect.cause)} on {self.name(effect.effect)}"
+
+    def condition(self, effect: Effect) -> str:
+        """As "when pay rises by $100"."""
+        cause = self.name(effect.cause)
+        if effect.cause_level is not None:
+            base = "" if effect.base_level is None else f" instead of {_level(effect.base_level)}"
+            return f"when {cause} is {_level(effect.cause_level)}{base}"
+        unit = self.units.get(effect.cause)
+        plural = effect.step == 1 and any(
+            word.endswith("s") for word in (unit or "").split()
+        )  # Not "1 years".
+        return f"when {cause} rises by {numbers.amount(effect.step, effect.step, unit, in_full=not plural)}"
+
+    def outcome(self, effect: Effect) -> str:
+        name = self.name(effect.effect)
+        level = effect.effect_level
+        return name if level is None else f"the chance that {name} is {_level(level)}"
+
+    def amount(self, effect: Effect, number: str, *, in_full: bool = True) -> str:
+        unit = self.units.get(effect.effect) if effect.effect_level is None else "points"
+        return numbers.with_unit(number, unit, in_full=in_full)
+
+    def interval(self, effect: Effect, ends: Sequence[str]) -> str:
+        shown = " to ".join(self.amount(effect, end, in_full=False) for end in ends)
+        return f" ({shown})" if ends else ""
+
+    def sentence(self, effect: Effect) -> str:
+        source = f", as {'the known equation has it' if effect.source == 'equation' else 'stated'}"
+        remarks = source * (effect.source in STATED) + ", if the edge runs this way" * (not effect.settled)
+        change = self._change(effect, effect.estimate or 0.0, effect.low, effect.high)
+        return f"W{self.condition(effect)[1:]}, {self.outcome(effect)} {change}{remarks}."
+
+    def dispute(self, effect: Effect) -> str:
+        assert effect.disputed is not None
+        effect, fitted = effect.model_copy(update={"step": 1.0}), effect.disputed  # As the user wrote it.
+        claim = f"The graph states that {self.condition(effect)}, {self.outcome(effect)}"
+        data = f"In the data it {self._change(effect, *fitted)}"
+        if effect.source == "sign":
+            return (
+                f"{claim} {'falls' if fitted[0] > 0 else 'rises'}. {data}. The stated sign stands, but the "
+                f"size is unknown, so no plan changes {self.name(effect.cause)} until the edge has a "
+                "coefficient."
+            )
+        difference = self.amount(effect, figures(effect, *fitted, _gap(effect))[-1])
+        return (
+            f"{claim} {self._change(effect, effect.estimate or 0.0, None, None)}. {data}, a difference of "
+            f"{difference}. The stated figure stands."
+        )
+
+    def failure(self, check: Check, *, worst: bool = False) -> str:
+        given = f", even allowing for {_some(list(map(self.name, check.given)))}" if check.given else ""
+        return (
+            f"{'The worst is that' if worst else 'In the data,'} {self.name(check.first)} and "
+            f"{self.name(check.second)} are related ({check.size:.2f} on a scale of 0 to 1){given}"
+            f"{': an edge between them may be missing, or a cause that they share' * worst}."
+        )
+
+    def _change(self, effect: Effect, estimate: float, low: float | None, high: float | None) -> str:
+        if not estimate:
+            return "does not change"
+        if estimate < 0 and low is not None and high is not None:
+            low, high = -high, -low
+        size, *ends = figures(effect, abs(estimate), low, high)
+        verb = "rises" if estimate > 0 else "falls"
+        return f"{verb} by {self.amount(effect, size)}{self.interval(effect, ends)}"
+
+
+def figures(
+    effect: Effect, estimate: float, low: float | None, high: float | None, *more: float
+) -> list[str]:
+    """An estimate, its interval if it has one, and any `more`: for a step, and in points for a probability.
+
+    The estimate has two digits, or up to four where the interval is narrower, and the others its decimals.
+    """
+    scale = effect.step * (1 if effect.effect_level is None else 100)
+    if low is None or high is None or math.isclose(low, high):
+        return [numbers.exact(float(f"{one * scale:.4g}"), grouped=True) for one in (estimate, *more)]
+    margin = (high - low) / 2 * scale
+    decimals = 1 - math.floor(math.log10(max(abs(estimate) * scale, margin)))
+    decimals = min(max(decimals, -math.floor(math.log10(margin))), decimals + 2)
+    rounded = (round(one * scale, decimals) + 0.0 for one in (estimate, low, high, *more))
+    return [f"{one:,.{max(decimals, 0)}f}" for one in rounded]
+
+
+def edge_marks(effects: Iterable[Effect]) -> "dict[Edge, Mark]":
+    """What the graph's picture shows of each edge: its first effect."""
+    return {edge: _mark(own[0], several=len(own) > 1) for edge, own in by_edge(effects).items()}
+
+
+def _mark(effect: Effect, *, several: bool) -> "Mark":
+    """An edge with several effects, between levels, has no one sign."""
+    from wayforward.networks.graph_plot import Mark
+
+    plain = Mark(stated=effect.source in STATED, disputed=effect.disputed is not None, settled=effect.settled)
+    if effect.disputed and lacks_size(effect):
+        sign = -1 if effect.disputed[0] > 0 else 1
+        return replace(
+            plain, labels=(_with_levels(effect, f"! {_GLYPHS[sign]}?"),), sign=sign, line="unknown"
+        )
+    if effect.estimate is None:
+        return replace(plain, line="unknown")
+    if not effect.applied and effect.source in ("fitted", "sign"):
+        return replace(plain, labels=("0",) * plain.stated, line="unclear")
+    sign, alarm = (effect.estimate > 0) - (effect.estimate < 0), "! " * plain.disputed
+    half = ((effect.high or 0.0) - (effect.low or 0.0)) / 2
+    size, *ends, margin = figures(effect, abs(effect.estimate), effect.low, effect.high, half)
+    unit = " pts" * (effect.effect_level is not None)
+    unit += f" per {numbers.stated(effect.step, grouped=True)}" * (effect.step != 1)
+    signed = alarm + _GLYPHS[sign] + size
+    full = _with_levels(effect, signed + f" ±{margin}" * bool(ends) + unit)
+    if several and not plain.disputed:
+        return replace(plain, labels=(full, f"≤ {size}{unit}", ""), weight=weight(effect))
+    labels = (full, _with_levels(effect, signed + unit), _with_levels(effect, alarm + _GLYPHS[sign]))
+    return replace(plain, labels=labels, sign=sign, weight=weight(effect))
+
+
+def _with_levels(effect: Effect, figure: str) -> str:
+    def short(level: Level) -> str:
+        text = "".join(letter if letter.isprintable() else " " for letter in level_text(level))
+        return text if len(text) <= _LONGEST_LEVEL else f"{text[: _LONGEST_LEVEL - 1]}…"
+
+    above = "" if effect.cause_level is None else f"{short(effect.cause_level)}:\n"
+    below = "" if effect.effect_level is None else f"\n{short(effect.effect_level)}"
+    return f"{above}{figure}{below}"
+
+
+def _level(level: Level) -> str:
+    return f'"{text}"' if " " in (text := level_text(level)) else text
+
+
+def _some(parts: list[str]) -> str:
+    rest = len(parts[_MOST_NAMED:])
+    return joined(parts[:_MOST_NAMED] + [f"{rest:,} more"] * bool(rest))

@@ -1,8 +1,7 @@
 import pytest
 
 from wayforward.causal.findings import Check, Effect, Findings
-from wayforward.causal.sentences import by_edge, figures, round_step, what_was_found
-from wayforward.tables.schema import Feature, Kind
+from wayforward.causal.sentences import by_edge, figures, step, what_was_found
 
 NAMES = {"bp": "systolic pressure"}
 UNITS = {"bp": "mmHg", "pay": "${}", "age": "years"}
@@ -28,7 +27,7 @@ def told(*effects, checks=(), movable=None):
         ),
         (effect("age", "pay", 381.4, 32), "When age rises by 1, pay rises by $380 ($350 to $410)."),
         (
-            effect("pay", "home", 3.1e-5, 1e-5, effect_level="own flat", step=1000),
+            effect("pay", "home", 3.1e-5, 1e-5, effect_level="own flat", strength=0.1),
             'When pay rises by $1,000, the chance that home is "own flat" rises by 3.1 points (2.1 to 4.1).',
         ),
         (
@@ -94,42 +93,37 @@ def test_each_reason_for_no_effect_is_its_own():
     ]
 
 
-def test_every_dispute_is_told_with_its_size():
-    stated = {"source": "coefficient", "disputed": (6.1, 4.9, 7.3), "step": 100}
+def test_a_dispute_is_told_with_its_size_and_many_are_counted():
+    stated = {"source": "coefficient", "disputed": (6.1, 4.9, 7.3)}
     lines = told(*(effect(f"drug{at}", "bp", -9, 3, **stated) for at in range(30)), movable=[])
-    assert len(lines) == 30 and lines[0] == (
+    assert len(lines) == 6 and "drug5 on systolic pressure" in lines[-1] and "20 more" in lines[-1]
+    assert lines[0] == (
         "The graph states that when drug0 rises by 1, systolic pressure falls by 9 mmHg. In the data it "
         "rises by 6.1 mmHg (4.9 to 7.3), a difference of 15.1 mmHg. The stated figure stands."
     )
 
 
 def test_a_sign_against_the_data_closes_its_cause():
-    (line,) = told(effect("drug", "bp", 0, 0, source="sign", disputed=(6, 5, 7)), effect("drug", "b", 2, 1))
+    (line,) = told(effect("drug", "bp", 0, 0, source="sign", disputed=(6, 5, 7)))
     assert "systolic pressure falls. In the data it rises by 6.0 mmHg" in line
     assert "no plan changes drug until the edge has a coefficient" in line
 
 
-def test_the_worst_check_is_named():
+def test_the_worst_checks_are_named():
+    sizes = {"salt": 0.314, "pay": 0.2, "rent": 0.2, "debt": 0.2, "job": 0.01}
     checks = [
         Check(first=first, second="bp", given=("age",), size=size, p=0, rejected=size > 0.1)
-        for first, size in (("salt", 0.314), ("pay", 0.2), ("job", 0.01))
+        for first, size in sizes.items()
     ]
-    (line,) = told(checks=checks)
-    assert "fails 2 of its 3 checks" in line and "an edge between them may be missing" in line
-    assert "salt and systolic pressure are related (0.31 on a scale of 0 to 1), even allowing for age" in line
-    assert told(checks=checks[2:]) == []
+    verdict, worst, *others = told(checks=checks)
+    assert "fails 4 of its 5 checks" in verdict and verdict.endswith("The worst:") and len(others) == 2
+    assert "salt and systolic pressure are related (0.31 on a scale of 0 to 1), even allowing for age" in worst
+    assert told(checks=checks[-1:]) == []
 
 
 @pytest.mark.parametrize(
-    ("high", "sd", "child", "step"),
-    [
-        (1, 0.4, Kind.CATEGORY, 1),
-        (90, 13, Kind.NUMBER, 1),
-        (9e5, 23_000, Kind.NUMBER, 10_000),
-        (0.2, 0.03, Kind.NUMBER, 1),
-        (0.2, 0.03, Kind.CATEGORY, 0.01),
-    ],
+    ("estimate", "sd", "level", "rise"),
+    [(0.3, 0.05, "yes", 1), (1e-6, 23_000, "yes", 10_000), (4, 0.03, "yes", 0.01), (4, 0.03, None, 1)],
 )
-def test_a_step_suits_its_cause(high, sd, child, step):
-    cause = Feature(name="a", kind=Kind.NUMBER, columns=(0,), high=high, sd=sd)
-    assert round_step(cause, Feature(name="b", kind=child, columns=(1,))) == step
+def test_a_step_suits_its_cause(estimate, sd, level, rise):
+    assert step(effect("a", "b", estimate, 0, strength=estimate * sd, effect_level=level)) == rise

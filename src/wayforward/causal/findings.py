@@ -16,8 +16,6 @@ class Effect(BaseModel):
 
     cause: str
     effect: str
-    step: float = 1.0
-    """A round amount of a numeric cause, for sentences and pictures to speak of. The figures are per unit."""
     cause_level: Level | None = None
     base_level: Level | None = None
     """The cause goes from its base level to its `cause_level`. Without them, it rises by one unit."""
@@ -27,6 +25,8 @@ class Effect(BaseModel):
     low: float | None = None
     high: float | None = None
     """A 95% interval. All three are None where nothing could be worked out, and `source` says why."""
+    strength: float | None = None
+    """Its size for one standard deviation of the cause, or for the level, in the effect's own or in probability."""
     rows: int = 0
     source: Source = "fitted"
     applied: bool = False
@@ -35,8 +35,6 @@ class Effect(BaseModel):
     """False where the edge's direction is a guess."""
     disputed: tuple[float, float, float] | None = None
     """The estimate and interval from the data alone, where they disagree with what the user stated."""
-    strength: float | None = None
-    """The absolute effect of one sd of the cause, or of its level: in sds of the effect, or probability."""
 
 
 class Check(BaseModel):

@@ -9,7 +9,7 @@ from wayforward.causal.findings import Check, Effect, Findings
 from wayforward.errors import joined
 from wayforward.tables import numbers
 from wayforward.tables.cells import level_text
-from wayforward.tables.schema import Feature, Level
+from wayforward.tables.schema import Level
 
 if TYPE_CHECKING:
     from wayforward.networks.graph_plot import Mark
@@ -18,25 +18,38 @@ Edge = tuple[str, str]
 STATED = ("sign", "coefficient", "equation")
 _MOST_EFFECTS = 8
 _MOST_NAMED = 5
+_MOST_DISPUTES = 5
+_MOST_FAILURES = 3
 _LONGEST_LEVEL = 14
 _WIDE_SPREAD = 100
+_REMARKS = {
+    "sign": ", held to the stated sign",
+    "coefficient": ", as stated",
+    "equation": ", as the known equation has it",
+}
 _GLYPHS = {1: "+", -1: "−", 0: ""}
 
 
 def what_was_found(
     findings: Findings, *, movable: Collection[str], names: Mapping[str, str], units: Mapping[str, str]
 ) -> list[str]:
-    """The lines that `fit` prints. Only the disputes with the user's own figures are never cut short."""
-    words, lines = Phrases(names, units), []
-    edges = by_edge(findings.effects).values()
-    closed = {own[0].cause for own in edges if lacks_size(own[0])}
-    leading = [_leading(own) for own in edges if own[0].cause in movable and own[0].cause not in closed]
-    if usable := sorted((one for one in leading if one.applied and one.estimate), key=weight, reverse=True):
+    """The lines that `fit` prints: two dozen at most. `movable` has the features that plans can change."""
+    words, edges = Phrases(names, units), by_edge(findings.effects).values()
+    return [
+        *_effect_lines([leading(own) for own in edges if own[0].cause in movable], words),
+        *_dispute_lines([own[0] for own in edges if own[0].disputed], words),
+        *_check_lines(findings.checks, words),
+    ]
+
+
+def _effect_lines(effects: list[Effect], words: "Phrases") -> list[str]:
+    lines = []
+    if usable := sorted((one for one in effects if one.applied and one.estimate), key=weight, reverse=True):
         lines.append("Effects that plans can use, on average, with 95% intervals:")
         lines += [f"  {words.sentence(effect)}" for effect in usable[:_MOST_EFFECTS]]
         if rest := len(usable[_MOST_EFFECTS:]):
             lines.append(f"  And {rest:,} more, in causal_model_.effects and in the report.")
-    idle = [one for one in leading if not one.applied and not one.disputed]
+    idle = [one for one in effects if not one.applied and not one.disputed]
     for source, why in (
         ("fitted", "which the data cannot tell from zero"),
         ("sign", "for which the data do not show the stated sign"),
@@ -44,11 +57,26 @@ def what_was_found(
     ):
         if named := [words.edge(effect) for effect in idle if effect.source == source]:
             lines.append(f"Plans do not count on these effects, {why}: {_some(named)}.")
-    lines += [words.dispute(own[0]) for own in edges if own[0].disputed]
-    failed = [check for check in findings.checks if check.rejected]
-    if failed:
-        lines.append(f"{verdict(len(failed), len(findings.checks))} {words.failure(failed[0], worst=True)}")
     return lines
+
+
+def _dispute_lines(disputed: list[Effect], words: "Phrases") -> list[str]:
+    """A disputed sign comes first, since it closes its cause to plans."""
+    disputed = sorted(disputed, key=lambda effect: (lacks_size(effect), weight(effect)), reverse=True)
+    lines = list(map(words.dispute, disputed[:_MOST_DISPUTES]))
+    if rest := list(map(words.edge, disputed[_MOST_DISPUTES:])):
+        lines.append(
+            f"The data also disagree with what is stated for {_some(rest)}. The statements stand, and the "
+            "report says by how much the data differ."
+        )
+    return lines
+
+
+def _check_lines(checks: Sequence[Check], words: "Phrases") -> list[str]:
+    if not (failed := [check for check in checks if check.rejected]):
+        return []
+    worst = [f"  {words.failure(check)}" for check in failed[:_MOST_FAILURES]]
+    return [verdict(len(failed), len(checks), len(worst)), *worst]
 
 
 def by_edge(effects: Iterable[Effect]) -> dict[Edge, list[Effect]]:
@@ -78,7 +106,8 @@ def _prominence(effect: Effect) -> tuple[bool, float]:
     return effect.applied, abs(effect.estimate or 0.0)
 
 
-def _leading(effects: list[Effect]) -> Effect:
+def leading(effects: list[Effect]) -> Effect:
+    """Of one edge's effects, the largest that plans count on, or else the largest."""
     return max(effects, key=_prominence)
 
 
@@ -96,18 +125,26 @@ def weight(effect: Effect) -> float:
     return (effect.strength or 0.0) * (1 if effect.effect_level is None else 2)
 
 
-def round_step(cause: Feature, effect: Feature) -> float:
-    """For `Effect.step`: one unit, unless that is next to nothing, or could move a chance past certainty."""
-    narrow = effect.has_levels and cause.high - cause.low < 1
-    if cause.has_levels or not (narrow or cause.sd >= _WIDE_SPREAD):
+def step(effect: Effect) -> float:
+    """The rise in a number to speak of: 1, unless that barely moves a chance, or moves it past certainty."""
+    if effect.effect_level is None or effect.cause_level is not None:
         return 1.0
-    return 10.0 ** math.floor(math.log10(cause.sd))
+    if not effect.estimate or not effect.strength:
+        return 1.0
+    sd = effect.strength / abs(effect.estimate)
+    return 10.0 ** math.floor(math.log10(sd)) if sd >= _WIDE_SPREAD or abs(effect.estimate) >= 1 else 1.0
 
 
-def verdict(n_failed: int, n_checks: int) -> str:
+def verdict(n_failed: int, n_checks: int, n_named: int) -> str:
+    """It leads up to the `n_named` worst failures."""
     share = f"{n_failed:,}" if 0 < n_failed < n_checks else "all"
     checks = "its one check" if n_checks == 1 else f"{share} of its {n_checks:,} checks"
-    return f"The graph {'fails' if n_failed else 'passes'} {checks} against the data."
+    if not n_failed:
+        return f"The graph passes {checks} against the data."
+    return (
+        f"The graph fails {checks} against the data, so it may lack an edge or a shared cause"
+        f"{'. The worst' * (n_named < n_failed)}:"
+    )
 
 
 @dataclass(frozen=True)
@@ -129,11 +166,10 @@ class Phrases:
         if effect.cause_level is not None:
             base = "" if effect.base_level is None else f" instead of {_level(effect.base_level)}"
             return f"when {cause} is {_level(effect.cause_level)}{base}"
-        unit = self.units.get(effect.cause)
-        plural = effect.step == 1 and any(
-            word.endswith("s") for word in (unit or "").split()
-        )  # Not "1 years".
-        return f"when {cause} rises by {numbers.amount(effect.step, effect.step, unit, in_full=not plural)}"
+        rise, unit = step(effect), self.units.get(effect.cause)
+        # Not "1 years".
+        in_full = rise != 1 or not any(word.endswith("s") for word in (unit or "").split())
+        return f"when {cause} rises by {numbers.amount(rise, rise, unit, in_full=in_full)}"
 
     def outcome(self, effect: Effect) -> str:
         name = self.name(effect.effect)
@@ -149,14 +185,13 @@ class Phrases:
         return f" ({shown})" if ends else ""
 
     def sentence(self, effect: Effect) -> str:
-        source = f", as {'the known equation has it' if effect.source == 'equation' else 'stated'}"
-        remarks = source * (effect.source in STATED) + ", if the edge runs this way" * (not effect.settled)
+        remarks = _REMARKS.get(effect.source, "") + ", if the edge runs this way" * (not effect.settled)
         change = self._change(effect, effect.estimate or 0.0, effect.low, effect.high)
         return f"W{self.condition(effect)[1:]}, {self.outcome(effect)} {change}{remarks}."
 
     def dispute(self, effect: Effect) -> str:
         assert effect.disputed is not None
-        effect, fitted = effect.model_copy(update={"step": 1.0}), effect.disputed  # As the user wrote it.
+        fitted = effect.disputed
         claim = f"The graph states that {self.condition(effect)}, {self.outcome(effect)}"
         data = f"In the data it {self._change(effect, *fitted)}"
         if effect.source == "sign":
@@ -171,13 +206,10 @@ class Phrases:
             f"{difference}. The stated figure stands."
         )
 
-    def failure(self, check: Check, *, worst: bool = False) -> str:
+    def failure(self, check: Check) -> str:
         given = f", even allowing for {_some(list(map(self.name, check.given)))}" if check.given else ""
-        return (
-            f"{'The worst is that' if worst else 'In the data,'} {self.name(check.first)} and "
-            f"{self.name(check.second)} are related ({check.size:.2f} on a scale of 0 to 1){given}"
-            f"{': an edge between them may be missing, or a cause that they share' * worst}."
-        )
+        pair = f"{self.name(check.first)} and {self.name(check.second)}"
+        return f"In the data, {pair} are related ({check.size:.2f} on a scale of 0 to 1){given}."
 
     def _change(self, effect: Effect, estimate: float, low: float | None, high: float | None) -> str:
         if not estimate:
@@ -196,7 +228,7 @@ def figures(
 
     The estimate has two digits, or up to four where the interval is narrower, and the others its decimals.
     """
-    scale = effect.step * (1 if effect.effect_level is None else 100)
+    scale = step(effect) * (1 if effect.effect_level is None else 100)
     if low is None or high is None or math.isclose(low, high):
         return [numbers.exact(float(f"{one * scale:.4g}"), grouped=True) for one in (estimate, *more)]
     margin = (high - low) / 2 * scale
@@ -229,7 +261,7 @@ def _mark(effect: Effect, *, several: bool) -> "Mark":
     half = ((effect.high or 0.0) - (effect.low or 0.0)) / 2
     size, *ends, margin = figures(effect, abs(effect.estimate), effect.low, effect.high, half)
     unit = " pts" * (effect.effect_level is not None)
-    unit += f" per {numbers.stated(effect.step, grouped=True)}" * (effect.step != 1)
+    unit += f" per {numbers.stated(step(effect), grouped=True)}" * (step(effect) != 1)
     signed = alarm + _GLYPHS[sign] + size
     full = _with_levels(effect, signed + f" ±{margin}" * bool(ends) + unit)
     if several and not plain.disputed:

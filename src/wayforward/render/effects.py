@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wayforward.causal.findings import Effect
-from wayforward.causal.sentences import Edge, Phrases, by_edge, figures, lacks_size, verdict, weight
+from wayforward.causal.sentences import Edge, Phrases, by_edge, figures, lacks_size, leading, verdict, weight
 from wayforward.records.record import Provenance, Wording
 from wayforward.render.provenance import MOST_OF_AN_EDGE
 
@@ -29,7 +29,7 @@ class EdgeUse:
     """For each edge that plans count on, how many rows' best plans lean on it."""
 
     def __init__(self, effects: Iterable[Effect]) -> None:
-        self.plans = {(one.cause, one.effect): 0 for one in effects if one.applied and one.estimate}
+        self.plans = {(one.cause, one.effect): 0 for one in effects if one.applied and one.estimate != 0}
 
     def add(self, steps: pd.DataFrame) -> None:
         """Count more rows of `Result.steps`."""
@@ -72,6 +72,9 @@ class Line:
 class Section:
     sentences: dict[str, list[str]]
     """By heading."""
+    verdict: str
+    """Empty where the graph had no checks."""
+    failures: list[str]
     lines: list[Line]
     n_left_out: int
     most_of_an_edge: int = MOST_OF_AN_EDGE
@@ -83,21 +86,15 @@ def effects_section(provenance: Provenance, wording: Wording, plans: Mapping[Edg
         return None
     words, edges = Phrases(wording.names, wording.units), by_edge(provenance.effects)
     order = sorted(edges, key=lambda edge: (-plans.get(edge, -1), -weight(edges[edge][0])))
-    used = [next(one for one in edges[edge] if one.applied) for edge in order if plans.get(edge)]
+    used = [leading(edges[edge]) for edge in order if plans.get(edge)]
     sentences = {
-        "What plans lean on most": list(map(words.sentence, used[:_MOST_TOLD])),
+        "What plans lean on most": [words.sentence(one) for one in used if one.estimate][:_MOST_TOLD],
         "Where the data disagree": [words.dispute(own[0]) for own in edges.values() if own[0].disputed],
-        "Checks of the graph": _checks(provenance, words),
     }
     lines = [_line(edges[edge], words, plans.get(edge)) for edge in order[:_MOST_LINES]]
-    return Section(sentences, lines, len(order) - len(lines))
-
-
-def _checks(provenance: Provenance, words: Phrases) -> list[str]:
-    if not provenance.n_checks:
-        return []
-    failures = [words.failure(check, worst=not at) for at, check in enumerate(provenance.failed_checks)]
-    return [verdict(provenance.n_failed_checks, provenance.n_checks), *failures]
+    failures = list(map(words.failure, provenance.failed_checks))
+    checked = verdict(provenance.n_failed_checks, provenance.n_checks, len(failures))
+    return Section(sentences, checked * bool(provenance.n_checks), failures, lines, len(order) - len(lines))
 
 
 def _line(effects: list[Effect], words: Phrases, plans: int | None) -> Line:

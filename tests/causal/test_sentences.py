@@ -117,7 +117,9 @@ def test_the_worst_checks_are_named():
     ]
     verdict, worst, *others = told(checks=checks)
     assert "fails 4 of its 5 checks" in verdict and verdict.endswith("The worst:") and len(others) == 2
-    assert "salt and systolic pressure are related (0.31 on a scale of 0 to 1), even allowing for age" in worst
+    assert (
+        "salt and systolic pressure are related (0.31 on a scale of 0 to 1), even allowing for age" in worst
+    )
     assert told(checks=checks[-1:]) == []
 
 

@@ -258,10 +258,12 @@ def _mark(effect: Effect, *, several: bool) -> "Mark":
     if not effect.applied and effect.source in ("fitted", "sign"):
         return replace(plain, labels=("0",) * plain.stated, line="unclear")
     sign, alarm = (effect.estimate > 0) - (effect.estimate < 0), "! " * plain.disputed
-    half = ((effect.high or 0.0) - (effect.low or 0.0)) / 2
-    size, *ends, margin = figures(effect, abs(effect.estimate), effect.low, effect.high, half)
+    reach = max(
+        abs((effect.estimate if end is None else end) - effect.estimate) for end in (effect.low, effect.high)
+    )
+    size, *ends, margin = figures(effect, abs(effect.estimate), effect.low, effect.high, reach)
     unit = " pts" * (effect.effect_level is not None)
-    unit += f" per {numbers.stated(step(effect), grouped=True)}" * (step(effect) != 1)
+    unit += f"\nper {numbers.stated(step(effect), grouped=True)}" * (step(effect) != 1)
     signed = alarm + _GLYPHS[sign] + size
     full = _with_levels(effect, signed + f" ±{margin}" * bool(ends) + unit)
     if several and not plain.disputed:

@@ -26,7 +26,8 @@ _MARKED_STRETCH = (1.5, 1.65)
 """How much wider and taller a graph is drawn, to make room for its edges' labels."""
 _KEY_WIDTH, _KEY_LINE = 5.4, 0.17
 _SMALL_LETTER, _SMALL_LINE = 0.062, 0.125
-_CLEAR_ENDS = 5
+_CLEAR_ENDS, _MOST_HIDDEN = 5, 6
+"""In points along an edge."""
 _COLOURS = {1: BLUE, -1: ORANGE, 0: GREY}
 _DASHES: dict[str, Any] = {"applied": "-", "unclear": (0, (5, 3)), "unknown": (0, (1, 2.5))}
 _RING = {"marker": "o", "markersize": 6, "markerfacecolor": "white", "markeredgecolor": INK}
@@ -37,7 +38,7 @@ class Mark:
     """What an edge shows of its effect."""
 
     labels: tuple[str, ...] = ()
-    """From the fullest, which may hide no other line, to the shortest, which is drawn if none has room."""
+    """From the fullest, which may hide little of other lines, to the shortest, which is drawn if none has room."""
     sign: int = 0
     weight: float = 0.0
     """In standard deviations. The line widens with it, up to 1."""
@@ -190,7 +191,7 @@ def _draw_labels(ax: Any, paths: Mapping[Edge, Any], layout: Layout) -> None:
             overlaps += np.abs(own[:, 0]) + reach[0] > layout.width / 2
             hidden = _within(own, lines, reach) - _within(own, spots[edge], reach)
             best = np.lexsort([np.abs(np.arange(len(own)) - len(own) / 2), hidden, overlaps])[0]
-            if not overlaps[best] and (rank or not hidden[best]):
+            if not overlaps[best] and (rank or hidden[best] <= _MOST_HIDDEN):
                 break
         if label:
             taken.append((*own[best], *reach))
@@ -215,10 +216,11 @@ def _key(marks: Mapping[Edge, Mark]) -> dict[str, dict[str, Any]]:
     """Each line of the key with its sample, for only what the graph has."""
     kinds = {(mark.line, mark.sign) for mark in marks.values()}
     signs = {sign for _, sign in kinds}
+    by_level = any(mark.weight and not mark.sign for mark in marks.values())
     lines = [
         ("+ Raises the effect by so much, for one more unit or the level named", Mark(sign=1), 1 in signs),
         ("− Lowers the effect by so much, for one more unit or the level named", Mark(sign=-1), -1 in signs),
-        ("Differs by level: the largest is shown, as ≤ where room is short", Mark(), ("applied", 0) in kinds),
+        ("Differs by level: the largest is shown, as ≤ where room is short", Mark(), by_level),
         ("Wider for a larger effect in standard deviations, up to 1", Mark(weight=1), True),
         (
             "Cannot be told from zero, so plans do not count on it",
@@ -229,10 +231,13 @@ def _key(marks: Mapping[Edge, Mark]) -> dict[str, dict[str, Any]]:
     ]
     key = {words: _line(sample) for words, sample, needed in lines if needed}
     if any(mark.stated for mark in marks.values()):
-        key["Stated, not fitted; marked ! where the data disagree"] = _RING | {"marker": "s", "linestyle": ""}
+        key["Framed where it is stated, not fitted; marked ! where the data disagree"] = _RING | {
+            "marker": "s",
+            "linestyle": "",
+        }
     if not all(mark.settled for mark in marks.values()):
         key["The direction is a guess"] = _line(Mark()) | _RING
-    return key | {"± spans the 95% interval; pts are points of a level's probability": {"linestyle": ""}}
+    return key | {"± covers the 95% interval; pts are points of a level's probability": {"linestyle": ""}}
 
 
 def _draw_key(ax: Any, marks: Mapping[Edge, Mark]) -> None:

@@ -117,5 +117,6 @@ def _figure(effect: Effect, words: Phrases) -> Figure:
     estimate = effect.estimate or 0.0
     size, *ends = figures(effect, estimate, effect.low, effect.high)
     of = "" if effect.effect_level is None else f"in {words.outcome(effect)}, "
+    unused = "" if effect.applied else "; not applied"
     signed = "+" * (estimate > 0) + words.amount(effect, size)
-    return Figure(signed, words.interval(effect, ends).strip(), of + words.condition(effect))
+    return Figure(signed, words.interval(effect, ends).strip(), of + words.condition(effect) + unused)

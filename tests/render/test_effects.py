@@ -88,9 +88,9 @@ def test_dummy_columns_are_one_node_with_their_largest_effect():
     assert texts(ax) == ["job", "pay", "$a_$:\n+2.0 ±0.5"]
 
 
-def test_a_label_covers_a_lopsided_interval_and_names_its_step():
-    lopsided = effect("pay", "ill", -3.7e-6, 0, low=-4.8e-6, high=-0.8e-6, strength=0.05, effect_level="yes")
-    assert texts(plotted([lopsided]))[2:] == ["−3.7 ±2.9 pts\nper 10,000\nyes"]
+def test_a_label_spells_out_a_lopsided_interval_and_names_its_step():
+    lopsided = effect("pay", "ill", -3.7e-6, 0, low=-4.1e-6, high=-0.8e-6, strength=0.05, effect_level="yes")
+    assert texts(plotted([lopsided]))[2:] == ["−3.7 pts\nper 10,000\n(−4.1 to −0.8)\nyes"]
 
 
 def test_without_findings_the_graph_is_plain():

@@ -22,6 +22,7 @@ _MOST_DISPUTES = 5
 _MOST_FAILURES = 3
 _LONGEST_LEVEL = 14
 _WIDE_SPREAD = 100
+_LOPSIDED = 3
 _REMARKS = {
     "sign": ", held to the stated sign",
     "coefficient": ", as stated",
@@ -258,18 +259,25 @@ def _mark(effect: Effect, *, several: bool) -> "Mark":
     if not effect.applied and effect.source in ("fitted", "sign"):
         return replace(plain, labels=("0",) * plain.stated, line="unclear")
     sign, alarm = (effect.estimate > 0) - (effect.estimate < 0), "! " * plain.disputed
-    reach = max(
-        abs((effect.estimate if end is None else end) - effect.estimate) for end in (effect.low, effect.high)
-    )
-    size, *ends, margin = figures(effect, abs(effect.estimate), effect.low, effect.high, reach)
+    size, margin, span = _size_and_doubt(effect, effect.estimate)
     unit = " pts" * (effect.effect_level is not None)
     unit += f"\nper {numbers.stated(step(effect), grouped=True)}" * (step(effect) != 1)
     signed = alarm + _GLYPHS[sign] + size
-    full = _with_levels(effect, signed + f" ±{margin}" * bool(ends) + unit)
+    full = _with_levels(effect, signed + margin + unit + span)
     if several and not plain.disputed:
         return replace(plain, labels=(full, f"≤ {size}{unit}", ""), weight=weight(effect))
     labels = (full, _with_levels(effect, signed + unit), _with_levels(effect, alarm + _GLYPHS[sign]))
     return replace(plain, labels=labels, sign=sign, weight=weight(effect))
+
+
+def _size_and_doubt(effect: Effect, estimate: float) -> tuple[str, str, str]:
+    """The size, then its interval: as a margin, or as a line with both ends if it is lopsided."""
+    low, high = (estimate if end is None else end for end in (effect.low, effect.high))
+    near, far = sorted((estimate - low, high - estimate))
+    size, *ends, margin = figures(effect, abs(estimate), low, high, far)
+    if ends and far > _LOPSIDED * near:
+        return size, "", f"\n({' to '.join(ends)})".replace("-", _GLYPHS[-1])
+    return size, f" ±{margin}" * bool(ends), ""
 
 
 def _with_levels(effect: Effect, figure: str) -> str:

@@ -28,6 +28,8 @@ _KEY_WIDTH, _KEY_LINE = 5.4, 0.17
 _SMALL_LETTER, _SMALL_LINE = 0.062, 0.125
 _CLEAR_ENDS, _MOST_HIDDEN = 5, 6
 """In points along an edge."""
+_CROWDED = 20
+"""With more edges, a full label may hide no other line: it would be unclear whose it is."""
 _COLOURS = {1: BLUE, -1: ORANGE, 0: GREY}
 _DASHES: dict[str, Any] = {"applied": "-", "unclear": (0, (5, 3)), "unknown": (0, (1, 2.5))}
 _RING = {"marker": "o", "markersize": 6, "markerfacecolor": "white", "markeredgecolor": INK}
@@ -191,7 +193,7 @@ def _draw_labels(ax: Any, paths: Mapping[Edge, Any], layout: Layout) -> None:
             overlaps += np.abs(own[:, 0]) + reach[0] > layout.width / 2
             hidden = _within(own, lines, reach) - _within(own, spots[edge], reach)
             best = np.lexsort([np.abs(np.arange(len(own)) - len(own) / 2), hidden, overlaps])[0]
-            if not overlaps[best] and (rank or hidden[best] <= _MOST_HIDDEN):
+            if not overlaps[best] and (rank or hidden[best] <= _MOST_HIDDEN * (len(paths) <= _CROWDED)):
                 break
         if label:
             taken.append((*own[best], *reach))

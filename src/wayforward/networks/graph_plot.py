@@ -40,7 +40,7 @@ class Mark:
     """What an edge shows of its effect."""
 
     labels: tuple[str, ...] = ()
-    """From the fullest, which may hide little of other lines, to the shortest, which is drawn if none has room."""
+    """From the fullest, which may hide little else, to the shortest, which is drawn if none has room."""
     sign: int = 0
     weight: float = 0.0
     """In standard deviations. The line widens with it, up to 1."""

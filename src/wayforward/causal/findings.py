@@ -26,7 +26,7 @@ class Effect(BaseModel):
     high: float | None = None
     """A 95% interval. All three are None where nothing could be worked out, and `source` says why."""
     strength: float | None = None
-    """Its size for one standard deviation of the cause, or for the level, in the effect's own or in probability."""
+    """Its size in standard deviations of each end that is a number, so that edges can be compared."""
     rows: int = 0
     source: Source = "fitted"
     applied: bool = False

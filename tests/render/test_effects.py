@@ -4,8 +4,10 @@ import base64
 import re
 from dataclasses import replace
 from itertools import combinations
+from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
@@ -43,7 +45,7 @@ def explained(effects, checks=(), **rules):
     graph = linear(b={"a": 1}, c={"b": 1, "d": 0.01})
     table, keys = uniform_table("abcd"), {"indirect": ["b", "c"], "immutable": []} | rules
     explainer = fit(lambda frame: frame["c"], 6, table, graph=graph, method="search", **keys)
-    model = explainer.causal_model_
+    model = explainer._fitted.causal_model
     model._report = replace(model._report, findings=Findings(effects=effects, checks=checks))
     return explainer.explain(ROWS)
 
@@ -155,4 +157,22 @@ def test_a_record_keeps_few_effects_of_an_edge_and_any_level_can_be_drawn():
 
 
 def test_a_result_without_effects_has_no_such_section():
-    assert 'id="effects"' not in explained([]).to_html()
+    old = wf.Result.from_json((Path(__file__).parents[1] / "saved" / "1-result-noted.json").read_bytes())
+    for result in (explained([]), old):
+        assert "<img" in (html := result.to_html()) and 'id="effects"' not in html
+
+
+def test_what_a_fit_finds_reaches_the_plot_and_the_page():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": rng.integers(0, 10, 300), "member": rng.random(300) < 0.3})
+    table["b"] = (2 * table["a"] + 5 * table["member"] + rng.normal(0, 0.5, 300)).round(1)
+    graph = wf.CausalModel([("a", "b")])
+    graph.add_edge("member", "b", coefficient=-1, settled=False)
+    keys = {"indirect": ["b"], "immutable": ["member"]}
+    explainer = fit(lambda frame: frame["b"], 12, table, graph=graph, method="search", **keys)
+    ax = explainer.causal_model_.plot(Figure().add_subplot())
+    assert "! −1" in " ".join(texts(ax)) and "The direction is a guess" in texts(ax.get_legend())
+    result = explainer.explain(table[table["b"] < 10].head(3))
+    html = wf.Result.from_json(result.to_json()).to_html()
+    assert cells(html, "Plans") == ["3", "0"] and "The stated figure stands." in html
+    assert html == result.to_html()

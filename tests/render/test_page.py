@@ -114,7 +114,7 @@ def test_it_prints_every_plan_and_no_controls(page):
     page.set_viewport_size({"width": 670, "height": 900})
     page.emulate_media(media="print")
     assert not page.evaluate(TOO_WIDE) and not page.locator("#search").is_visible()
-    assert page.locator("thead").is_visible()
+    assert page.locator("#audit thead").is_visible()
     assert page.inner_text("#plans").count("which the model accepts") == 6
 
 

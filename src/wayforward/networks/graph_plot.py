@@ -191,7 +191,7 @@ def _draw_labels(ax: Any, paths: Mapping[Edge, Any], layout: Layout) -> None:
             reach = np.array([_SMALL_LETTER * max(map(len, rows)), _SMALL_LINE * len(rows)]) / 2 + 0.03
             overlaps = _within(own, boxes[:, :2], reach + boxes[:, 2:])
             overlaps += np.abs(own[:, 0]) + reach[0] > layout.width / 2
-            hidden = _within(own, lines, reach) - _within(own, spots[edge], reach)
+            hidden = _covered(own, lines, reach) - _covered(own, spots[edge], reach)
             best = np.lexsort([np.abs(np.arange(len(own)) - len(own) / 2), hidden, overlaps])[0]
             if not overlaps[best] and (rank or hidden[best] <= _MOST_HIDDEN * (len(paths) <= _CROWDED)):
                 break
@@ -212,6 +212,13 @@ def _spots(path: Any) -> Floats:
 def _within(spots: Floats, others: Floats, reach: Floats) -> Any:
     """For each spot, how many of the others are within reach of it."""
     return (np.abs(spots[:, None] - others) < reach).all(axis=2).sum(axis=1)
+
+
+def _covered(spots: Floats, points: Floats, reach: Floats) -> Any:
+    """As `_within`, for the many points of a crowded graph's lines."""
+    from scipy.spatial import KDTree
+
+    return KDTree(points / reach).query_ball_point(spots / reach, 1, p=np.inf, return_length=True)
 
 
 def _key(marks: Mapping[Edge, Mark]) -> dict[str, dict[str, Any]]:

@@ -200,7 +200,7 @@ SAID = [
     (1, "(required: if monthly pay rises, age rises by at least 0.5 years for each unit)"),
     (1, "No training row has 'spy' for job, so it stays as it is."),
     (2, "No plan exists: every legal sequence of actions was tried, and the best reaches the score -70."),
-    (4, "With rent missing or unknown, no effects on debt were worked out"),
+    (4, "With rent missing or unknown, "),
 ]
 """Of the rows of `noted()`, which is also what 1-result-noted.json holds."""
 

@@ -69,7 +69,7 @@ def test_a_closest_attempt_has_the_caveat_and_notes_of_a_plan():
     alone = fit(lambda frame: frame["a"] + frame["b"], 15, uniform_table("ab"), immutable=["b"])
     assert str(alone.explain(row(a=0, b=0))[0].closest).endswith("treated as independent.")
     graph, rules = linear(b={"a": 1, "c": 1}), {"indirect": ["b"], "names": {"c": "tenure"}}
-    linked = fit(lambda frame: frame["a"] + frame["b"], 15, graph=graph, **rules)
+    linked = fit(lambda frame: frame["a"] + frame["b"], 99, graph=graph, **rules)
     assert "With tenure missing or unknown" in str(linked.explain(row(a=0, b=0, c=np.nan))[0].closest)
 
 

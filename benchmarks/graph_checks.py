@@ -51,7 +51,9 @@ def worlds() -> Iterator[tuple[str, Draw, Edges, tuple[str, str]]]:
     for name, make in WORLDS.items():
         world = make()
         rows = world.draw(100_000, 0)
-        strength = {(a, b): slope(rows) * rows[a].std() / rows[b].std() for (a, b), slope in world.slopes.items()}
+        strength = {
+            (a, b): slope(rows) * rows[a].std() / rows[b].std() for (a, b), slope in world.slopes.items()
+        }
         yield name, world.draw, world.edges, max(strength, key=lambda edge: abs(strength[edge]))
     for name, make, strongest in (
         ("loans", wf.datasets.make_loans, ("debt", "credit_score")),

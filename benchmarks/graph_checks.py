@@ -82,10 +82,10 @@ def errors(draws: int) -> Iterator[dict[str, Any]]:
         yield {"world": name, "rows": n, "cells": cells} | dict(zip(COUNTS, counts, strict=True))
 
 
-def wide(n_columns: int) -> tuple[pd.DataFrame, Edges]:
+def wide(n_columns: int, n_rows: int) -> tuple[pd.DataFrame, Edges]:
     """Each column but the first few has three causes."""
     rng, edges = np.random.default_rng(0), []
-    values = rng.normal(size=(n_columns, 40_000))
+    values = rng.normal(size=(n_columns, n_rows))
     for child in range(5, n_columns):
         parents = rng.choice(child, 3, replace=False)
         values[child] += np.tanh(values[parents]).sum(axis=0)
@@ -94,11 +94,12 @@ def wide(n_columns: int) -> tuple[pd.DataFrame, Edges]:
 
 
 def times() -> Iterator[dict[str, Any]]:
-    X, edges = wide(200)
+    X, edges = wide(200, 40_000)
     for name, table, graph in (
         ("Adult", wf.datasets.load_adult().X.head(36_000), ADULT),
         ("200 columns", X, edges),
         ("200 columns, damaged", damaged(X, 0), edges),
+        ("1,000 columns", *wide(1000, 5000)),
     ):
         checks = checker(table, 0)
         tracemalloc.start()

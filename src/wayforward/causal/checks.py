@@ -23,10 +23,12 @@ from wayforward.causal.strays import strays
 from wayforward.tables.schema import Feature, Kind, Schema
 
 MOST_CHECKS = 300
-_ALPHA = 0.05
+_ALPHA = 0.01
+"""For all of a graph's checks together. Every fit runs them, and their p-values are only approximate."""
 _ROWS = (2_000, 10_000)
 _MOST_PAIRS = 10_000
 """The fewest `_ROWS` are drawn for this many pairs. Beyond it, only the most suspect pairs are tested."""
+_MOST_CELLS = 2_000_000
 _MOST_TERMS = 600
 _FEWEST_SPARE_ROWS = 20
 _DEGREE = 4
@@ -91,6 +93,7 @@ def check_graph(
     """
     names = [feature.name for feature in schema.features]
     n_rows = int(np.clip(2 * _ROWS[0] * _MOST_PAIRS // len(names) ** 2, *_ROWS))
+    n_rows = min(n_rows, _MOST_CELLS // len(names))
     if len(values) > n_rows:
         values = values[np.random.default_rng(seed).choice(len(values), n_rows, replace=False)]
     variables = [_variable(*pair) for pair in zip(schema.features, values.T, strict=True)]
@@ -227,8 +230,8 @@ def _regress(child: _Variable, parents: Sequence[_Variable]) -> _Fit | None:
     if not parents:
         return _Fit(rows, basis, scores, scores, child.shares)
     n_terms = int(np.sqrt(len(rows)) / 3)
-    degree = max(n_terms // max(sum(not parent.is_category for parent in parents), 1), n_terms // 3, 2)
-    degree = max(min(degree, _MOST_TERMS // (2 * len(parents))), 1)
+    degree = max(n_terms // max(sum(not parent.is_category for parent in parents), 1), n_terms // 3, _DEGREE)
+    degree = max(min(degree, min(_MOST_TERMS, len(rows) // 2) // (2 * len(parents))), 1)
     curves = [_curve(parent, rows, degree) for parent in parents]
     if sum(map(len, curves)) > min(_MOST_TERMS, len(rows) - _FEWEST_SPARE_ROWS):
         return None

@@ -96,10 +96,20 @@ def totals(draws: int) -> Iterator[dict[str, Any]]:
         smokers = X[X["smokes"] == 1]
         lines = fitted(X, edges, seed).simulate(smokers, {"smokes": 0}).totals
         lines = lines[lines["level"] != "no"].set_index("feature")
-        for child, truth in {"pressure": smokers["pressure"].mean() - 6, "cough": 0.18, "cough_flag": 0.18}.items():
+        for child, truth in {
+            "pressure": smokers["pressure"].mean() - 6,
+            "cough": 0.18,
+            "cough_flag": 0.18,
+        }.items():
             line = lines.loc[child]
             covered, width = line["low"] <= truth <= line["high"], line["high"] - line["low"]
-            yield {"child": child, "rows": n, "covered %": 100.0 * covered, "error": line["after"] - truth, "width": width}
+            yield {
+                "child": child,
+                "rows": n,
+                "covered %": 100.0 * covered,
+                "error": line["after"] - truth,
+                "width": width,
+            }
 
 
 def main() -> None:

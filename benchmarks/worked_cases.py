@@ -67,7 +67,7 @@ def german_ends(example: Example, row: pd.DataFrame) -> pd.DataFrame:
 
 
 class _Patient:
-    """Follows actions through the graph. Only each child's fitted mean and spread come from the explainer."""
+    """Follows actions through the graph. Only each child's fitted shift and band come from the explainer."""
 
     def __init__(self, example: Example, row: pd.DataFrame) -> None:
         world = example["explainer"]._fitted.world
@@ -88,12 +88,12 @@ class _Patient:
         after = values | {"bmi": bmi}
         for child in ("blood_pressure", "skin_thickness", "glucose", "insulin"):
             parents = [self._parents(child, one) for one in (values, after)]
-            if not np.isnan([*parents[0][0], values[child]]).any():
-                before, now = (self.mechanisms[child].mean(one)[0] for one in parents)
+            if not np.isnan(values[child]):
+                shift = self.mechanisms[child].counterfactual(np.zeros(1), *parents)[0]
                 known, own = self.train[child], self.start[child]
                 high = own if child == "blood_pressure" else max(known.max(), own)
                 after[child] = float(
-                    np.clip(np.rint(values[child] + now - before), min(known.min(), own), high)
+                    np.clip(np.rint(values[child] + shift), min(known.min(), own), high)
                 )
         return after
 

@@ -1,5 +1,7 @@
 """Each worked case runs as it is written, and is held against enumeration."""
 
+import re
+
 import pytest
 
 from benchmarks.worked_cases import CASES, measure, run_example
@@ -15,3 +17,8 @@ def test_a_worked_case_prints_sound_and_nearly_cheapest_plans(name, dataset):
     assert figures["broken"] == 0
     assert figures["of the rest, found %"] >= 98
     assert figures["cost / optimum"] <= 1.1
+
+
+def test_a_trials_figure_corrects_the_treated_cohort():
+    before, after = re.findall(r"(\d+) plans stop the drug", run_example("treated_cohort")["printed"])
+    assert int(before) > int(after) == 0

@@ -9,6 +9,7 @@ import pandas as pd
 from wayforward.causal.findings import Findings
 from wayforward.causal.model import CausalModel
 from wayforward.causal.order import topological_order
+from wayforward.causal.sentences import what_was_found
 from wayforward.causal.structure import FittedGraph, fit_graph, fitted_copy, resolve_edges
 from wayforward.errors import GraphError, ModelError, listing, quoted, warn
 from wayforward.methods.protocol import Method, Task
@@ -176,6 +177,8 @@ def _reported(
     graph: CausalModel, fitted: FittedGraph, table: Table, world: World, seed: int, *, verbose: bool
 ) -> CausalModel:
     """The graph with its effects and its checks. What plans will have to do without is a warning."""
+    from wayforward.causal.checks import check_graph  # It loads SciPy.
+
     schema, limits = world.schema, world.limits
     movable = np.flatnonzero(world.effects.moves[world.usable | world.unsized].any(axis=0)).tolist()
     names = [feature.name for feature in schema.features]
@@ -189,5 +192,10 @@ def _reported(
             )
     if few := {f"{one.cause} -> {one.effect}": 0 for one in fitted.effects if one.source == "too few rows"}:
         warn(f"Too few training rows have both ends of these edges, so they have no effect: {listing(few)}.")
-    findings = Findings(effects=fitted.effects, checks=())
+    checks = check_graph(schema, table.values, resolve_edges(graph, schema), derived=limits.inputs, seed=seed)
+    findings = Findings(effects=fitted.effects, checks=checks)
+    if verbose:
+        movers = {names[at] for at in movable}
+        for line in what_was_found(findings, movable=movers, names=limits.names, units=limits.units):
+            say(line)
     return fitted_copy(graph, schema, fitted.mechanisms, limits.names, findings)

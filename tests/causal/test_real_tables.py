@@ -1,0 +1,143 @@
+"""Mechanisms on tables with slips, repeats, gaps and zeros."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import wayforward as wf
+from tests.support.building import row, statuses
+from tests.support.cohorts import effects_of, explainer_of, savers
+
+EDGE = ("income", "savings")
+
+
+def moved(explainer, rows, changes, column):
+    return explainer.simulate(rows, changes).rows[column] - rows[column]
+
+
+@pytest.mark.parametrize("column", EDGE)
+@pytest.mark.parametrize(("stray", "count"), [(999_999, 1), (-9999, 15), (1500, 15)])
+def test_stray_cells_do_not_move_an_effect(column, stray, count):
+    X = savers()
+    X.loc[: count - 1, column] = stray
+    explainer = explainer_of(X, [EDGE])
+    effect = effects_of(explainer).loc[EDGE]
+    assert [effect.estimate, effect.low, effect.high] == pytest.approx([2, 2, 2], abs=0.06)
+    assert effect.rows == len(X) - count
+    assert moved(
+        explainer, row(income=50.0, savings=90.0), {"income": 55}, "savings"
+    ).item() == pytest.approx(10, abs=0.3)
+
+
+def test_a_stray_cause_does_not_flatten_a_category():
+    rng, X = np.random.default_rng(0), savers()
+    X["owns"] = np.where(rng.logistic(size=len(X)) < (X.income - 50) / 5, "yes", "no")
+    spoiled = X.assign(income=X.income.mask(X.index < 5, 999_999))
+    clean, other = (effects_of(explainer_of(rows, [("income", "owns")])).estimate for rows in (X, spoiled))
+    assert other.tolist() == pytest.approx(clean.tolist(), rel=0.03)
+
+
+def test_a_long_tail_and_the_large_effect_of_a_rare_cause_are_not_stray():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"pay": rng.lognormal(0, 1, 2000), "won": (np.arange(2000) < 30).astype(int)})
+    X["wealth"] = 3 * X.pay + 500 * X.won + rng.normal(size=2000)
+    effects = effects_of(explainer_of(X, [("pay", "wealth"), ("won", "wealth")]))
+    assert effects.estimate.tolist() == pytest.approx([3, 500], rel=0.02)
+    assert effects.rows.tolist() == [2000, 2000]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_parents_that_repeat_each_other_are_named_and_never_flip_a_sign(seed):
+    X = savers(300, seed).assign(monthly=lambda X: (X.income / 12).round(2))[["monthly", *EDGE]]
+    with pytest.warns(UserWarning, match="'monthly', 'income' all but repeat each other"):
+        explainer = explainer_of(X, [EDGE, ("monthly", "savings")], indirect=["savings"])
+    poor = X[X.savings < 90].head(5)
+    assert (moved(explainer, poor, {"income": 60}, "savings") == 0).all()
+    assert "no clear effect of monthly or income on savings" in str(explainer.explain(poor)[0])
+
+
+@pytest.mark.parametrize("link", ["derived", "edge"])
+def test_a_parent_that_drags_its_repeat_along_has_their_joint_effect(link):
+    X = savers(300).assign(monthly=lambda X: (X.income / 12).round(2))[["monthly", *EDGE]]
+    edges = [EDGE, ("monthly", "savings")] + [("income", "monthly")] * (link == "edge")
+    rules = {"derived": {"monthly": "income / 12"}} if link == "derived" else {"indirect": ["monthly"]}
+    change = moved(
+        explainer_of(X, edges, **rules),
+        row(monthly=4.0, income=48.0, savings=96.0),
+        {"income": 54},
+        "savings",
+    )
+    assert change.item() == pytest.approx(12, abs=1)
+
+
+def test_a_parent_with_three_cells_is_set_aside():
+    X = savers(400).assign(bonus=lambda X: X.index.where(X.index < 3))[["bonus", *EDGE]]
+    with pytest.warns(UserWarning, match="Too few training rows .* 'bonus -> savings'"):
+        effects = effects_of(explainer_of(X, [EDGE, ("bonus", "savings")]))
+    assert effects.loc[EDGE].rows == 400
+    assert effects.loc["bonus", "savings"][["rows", "source"]].tolist() == [3, "too few rows"]
+    assert np.isnan(effects.loc["bonus", "savings"].estimate)
+
+
+def test_a_few_rows_make_no_band():
+    X = savers(8)
+    explainer = explainer_of(X, [EDGE], immutable=["income"], target=wf.AtLeast(X.savings.max()))
+    assert statuses(explainer.explain(X.nsmallest(1, "savings"))) == ["found"]
+
+
+def test_a_child_that_is_mostly_zero_lands_on_zero_or_on_a_usual_amount():
+    rng = np.random.default_rng(0)
+    hours = rng.normal(50, 10, 2000).round()
+    some = rng.logistic(size=2000) < (hours - 70) / 8
+    X = pd.DataFrame({"hours": hours, "gains": some * rng.lognormal(8, 0.5, 2000).round()})
+    explainer = explainer_of(X, [("hours", "gains")], target=wf.AtLeast(300))
+    none = X[X.gains == 0].head(200)
+    ends = pd.concat(explainer.simulate(none, {"hours": hours}).rows.gains for hours in (55, 65, 80))
+    assert 0 < (ends > 0).mean() < 1
+    assert ends[ends > 0].min() >= X.gains[some].min()
+
+
+def test_a_small_count_moves_by_its_mean():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"stress": rng.uniform(0, 1, 1500)})
+    X["late"] = rng.poisson(2 * X.stress)
+    change = moved(explainer_of(X, [("stress", "late")]), row(stress=0.9, late=4), {"stress": 0.4}, "late")
+    assert change.item() == -1
+
+
+@pytest.mark.parametrize("child", ["savings", "band"])
+def test_an_unknown_parent_is_averaged_out(child):
+    rng, X = np.random.default_rng(0), savers()
+    X.insert(0, "region", rng.choice(["north", "south"], len(X)))
+    X["band"] = np.where(X.savings > 100, "high", "low")
+    explainer = explainer_of(X, [("income", child), ("region", child)])
+    rows = pd.DataFrame({"region": ["north", None, "east"], "income": 40.0, "savings": 80.0, "band": "low"})
+    ends = explainer.simulate(rows, {"income": 60}).rows[child].tolist()
+    assert ends == (["high"] * 3 if child == "band" else pytest.approx([120] * 3, abs=1))
+
+
+def test_an_effect_that_is_all_noise_is_not_applied_and_breaks_no_rule():
+    rng = np.random.default_rng(1)
+    X = pd.DataFrame({"weight": rng.normal(70, 12, 1500).round(2), "cigs": rng.integers(0, 40, 1500)})
+    explainer = explainer_of(
+        X, [("cigs", "weight")], target=wf.AtMost(5), indirect=["weight"], ranges={"weight": (55, 60)}
+    )
+    rows = X[(X.cigs > 5) & ~X.weight.between(55, 60)].head(40)
+    assert explainer.explain(rows).counterfactuals.weight.tolist() == rows.weight.tolist()
+    effect = effects_of(explainer).loc["cigs", "weight"]
+    assert effect.low < 0 < effect.high
+
+
+def test_an_effect_that_averages_zero_is_still_applied():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"dose": rng.normal(size=1000)})
+    X["harm"] = X.dose**2 + rng.normal(0, 0.5, 1000)
+    change = moved(explainer_of(X, [("dose", "harm")]), row(dose=1.5, harm=3.0), {"dose": 0}, "harm")
+    assert change.item() == pytest.approx(-2.25, abs=0.3)
+
+
+def test_an_effect_below_the_last_decimal_leaves_the_cell_alone():
+    explainer = explainer_of(savers(), [EDGE], increments={"income": 0.01})
+    start = row(income=50.0, savings=90.0)
+    assert moved(explainer, start, {"income": 50.01}, "savings").item() == 0
+    assert moved(explainer, start, {"income": 50.1}, "savings").item() == pytest.approx(0.2, abs=0.01)

@@ -4,6 +4,7 @@
 """
 
 import json
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +54,9 @@ def proposals(explainer):
 
 
 @pytest.mark.filterwarnings("error::wayforward.errors.WayforwardWarning")
-@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.wf")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted([*FOLDER.glob("*-ciar.wf"), *FOLDER.glob("*-relations.wf")]), ids=lambda path: path.stem
+)
 def test_a_saved_file_opens_whole(path):
     explainer = wf.load(path, model)
     assert (explainer.rules, explainer.target) == (RULES, wf.AtLeast(62))
@@ -70,6 +73,33 @@ def test_a_saved_pool_knows_its_level_again():
     result = wf.load(FOLDER / "2-ciar.wf", model).explain(ROWS[:1].assign(job="lamplighter", score=61))
     assert result.found.all() and "No training row" not in str(result[0])
     assert b"lamplighter" not in (FOLDER / "2-ciar.wf").read_bytes()
+
+
+def what_follows(explainer):
+    rows = pd.DataFrame(
+        {"dose": [1.0, 3.0], "drug": [1, 0], "ache": [0, 900], "pulse": [70.0, 90], "score": 50.0}
+    )
+    trial = explainer.simulate(rows, {"dose": 6, "drug": 0})
+    tables = explainer.causal_model_.effects, explainer.causal_model_.checks, trial.rows, trial.totals
+    return np.concatenate([table.select_dtypes("number").to_numpy().ravel() for table in tables]).tolist()
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*-effects.wf")), ids=lambda path: path.stem)
+def test_saved_effects_statements_and_doubt_open_whole(path):
+    explainer = wf.load(path, itemgetter("score"))
+    assert explainer.causal_model_.summary["form"].tolist() == ["two-part", "linear", "network"]
+    assert what_follows(explainer) == pytest.approx(
+        json.loads(path.with_suffix(".json").read_text()), rel=0.02
+    )
+
+
+def test_format_1_has_totals_but_no_intervals_and_no_effects():
+    explainer = wf.load(FOLDER / "1-ciar.wf", model)
+    line = explainer.simulate(ROWS[:1], {"debt": 60}).totals.set_index("feature").loc["score"]
+    assert line["after"] == pytest.approx(50, abs=1)
+    assert line[["low", "high"]].isna().all()
+    with pytest.raises(wf.GraphError, match="format 1, which has no effects. Fit it again"):
+        _ = explainer.causal_model_.effects
 
 
 def test_the_present_format_has_its_files():
@@ -97,5 +127,26 @@ def write_files():
         path.with_suffix(".json").write_text(json.dumps(proposals(explainer)) + "\n")
 
 
+def write_effects():
+    rng = np.random.default_rng(0)
+    dose, drug, noise = rng.uniform(0, 8, 600), rng.integers(0, 2, 600), rng.normal(size=(2, 600))
+    table = pd.DataFrame(
+        {"dose": dose, "drug": drug, "ache": (rng.random(600) < dose / 10) * rng.integers(500, 999, 600)}
+    )
+    table = table.assign(pulse=70 + 2 * dose + (1 + dose) * noise[0], score=40 + dose**2 + noise[1]).round(1)
+    graph = [
+        ("dose", "ache"),
+        ("dose", "pulse", {"sign": "+"}),
+        ("dose", "score"),
+        ("drug", "score", {"coefficient": -3, "se": 1}),
+    ]
+    explainer = wf.Explainer(itemgetter("score"), target=wf.AtLeast(62), graph=graph, method="search").fit(
+        table
+    )
+    explainer.save(path := FOLDER / f"{FORMAT_VERSION}-effects.wf")
+    path.with_suffix(".json").write_text(json.dumps(what_follows(explainer)) + "\n")
+
+
 if __name__ == "__main__":
     write_files()
+    write_effects()

@@ -114,10 +114,10 @@ def check_graph(
                 for other, size, p in _test_against(fit, variables, suspects)
             ]
     adjusted = _holm(np.array([test.p for test in tests]), len(tests) + n_passed_over)
-    rejected = adjusted <= _ALPHA
+    sizes, rejected = np.array([test.size for test in tests]), adjusted <= _ALPHA
     return tuple(
         Check(**tests[at]._replace(p=float(adjusted[at]))._asdict(), rejected=bool(rejected[at]))
-        for at in np.lexsort(([-test.size for test in tests], ~rejected))[:MOST_CHECKS]
+        for at in np.lexsort((-sizes, ~rejected))[:MOST_CHECKS]
     )
 
 
@@ -329,4 +329,5 @@ def _sizes(theirs: Floats, residuals: Floats, known: Bools, spare: Ints) -> Floa
     right = np.linalg.cholesky(own @ residuals.T + ridge * np.eye(n_own))
     whitened = np.linalg.solve(right, np.linalg.solve(left, theirs @ residuals.T).mT)
     unexplained = 1 - np.linalg.svd(whitened, compute_uv=False)[:, 0] ** 2
-    return np.sqrt(np.clip(1 - unexplained * (1 + (n_theirs + n_own - 1) / np.maximum(spare, 1)), 0, 1))
+    adjusted = unexplained * (1 + (n_theirs + n_own - 1) / np.maximum(spare, 1))
+    return np.asarray(np.sqrt(np.clip(1 - adjusted, 0, 1)))

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 import wayforward as wf
+from benchmarks.reference import GRAPH, load_task
 from benchmarks.tables import markdown
 from benchmarks.worlds import WORLDS
 from wayforward.causal.checks import check_graph
@@ -21,16 +22,6 @@ Edges = list[tuple[str, str]]
 Draw = Callable[[int, int], pd.DataFrame]
 SIZES = (500, 5000)
 COUNTS = ("true graph rejected", "rejected without its strongest edge", "that edge named first")
-ADULT = [
-    ("age", "education_num"),
-    ("age", "marital_status"),
-    ("sex", "marital_status"),
-    ("education_num", "occupation"),
-    ("sex", "occupation"),
-    ("occupation", "workclass"),
-    *((cause, "hours_per_week") for cause in ("age", "sex", "occupation", "workclass")),
-    *((cause, "capital_gain") for cause in ("age", "education_num", "occupation")),
-]
 
 
 def checker(X: pd.DataFrame, seed: int) -> Callable[[Edges], pd.DataFrame]:
@@ -96,7 +87,7 @@ def wide(n_columns: int, n_rows: int) -> tuple[pd.DataFrame, Edges]:
 def times() -> Iterator[dict[str, Any]]:
     X, edges = wide(200, 40_000)
     for name, table, graph in (
-        ("Adult", wf.datasets.load_adult().X.head(36_000), ADULT),
+        ("Adult", load_task().X_train, GRAPH),
         ("200 columns", X, edges),
         ("200 columns, damaged", damaged(X, 0), edges),
         ("1,000 columns", *wide(1000, 5000)),

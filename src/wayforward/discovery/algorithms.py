@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import combinations
 
+import networkx as nx
 import numpy as np
 
 from wayforward.discovery.directions import Draft, implied_directions
+from wayforward.discovery.evidence import Evidence
 from wayforward.discovery.knowledge import Knowledge
 from wayforward.discovery.orders import boss, edges_along
-from wayforward.discovery.sample import RIDGE, Evidence, Sample
+from wayforward.discovery.sample import RIDGE, Sample
 from wayforward.errors import WayforwardError, quoted, suggestion
 
 _PC_SIGNIFICANCE = 0.01
@@ -22,6 +25,8 @@ class Algorithm:
     search: Callable[[Sample, Knowledge, np.random.Generator], Draft]
     rounds: int
     """Bootstrap rounds. Slower algorithms get fewer."""
+    most_features: int
+    """Past this width the searches would take more than some minutes."""
 
 
 class _IndependenceTest:
@@ -30,11 +35,36 @@ class _IndependenceTest:
     method = "blocks"
 
     def __init__(self, sample: Sample, knowledge: Knowledge) -> None:
-        self._evidence = Evidence(sample)
+        self._evidence = Evidence(sample, knowledge)
         self._joined = knowledge.required | knowledge.required.T
+        self._kin = knowledge.kin
+        self._separators: dict[frozenset[int], set[int]] = {}
 
     def __call__(self, first: int, second: int, given: Iterable[int]) -> float:
-        return 0.0 if self._joined[first, second] else self._evidence.p_value(first, second, given)
+        pair, others = frozenset((first, second)), set(given)
+        # causal-learn stores a record for each set that separates a pair, but uses only their union.
+        is_covered = pair in self._separators and others <= self._separators[pair]
+        if is_covered or self._joined[first, second]:
+            return 0.0
+        p_value = self._evidence.p_value(first, second, others)
+        if p_value > _PC_SIGNIFICANCE:
+            if self._is_masked(first, second, others) or self._is_masked(second, first, others):
+                return 0.0
+            self._separators.setdefault(pair, set()).update(others)
+        return p_value
+
+    def _is_masked(self, feature: int, other: int, given: set[int]) -> bool:
+        """Whether a feature only seems to add nothing, because a formula works it out from those given.
+
+        A total is independent of everything given its parts, and so is a part given the total and the
+        rest. The score says which of them `other` really depends on.
+        """
+        kin = {one for one in given if self._kin[feature, one]}
+        if not kin:
+            return False
+        family = sorted({feature, *kin})
+        choices = (some for size in range(len(family) + 1) for some in combinations(family, size))
+        return feature in max(choices, key=lambda some: self._evidence.score(other, [*(given - kin), *some]))
 
 
 def _pc(sample: Sample, knowledge: Knowledge, rng: np.random.Generator) -> Draft:
@@ -64,8 +94,14 @@ def _lingam(sample: Sample, knowledge: Knowledge, rng: np.random.Generator) -> D
     inputs += rng.normal(scale=np.sqrt(RIDGE), size=inputs.shape)
     paths = np.where(knowledge.precedes.T, 1, -1) if knowledge.precedes.any() else None
     order = DirectLiNGAM(prior_knowledge=paths).fit(inputs).causal_order_
-    edges = edges_along([int(node) for node in order], sample, knowledge)
+    edges = edges_along(_derived_early(order, knowledge), sample, knowledge)
     return Draft(edges, edges)
+
+
+def _derived_early(order: list[int], knowledge: Knowledge) -> list[int]:
+    """A derived feature has no noise to be placed by, so it comes as soon as it may."""
+    places = np.where(knowledge.derived, -1, np.argsort(order))
+    return list(nx.lexicographical_topological_sort(nx.DiGraph(knowledge.precedes), key=places.item))
 
 
 def _dag_gnn(sample: Sample, knowledge: Knowledge, rng: np.random.Generator) -> Draft:
@@ -82,10 +118,10 @@ def _dag_gnn(sample: Sample, knowledge: Knowledge, rng: np.random.Generator) -> 
 
 
 ALGORITHMS = {
-    "boss": Algorithm(boss, rounds=20),
-    "pc": Algorithm(_pc, rounds=10),
-    "lingam": Algorithm(_lingam, rounds=10),
-    "dag-gnn": Algorithm(_dag_gnn, rounds=3),
+    "boss": Algorithm(boss, rounds=20, most_features=200),
+    "pc": Algorithm(_pc, rounds=10, most_features=50),
+    "lingam": Algorithm(_lingam, rounds=10, most_features=50),
+    "dag-gnn": Algorithm(_dag_gnn, rounds=3, most_features=100),
 }
 _BEST_MEASURED = "boss"
 

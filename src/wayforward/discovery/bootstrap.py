@@ -1,5 +1,6 @@
 """Running an algorithm again on resampled rows, to see which of its edges last and which need checking."""
 
+import time
 from dataclasses import dataclass
 
 import networkx as nx
@@ -11,11 +12,13 @@ from wayforward.discovery.algorithms import Algorithm
 from wayforward.discovery.directions import Draft, enforce
 from wayforward.discovery.knowledge import Knowledge
 from wayforward.discovery.sample import Sample
+from wayforward.progress import progress_bar, say
 
 _AGREEMENT = 0.8
 _MOST_FEATURES_FOR_ALL_ROUNDS = 20
 _FEWEST_ROUNDS = 5
 _STABLE = 0.8
+_LONG_SEARCH_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
@@ -29,22 +32,36 @@ class Findings:
 
 
 def find_edges(
-    algorithm: Algorithm, sample: Sample, knowledge: Knowledge, rng: np.random.Generator
+    algorithm: Algorithm, sample: Sample, knowledge: Knowledge, rng: np.random.Generator, verbose: bool
 ) -> Findings:
     def draft(rows: Sample) -> Draft:
         return enforce(algorithm.search(rows, knowledge, rng), knowledge)
 
+    n_rounds, rounds = _n_rounds(algorithm, len(sample.blocks)), []
     # The matrices are too small to gain from threads, and one thread sums in the same order everywhere.
-    with threadpool_limits(limits=1, user_api="blas"):
+    with (
+        threadpool_limits(limits=1, user_api="blas"),
+        progress_bar("Finding a graph", shown=verbose) as progress,
+    ):
+        started = time.monotonic()
         whole = draft(sample)
-        rounds = [
-            draft(sample.take(rng.integers(len(sample), size=len(sample))))
-            for _ in range(_n_rounds(algorithm, len(sample.blocks)))
-        ]
+        if verbose and (seconds := time.monotonic() - started) > _LONG_SEARCH_SECONDS:
+            say(f"The first of {n_rounds + 1} searches took {seconds:.0f} s; the others take about as long.")
+        for done in range(1, n_rounds + 1):
+            progress(done / (n_rounds + 1))
+            rounds.append(draft(sample.take(rng.integers(len(sample), size=len(sample)))))
+    return _summed_up(whole, rounds, knowledge)
+
+
+def _summed_up(whole: Draft, rounds: list[Draft], knowledge: Knowledge) -> Findings:
     joined = np.sum([each.edges | each.edges.T for each in rounds], axis=0)
-    agreeing = np.sum([each.compelled for each in rounds], axis=0) / np.maximum(joined, 1)
-    settled = whole.compelled & ((agreeing >= _AGREEMENT) | knowledge.forbidden.T)
-    return Findings(whole.edges, joined / len(rounds), settled)
+    # No edge may enter a derived feature, yet its effect could be a cause of its inputs instead. So the
+    # rounds that did not join the two count against the direction.
+    from_derived = knowledge.derived[:, None]
+    voters = np.where(from_derived, len(rounds), np.maximum(joined, 1))
+    agreeing = np.sum([each.compelled for each in rounds], axis=0) / voters
+    known = np.where(from_derived, knowledge.precedes, knowledge.forbidden.T)
+    return Findings(whole.edges, joined / len(rounds), whole.compelled & ((agreeing >= _AGREEMENT) | known))
 
 
 def _n_rounds(algorithm: Algorithm, n_features: int) -> int:

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import networkx as nx
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from wayforward.arrays import Bools
 from wayforward.causal.model import CausalModel
 from wayforward.causal.structure import graph_node
-from wayforward.errors import GraphError, quoted
+from wayforward.errors import GraphError, listing, quoted
 from wayforward.rules.binding import flags
+from wayforward.rules.kinds import bind
 from wayforward.rules.spec import Rules
 from wayforward.tables.schema import Kind, Schema
 
@@ -24,6 +27,18 @@ class Knowledge:
     forbidden: Bools
     precedes: Bools
     """No path may lead from j back to i."""
+    formulas: Bools
+    """i is an input of the derived feature j. These edges are required too."""
+
+    @cached_property
+    def derived(self) -> Bools:
+        return np.asarray(self.formulas.any(axis=0))
+
+    @cached_property
+    def kin(self) -> Bools:
+        """Whether formulas tie two features together, directly or through others."""
+        group = connected_components(self.formulas, directed=False)[1]
+        return np.asarray(group[:, None] == group)
 
 
 class Nodes:
@@ -47,16 +62,30 @@ class Nodes:
 
 def read_knowledge(nodes: Nodes, rules: Rules, *, tiers: Any, forbidden: Any, required: Any) -> Knowledge:
     needed, earlier = _edges(nodes, required, "required"), _earlier(nodes, tiers)
+    inputs, against_formulas = _formulas(nodes, rules)
     bans = {
         "it is also forbidden": _edges(nodes, forbidden, "forbidden"),
         "it leads from a later tier to an earlier one": earlier.T,
         "it gives an immutable feature a parent that can change": _into_immutable(nodes, rules),
+        "it contradicts the formula of a derived column": against_formulas,
     }
-    for reason, banned in bans.items():
-        if len(clashes := np.argwhere(needed & banned)):
-            raise GraphError(f"The edge {nodes.path(clashes[0])} is required, but {reason}.")
-    precedes = _closure(nodes, needed | earlier)
-    return Knowledge(needed, np.any([*bans.values(), precedes.T, np.eye(len(nodes))], axis=0), precedes)
+    for source, edges in {"is required": needed, "is part of a derived column's formula": inputs}.items():
+        for reason, banned in bans.items():
+            if len(clashes := np.argwhere(edges & banned)):
+                raise GraphError(f"The edge {nodes.path(clashes[0])} {source}, but {reason}.")
+    precedes = _closure(nodes, needed | earlier, inputs)
+    banned = np.any([*bans.values(), precedes.T, np.eye(len(nodes))], axis=0)
+    return Knowledge(needed | inputs, banned, precedes, inputs)
+
+
+def _formulas(nodes: Nodes, rules: Rules) -> tuple[Bools, Bools]:
+    """The edges that formulas give, and those they rule out: others into the column, or back from it."""
+    inputs, against = np.zeros((2, *(len(nodes.schema.features),) * 2), dtype=bool)
+    for at, formula in bind(Rules(derived=rules.derived), nodes.schema).formulas.items():
+        inputs[formula.inputs, at] = against[:, at] = True
+        against[at, formula.inputs + formula.term.reads("old")] = True
+    among = np.ix_(nodes.positions, nodes.positions)
+    return inputs[among], (against & ~inputs)[among]
 
 
 def _edges(nodes: Nodes, pairs: Any, argument: str) -> Bools:
@@ -106,11 +135,12 @@ def _into_immutable(nodes: Nodes, rules: Rules) -> Bools:
     return np.outer(~immutable, immutable)
 
 
-def _closure(nodes: Nodes, before: Bools) -> Bools:
-    graph = nx.DiGraph(before)
+def _closure(nodes: Nodes, stated: Bools, inputs: Bools) -> Bools:
+    graph = nx.DiGraph(stated | inputs)
     if not nx.is_directed_acyclic_graph(graph):
-        cycle = [cause for cause, _ in nx.find_cycle(graph)]
-        raise GraphError(
-            f"The required edges and the order of the tiers form a cycle: {nodes.path([*cycle, cycle[0]])}."
-        )
+        cycle = nx.find_cycle(graph)
+        derived = [nodes.names[effect] for cause, effect in cycle if inputs[cause, effect]]
+        through = f" through the formula for {listing(derived)}" if derived else ""
+        path = nodes.path([cycle[0][0], *(effect for _, effect in cycle)])
+        raise GraphError(f"The required edges and the order of the tiers form a cycle{through}: {path}.")
     return np.asarray(nx.to_numpy_array(nx.transitive_closure_dag(graph), weight=None) > 0)

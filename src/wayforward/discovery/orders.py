@@ -1,47 +1,69 @@
 """BOSS: a search over causal orders, in which each feature picks its parents from those before it.
 
-causal-learn's `boss` takes neither categories nor knowledge, and shuffles with the global generator. So its
-grow-shrink trees and its move are driven from here, with a score that has both.
+causal-learn's `boss` takes neither categories nor knowledge, shuffles with the global generator, and keeps
+every score that it has computed. So only its move is used, with a score that has both and a bounded memory.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache, partial
 
 import networkx as nx
 import numpy as np
 from causallearn.search.PermutationBased.BOSS import better_mutation
-from causallearn.search.PermutationBased.gst import GST
 
 from wayforward.arrays import Bools, Floats
 from wayforward.discovery.directions import Draft, colliders, implied_directions
+from wayforward.discovery.evidence import MOST_REMEMBERED, Evidence, Features
 from wayforward.discovery.knowledge import Knowledge
-from wayforward.discovery.sample import Evidence, Sample
+from wayforward.discovery.sample import Sample
 
 _SHAKES = 30
 _MOST_FEATURES_FOR_ALL_SHAKES = 15
 
 
 class _Family:
-    """One feature's choice of parents. The methods' names are those that causal-learn calls."""
+    """One feature's choice of parents, by grow-shrink. causal-learn calls `trace`."""
 
     def __init__(self, child: int, evidence: Evidence, knowledge: Knowledge) -> None:
-        self.data = knowledge.required  # The tree reads only the number of columns.
-        self._evidence = evidence
-        self._required = np.flatnonzero(knowledge.required[:, child]).tolist()
+        self._required = tuple(np.flatnonzero(knowledge.required[:, child]).tolist())
         self._earlier = set(np.flatnonzero(knowledge.precedes[:, child]).tolist())
-        self._tree = GST(child, self)
-        self._tree.forbidden = {*np.flatnonzero(knowledge.forbidden[:, child]).tolist(), *self._required}
-
-    def score_nocache(self, child: int, parents: list[int]) -> float:
-        return self._evidence.score(child, [*self._required, *parents])
+        cached = lru_cache(MOST_REMEMBERED // len(knowledge.required))
+        self._additions = cached(partial(_additions, evidence, knowledge, child))
+        self._shrunk = cached(partial(_shrunk, evidence, knowledge, child))
 
     def trace(self, prefix: Sequence[int]) -> float:
         """The best score with parents from `prefix`."""
-        return float(self._tree.trace(prefix)) if self._earlier.issubset(prefix) else -np.inf
+        allowed = set(prefix)
+        return self.choose(allowed)[0] if self._earlier <= allowed else -np.inf
 
-    def parents(self, prefix: Sequence[int]) -> list[int]:
-        chosen: list[int] = []
-        self._tree.trace(prefix, chosen)
-        return [*self._required, *chosen]
+    def choose(self, allowed: set[int]) -> tuple[float, Features]:
+        parents = self._required
+        while (best := next(filter(allowed.__contains__, self._additions(parents)), None)) is not None:
+            parents = tuple(sorted((*parents, best)))
+        return self._shrunk(parents)
+
+
+def _additions(evidence: Evidence, knowledge: Knowledge, child: int, parents: Features) -> Features:
+    """The features that would raise the score as one more parent, the best first."""
+    gains = evidence.gains(child, parents)
+    useful = np.flatnonzero((gains > 0) & ~knowledge.forbidden[:, child])
+    return tuple(useful[np.argsort(-gains[useful], kind="stable")].tolist())
+
+
+def _shrunk(
+    evidence: Evidence, knowledge: Knowledge, child: int, parents: Features
+) -> tuple[float, Features]:
+    """The score and the parents, once those that lower it are gone."""
+    while True:
+        fewer = [
+            parents[:place] + parents[place + 1 :]
+            for place, parent in enumerate(parents)
+            if not knowledge.required[parent, child]
+        ]
+        best = max([parents, *fewer], key=partial(evidence.score, child))
+        if best == parents:
+            return evidence.score(child, parents), parents
+        parents = best
 
 
 def boss(sample: Sample, knowledge: Knowledge, rng: np.random.Generator) -> Draft:
@@ -56,7 +78,7 @@ def edges_along(order: list[int], sample: Sample, knowledge: Knowledge) -> Bools
 
 
 def _families(sample: Sample, knowledge: Knowledge) -> list[_Family]:
-    evidence = Evidence(sample)
+    evidence = Evidence(sample, knowledge)
     return [_Family(child, evidence, knowledge) for child in range(len(sample.blocks))]
 
 
@@ -91,5 +113,5 @@ def _score(families: list[_Family], order: list[int]) -> float:
 def _edges(families: list[_Family], order: list[int]) -> Bools:
     edges = np.zeros((len(order), len(order)), dtype=bool)
     for place, node in enumerate(order):
-        edges[families[node].parents(order[:place]), node] = True
+        edges[list(families[node].choose(set(order[:place]))[1]), node] = True
     return edges

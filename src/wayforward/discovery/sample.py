@@ -1,8 +1,4 @@
-"""A table as standardised columns with its gaps filled, and how strongly it ties features together.
-
-Each feature is a block, and blocks are taken as jointly Gaussian. So a category counts through all its
-levels at once, and graphs that imply the same independences score the same.
-"""
+"""A table as standardised columns, a block of them for each feature, with its gaps filled."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -11,7 +7,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
 
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.tables.schema import Feature, Kind
@@ -40,6 +35,9 @@ class Sample:
 
     def take(self, rows: Ints) -> Self:
         return replace(self, columns=self.columns[rows], observed=self.observed[rows])
+
+    def positions(self, features: Iterable[int]) -> Ints:
+        return np.concatenate([self.blocks[feature] for feature in features])
 
     @cached_property
     def widths(self) -> Ints:
@@ -81,26 +79,37 @@ def encode(features: list[Feature], values: Floats, rng: np.random.Generator) ->
     return Sample(_filled(np.hstack(parts), blocks, observed, rng), blocks, observed)
 
 
-def _block(feature: Feature, cells: Floats) -> Floats:
-    present = ~np.isnan(cells)
-    seen = cells[present]
+def widths(features: list[Feature], values: Floats) -> Ints:
+    """How many columns `encode` would make of each feature."""
+    return np.array([_unscaled(one, cells).shape[1] for one, cells in zip(features, values.T, strict=True)])
+
+
+def _unscaled(feature: Feature, cells: Floats) -> Floats:
+    """The cells that are present: as they are, or as a category's dummies. Rare levels count as one."""
+    seen = cells[~np.isnan(cells)]
     if len(seen) < FEWEST_ROWS or seen.min() == seen.max():
-        return np.zeros((len(cells), 0))
-    scaled = _contrasts(seen) if feature.kind is Kind.CATEGORY else (seen - seen.mean())[:, None] / seen.std()
-    block = np.zeros((len(cells), scaled.shape[1]))
-    block[present] = scaled
-    return block
-
-
-def _contrasts(levels: Floats) -> Floats:
-    """Uncorrelated columns of unit variance that span the levels' dummies. Rare levels count as one."""
-    codes = pd.factorize(levels)[0]  # In order of appearance, so that names and their order play no part.
+        return np.zeros((len(seen), 0))
+    if feature.kind is not Kind.CATEGORY:
+        return seen[:, None]
+    codes = pd.factorize(seen)[0]  # In order of appearance, so that names and their order play no part.
     counts = np.bincount(codes)
     commonest = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
     dummies = codes[:, None] == commonest[counts[commonest] >= _FEWEST_ROWS_A_LEVEL]
-    if dummies.any(axis=1).all():
-        dummies = dummies[:, :-1]
-    return np.asarray(np.linalg.qr(dummies - dummies.mean(axis=0))[0] * np.sqrt(len(codes)))
+    return np.asarray(dummies[:, :-1] if dummies.any(axis=1).all() else dummies, dtype=float)
+
+
+def _block(feature: Feature, cells: Floats) -> Floats:
+    """Uncorrelated columns of unit variance."""
+    seen = _unscaled(feature, cells)
+    block = np.zeros((len(cells), seen.shape[1]))
+    if seen.size:
+        centred = seen - seen.mean(axis=0)
+        block[~np.isnan(cells)] = (
+            np.linalg.qr(centred)[0] * np.sqrt(len(seen))
+            if feature.kind is Kind.CATEGORY
+            else centred / seen.std()
+        )
+    return block
 
 
 def _filled(columns: Floats, blocks: tuple[Ints, ...], observed: Bools, rng: np.random.Generator) -> Floats:
@@ -108,53 +117,18 @@ def _filled(columns: Floats, blocks: tuple[Ints, ...], observed: Bools, rng: np.
     gappy = [
         (block, seen) for block, seen in zip(blocks, observed.T, strict=True) if len(block) and not seen.all()
     ]
+    columns = np.column_stack([columns, np.ones(len(columns))])
+    # Kept up to date, so that a regression reads only the rows that it fills.
+    products = columns.T @ columns
     for _ in range(_FILLING_SWEEPS):
         for block, seen in gappy:
-            columns[np.ix_(~seen, block)] = _draw_missing(columns, block, seen, rng)
-    return columns
-
-
-def _draw_missing(columns: Floats, block: Ints, seen: Bools, rng: np.random.Generator) -> Floats:
-    inputs = np.column_stack([np.delete(columns, block, axis=1), np.ones(len(columns))])
-    known, targets = inputs[seen], columns[np.ix_(seen, block)]
-    weights = np.linalg.solve(known.T @ known + np.eye(inputs.shape[1]), known.T @ targets)
-    donors = rng.integers(len(known), size=np.count_nonzero(~seen))
-    return np.asarray((inputs[~seen] - known[donors]) @ weights + targets[donors])
-
-
-class Evidence:
-    def __init__(self, sample: Sample) -> None:
-        self._sample = sample
-        self._log_determinants: dict[frozenset[int], float] = {frozenset(): 0.0}
-        self._parameters = np.outer(sample.widths, sample.widths)
-        seen = sample.observed.astype(float)
-        together = np.maximum(seen.T @ seen, 1) / len(sample)
-        # Filled cells bring no information, and their noise makes chance ties look this much stronger.
-        self._inflation = (2 - together) / together
-        self._penalty = np.log(len(sample)) * self._parameters * self._inflation
-
-    def score(self, child: int, parents: Iterable[int]) -> float:
-        """The child's log-likelihood, up to a constant, less twice the penalty of BIC."""
-        given = frozenset(parents)
-        return self._log_likelihood(child, given) - float(self._penalty[child, sorted(given)].sum())
-
-    def p_value(self, first: int, second: int, given: Iterable[int]) -> float:
-        """Of the likelihood-ratio test that two features are independent given some others."""
-        if not self._parameters[first, second]:
-            return 1.0
-        others = frozenset(given)
-        gain = self._log_likelihood(first, others | {second}) - self._log_likelihood(first, others)
-        statistic = 2 * max(gain, 0.0) / self._inflation[first, second]
-        return float(chdtrc(self._parameters[first, second], statistic))
-
-    def _log_likelihood(self, child: int, given: frozenset[int]) -> float:
-        return (
-            -0.5 * len(self._sample) * (self._log_determinant(given | {child}) - self._log_determinant(given))
-        )
-
-    def _log_determinant(self, features: frozenset[int]) -> float:
-        if features not in self._log_determinants:
-            columns = np.concatenate([self._sample.blocks[feature] for feature in sorted(features)])
-            covariance = self._sample.covariance[columns[:, None], columns]
-            self._log_determinants[features] = float(np.linalg.slogdet(covariance)[1])
-        return self._log_determinants[features]
+            rows, inputs = columns[~seen], np.delete(np.arange(len(products)), block)
+            products -= rows.T @ rows
+            weights = np.linalg.solve(
+                products[np.ix_(inputs, inputs)] + np.eye(len(inputs)), products[np.ix_(inputs, block)]
+            )
+            donors = columns[rng.choice(np.flatnonzero(seen), len(rows))]
+            rows[:, block] = (rows - donors)[:, inputs] @ weights + donors[:, block]
+            columns[~seen] = rows
+            products += rows.T @ rows
+    return columns[:, :-1]

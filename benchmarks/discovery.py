@@ -1,8 +1,10 @@
-"""`python -m benchmarks.discovery accuracy|plans` prints the tables in docs/discovery.md."""
+"""`python -m benchmarks.discovery accuracy|width|plans` prints the tables in docs/discovery.md."""
 
 import argparse
+import resource
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -60,6 +62,40 @@ def accuracy(name: str, algorithm: str, seed: int) -> dict[str, Any]:
     return {"data": name, "algorithm": algorithm, **compare(graph, truth), "s": time.perf_counter() - started}
 
 
+def random_world(n_features: int, n_rows: int) -> tuple[pd.DataFrame, Edges]:
+    """Linear, with two earlier features as the parents of each."""
+    rng = np.random.default_rng(0)
+    cells, truth = rng.normal(size=(n_rows, n_features)), set()
+    for child in range(2, n_features):
+        parents = rng.choice(child, 2, replace=False)
+        cells[:, child] += cells[:, parents] @ (rng.choice([-1, 1], 2) * rng.uniform(0.4, 0.8, 2))
+        cells[:, child] /= cells[:, child].std()
+        truth |= {(f"x{parent}", f"x{child}") for parent in parents}
+    return pd.DataFrame(cells).add_prefix("x"), truth
+
+
+def width(algorithm: str, n_features: int) -> dict[str, Any]:
+    """Needs a process of its own, since it reads the peak of memory (in KiB, as Linux gives it)."""
+    table, truth = random_world(n_features, 2000)
+    with patch.dict(ALGORITHMS, {algorithm: replace(ALGORITHMS[algorithm], rounds=1)}):
+        wf.discover_graph(table.iloc[:100, :3], algorithm=algorithm, verbose=False)  # Loads the libraries.
+    peak, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
+    graph = wf.discover_graph(table, algorithm=algorithm)
+    return {
+        "algorithm": algorithm,
+        "features": str(n_features),
+        "skeleton F1": compare(graph, truth)["skeleton F1"],
+        "CPU s": time.process_time() - started,
+        "more MiB": (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - peak) / 1024,
+    }
+
+
+def widths(algorithms: list[str]) -> Iterator[dict[str, Any]]:
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for algorithm in algorithms:
+            yield pool.submit(width, algorithm, ALGORITHMS[algorithm].most_features).result()
+
+
 def play_out(rows: pd.DataFrame, steps: pd.DataFrame, equations: dict[str, Any]) -> tuple[pd.DataFrame, Any]:
     """The rows after their actions under the true equations, and how far each feature had to be moved."""
     state = rows.reset_index(drop=True)
@@ -111,7 +147,7 @@ def plans(seed: int, names: list[str], max_updates: int) -> Iterator[dict[str, A
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=["accuracy", "plans"])
+    parser.add_argument("table", choices=["accuracy", "width", "plans"])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--algorithms", nargs="+", choices=list(ALGORITHMS), default=list(ALGORITHMS))
     parser.add_argument("--graphs", nargs="+", choices=GRAPHS, default=list(GRAPHS))
@@ -121,6 +157,8 @@ def main() -> None:
     if arguments.table == "accuracy":
         runs = [accuracy(*run) for run in product(DATA, arguments.algorithms, seeds)]
         print(markdown(pd.DataFrame(runs), ["data", "algorithm"]))
+    elif arguments.table == "width":
+        print(markdown(pd.DataFrame(widths(arguments.algorithms)), ["algorithm", "features"]))
     else:
         runs = [record for seed in seeds for record in plans(seed, arguments.graphs, arguments.max_updates)]
         print(markdown(pd.DataFrame(runs), ["graph"]))

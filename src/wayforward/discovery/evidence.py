@@ -88,6 +88,6 @@ def _squared(stack: Floats) -> Floats:
 
 
 def _log_determinants(stack: Floats) -> Floats:
-    if stack.shape[1] == 1:
-        return np.log(np.maximum(np.abs(stack[:, 0, 0]), np.finfo(float).tiny))
-    return np.asarray(np.linalg.slogdet(stack)[1])
+    """Finite also for the family's own members, of which nothing is left to explain."""
+    sizes = stack[:, 0, 0] if stack.shape[1] == 1 else np.linalg.det(stack)
+    return np.log(np.maximum(np.abs(sizes), np.finfo(float).tiny))

@@ -17,7 +17,10 @@ RIDGE = 1e-6
 
 _MOST_LEVELS = 20
 _FEWEST_ROWS_A_LEVEL = 10
+_FEWEST_WITNESSES = 5
+"""Fewer rows than this may be slips, however much they stand out."""
 _FILLING_SWEEPS = 10
+_WEIGHING_SWEEPS = 3
 _DECIMALS = 9
 _NOTHING_LEFT = 1e-4
 
@@ -76,7 +79,7 @@ def encode(features: list[Feature], values: Floats, rng: np.random.Generator) ->
     parts = [_block(feature, cells) for feature, cells in zip(features, values.T, strict=True)]
     ends = np.cumsum([part.shape[1] for part in parts])
     blocks = tuple(np.split(np.arange(ends[-1]), ends[:-1]))
-    return Sample(_filled(np.hstack(parts), blocks, observed, rng), blocks, observed)
+    return Sample(_weighed_down(_filled(np.hstack(parts), blocks, observed, rng)), blocks, observed)
 
 
 def widths(features: list[Feature], values: Floats) -> Ints:
@@ -87,7 +90,7 @@ def widths(features: list[Feature], values: Floats) -> Ints:
 def _unscaled(feature: Feature, cells: Floats) -> Floats:
     """The cells that are present: as they are, or as a category's dummies. Rare levels count as one."""
     seen = cells[~np.isnan(cells)]
-    if len(seen) < FEWEST_ROWS or seen.min() == seen.max():
+    if len(seen) < FEWEST_ROWS or np.count_nonzero(seen != np.median(seen)) < _FEWEST_WITNESSES:
         return np.zeros((len(seen), 0))
     if feature.kind is not Kind.CATEGORY:
         return seen[:, None]
@@ -95,7 +98,8 @@ def _unscaled(feature: Feature, cells: Floats) -> Floats:
     counts = np.bincount(codes)
     commonest = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
     dummies = codes[:, None] == commonest[counts[commonest] >= _FEWEST_ROWS_A_LEVEL]
-    return np.asarray(dummies[:, :-1] if dummies.any(axis=1).all() else dummies, dtype=float)
+    pooled = np.count_nonzero(~dummies.any(axis=1))
+    return np.asarray(dummies[:, :-1] if pooled < _FEWEST_WITNESSES else dummies, dtype=float)
 
 
 def _block(feature: Feature, cells: Floats) -> Floats:
@@ -132,3 +136,26 @@ def _filled(columns: Floats, blocks: tuple[Ints, ...], observed: Bools, rng: np.
             columns[~seen] = rows
             products += rows.T @ rows
     return columns[:, :-1]
+
+
+def _weighed_down(columns: Floats) -> Floats:
+    """A row that could decide an edge alone is drawn towards the mean, which keeps linear relations.
+
+    Such a row holds much of a column's variance, or of what the other columns leave unexplained. It need not
+    be stray in any one column: it may lie in a long tail, or contradict a close relation.
+    """
+    n_rows, width = columns.shape
+    # Half the correlation that earns an edge, which a row with this share of two columns would give them.
+    largest_share = 0.5 * np.sqrt(2 * np.log(n_rows) / n_rows)
+    for _ in range(_WEIGHING_SWEEPS):
+        centred = columns - columns.mean(axis=0)
+        precision = np.linalg.inv(centred.T @ centred / n_rows + RIDGE * np.eye(width))
+        excess = np.ones(n_rows)
+        for column, to_residual in zip(centred.T, precision, strict=True):
+            for squares in (column**2, (centred @ to_residual) ** 2):
+                others = np.partition(squares, -_FEWEST_WITNESSES)[: 1 - _FEWEST_WITNESSES]
+                excess = np.maximum(excess, squares / max(largest_share * others.sum(), others[-1], RIDGE))
+        if excess.max() == 1:
+            break
+        columns = (columns - np.average(columns, axis=0, weights=1 / excess)) / np.sqrt(excess)[:, None]
+    return columns

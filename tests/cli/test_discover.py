@@ -43,6 +43,18 @@ def test_fit_reads_the_file_unchanged(rows, run):
     assert explainer.causal_model_.edges == [("income", "rent, monthly"), ("region", "income")]
 
 
+def test_a_terminal_shows_progress_apart_from_the_results(rows, run, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    ran = run(DISCOVER)
+    assert "Finding a graph" in ran.err and ran.out.startswith("Wrote 1 edge")
+
+
+def test_a_formula_in_the_rules_settles_its_edge(rows, run):
+    (rows / "rules.toml").write_text('[derived]\nincome = "`rent, monthly`"\n')
+    assert run(f"{DISCOVER} --rules rules.toml").status == 0
+    assert (rows / "edges.csv").read_text().splitlines()[1:] == ['"rent, monthly",income,1.0,True']
+
+
 def test_no_edges_is_a_header_alone(rows, run):
     ran = run(
         f"""{DISCOVER} --algorithm pc --forbid 'income,"rent, monthly"' --forbid '"rent, monthly",income'"""

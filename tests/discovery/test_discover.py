@@ -107,7 +107,9 @@ def test_a_seed_repeats_quietly_and_global_generators_are_untouched(algorithm, c
         return random.getstate(), repr(np.random.get_state())  # noqa: NPY002
 
     before = next_draws()
-    first, second = (wf.discover_graph(collider(60), algorithm=algorithm, random_state=3) for _ in range(2))
+    first, second = (
+        wf.discover_graph(collider(60), algorithm=algorithm, random_state=3, verbose=False) for _ in range(2)
+    )
     assert described(first) == described(second) != []
     assert next_draws() == before
     assert capfd.readouterr() == ("", "")

@@ -108,8 +108,8 @@ def _check_size(n_rows: int, columns: Ints, nodes: Nodes) -> None:
 
 def _warn_of_strays(stray: Bools, guessed: Rules, nodes: Nodes) -> None:
     """Codes that no rule declares are strays too, though reading the table has already taken them out."""
-    pairs = zip(nodes.names, stray.any(axis=0), strict=True)
-    if names := [name for name, has_strays in pairs if has_strays or str(name) in guessed.special]:
+    columns = zip(nodes.names, stray.T, strict=True)
+    if names := [name for name, cells in columns if cells.any() or str(name) in guessed.special]:
         warn(f"Cells far from the rest of their column were set aside, as if missing, in {listing(names)}.")
 
 

@@ -57,9 +57,10 @@ def accuracy(name: str, algorithm: str, seed: int) -> dict[str, Any]:
     table, truth = load(name, seed)
     # The bootstrap never changes the edges, and settles none of DAG-GNN's, so one round loses nothing here.
     with patch.dict(ALGORITHMS, {"dag-gnn": replace(ALGORITHMS["dag-gnn"], rounds=1)}):
-        started = time.perf_counter()
+        started = time.process_time()
         graph = wf.discover_graph(table, algorithm=algorithm, random_state=seed)
-    return {"data": name, "algorithm": algorithm, **compare(graph, truth), "s": time.perf_counter() - started}
+    seconds = time.process_time() - started
+    return {"data": name, "algorithm": algorithm, **compare(graph, truth), "CPU s": seconds}
 
 
 def random_world(n_features: int, n_rows: int) -> tuple[pd.DataFrame, Edges]:

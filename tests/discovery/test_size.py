@@ -33,8 +33,8 @@ def no_search(monkeypatch):
     ("algorithm", "n_features", "message"),
     [
         ("auto", 201, r"201 features, .* at most 200\. .* effects\.$"),
-        ("pc", 51, "at most 50.* or use the algorithm 'boss' or 'dag-gnn'"),
-        ("lingam", 51, "at most 50"),
+        ("pc", 101, "at most 100"),
+        ("lingam", 51, "at most 50.* or use the algorithm 'boss', 'pc' or 'dag-gnn'"),
         ("dag-gnn", 101, "at most 100.* or use the algorithm 'boss'"),
     ],
 )
@@ -63,7 +63,7 @@ def test_a_search_keeps_a_bounded_number_of_scores_and_finds_the_same(monkeypatc
     bounded = orders.boss(sample, knowledge, np.random.default_rng(0))
     assert np.array_equal(bounded.edges, unbounded.edges)
     uses = [cache.cache_info() for cache in caches]
-    assert sum(use.currsize for use in uses) <= 3 * 64 < sum(use.misses for use in uses)
+    assert sum(use.currsize for use in uses) <= 4 * 64 < sum(use.misses for use in uses)
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -81,8 +81,11 @@ def test_gains_in_bulk_are_the_differences_of_scores():
 @pytest.mark.parametrize("verbose", [True, False])
 def test_a_terminal_shows_a_bar_and_a_slow_search_says_what_is_left(monkeypatch, capsys, verbose):
     monkeypatch.setenv("FORCE_COLOR", "1")
-    monkeypatch.setattr(bootstrap, "_LONG_SEARCH_SECONDS", -1.0)
+    monkeypatch.setattr(bootstrap, "_LONG_WAIT_SECONDS", -1.0)
     wf.discover_graph(walk(2), verbose=verbose)
     out, err = capsys.readouterr()
     assert out == ""
-    assert all(part in err for part in ("Finding a graph", "100%", "of 21 searches")) if verbose else not err
+    if verbose:
+        assert "Finding a graph" in err and "100%" in err and err.count("of 21 searches") == 1
+    else:
+        assert err == ""

@@ -119,7 +119,7 @@ def _dag_gnn(sample: Sample, knowledge: Knowledge, rng: np.random.Generator) -> 
 
 ALGORITHMS = {
     "boss": Algorithm(boss, rounds=20, most_features=200),
-    "pc": Algorithm(_pc, rounds=10, most_features=50),
+    "pc": Algorithm(_pc, rounds=10, most_features=100),
     "lingam": Algorithm(_lingam, rounds=10, most_features=50),
     "dag-gnn": Algorithm(_dag_gnn, rounds=3, most_features=100),
 }

@@ -18,7 +18,7 @@ _AGREEMENT = 0.8
 _MOST_FEATURES_FOR_ALL_ROUNDS = 20
 _FEWEST_ROUNDS = 5
 _STABLE = 0.8
-_LONG_SEARCH_SECONDS = 10.0
+_LONG_WAIT_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -34,23 +34,23 @@ class Findings:
 def find_edges(
     algorithm: Algorithm, sample: Sample, knowledge: Knowledge, rng: np.random.Generator, verbose: bool
 ) -> Findings:
-    def draft(rows: Sample) -> Draft:
-        return enforce(algorithm.search(rows, knowledge, rng), knowledge)
-
-    n_rounds, rounds = _n_rounds(algorithm, len(sample.blocks)), []
+    n_searches, drafts = 1 + _n_rounds(algorithm, len(sample.blocks)), []
+    started, owes_estimate = time.monotonic(), verbose
     # The matrices are too small to gain from threads, and one thread sums in the same order everywhere.
     with (
         threadpool_limits(limits=1, user_api="blas"),
         progress_bar("Finding a graph", shown=verbose) as progress,
     ):
-        started = time.monotonic()
-        whole = draft(sample)
-        if verbose and (seconds := time.monotonic() - started) > _LONG_SEARCH_SECONDS:
-            say(f"The first of {n_rounds + 1} searches took {seconds:.0f} s; the others take about as long.")
-        for done in range(1, n_rounds + 1):
-            progress(done / (n_rounds + 1))
-            rounds.append(draft(sample.take(rng.integers(len(sample), size=len(sample)))))
-    return _summed_up(whole, rounds, knowledge)
+        for done in range(1, n_searches + 1):
+            rows = sample if done == 1 else sample.take(rng.integers(len(sample), size=len(sample)))
+            drafts.append(enforce(algorithm.search(rows, knowledge, rng), knowledge))
+            progress(done / n_searches)
+            spent = time.monotonic() - started
+            left = spent * (n_searches - done) / done
+            if owes_estimate and min(spent, left) > _LONG_WAIT_SECONDS:
+                say(f"{done} of {n_searches} searches took {spent:.0f} s, so roughly {left:.0f} s are left.")
+                owes_estimate = False
+    return _summed_up(drafts[0], drafts[1:], knowledge)
 
 
 def _summed_up(whole: Draft, rounds: list[Draft], knowledge: Knowledge) -> Findings:

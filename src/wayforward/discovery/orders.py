@@ -4,7 +4,7 @@ causal-learn's `boss` takes neither categories nor knowledge, shuffles with the 
 every score that it has computed. So only its move is used, with a score that has both and a bounded memory.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 
 import networkx as nx
@@ -19,28 +19,40 @@ from wayforward.discovery.sample import Sample
 
 _SHAKES = 30
 _MOST_FEATURES_FOR_ALL_SHAKES = 15
+_MOST_FEATURES_FOR_REPEATS = 18
 
 
 class _Family:
     """One feature's choice of parents, by grow-shrink. causal-learn calls `trace`."""
 
     def __init__(self, child: int, evidence: Evidence, knowledge: Knowledge) -> None:
-        self._required = tuple(np.flatnonzero(knowledge.required[:, child]).tolist())
-        self._earlier = set(np.flatnonzero(knowledge.precedes[:, child]).tolist())
-        cached = lru_cache(MOST_REMEMBERED // len(knowledge.required))
-        self._additions = cached(partial(_additions, evidence, knowledge, child))
-        self._shrunk = cached(partial(_shrunk, evidence, knowledge, child))
+        size = len(knowledge.required)
+        cached = lru_cache(MOST_REMEMBERED // size)
+        choose = partial(
+            _choose,
+            tuple(np.flatnonzero(knowledge.required[:, child]).tolist()),
+            cached(partial(_additions, evidence, knowledge, child)),
+            cached(partial(_shrunk, evidence, knowledge, child)),
+        )
+        # In a wide table the sets of earlier features are large, and seldom come twice.
+        self.choose = cached(choose) if size <= _MOST_FEATURES_FOR_REPEATS else choose
+        self._earlier = frozenset(np.flatnonzero(knowledge.precedes[:, child]).tolist())
 
     def trace(self, prefix: Sequence[int]) -> float:
         """The best score with parents from `prefix`."""
-        allowed = set(prefix)
+        allowed = frozenset(prefix)
         return self.choose(allowed)[0] if self._earlier <= allowed else -np.inf
 
-    def choose(self, allowed: set[int]) -> tuple[float, Features]:
-        parents = self._required
-        while (best := next(filter(allowed.__contains__, self._additions(parents)), None)) is not None:
-            parents = tuple(sorted((*parents, best)))
-        return self._shrunk(parents)
+
+def _choose(
+    parents: Features,
+    additions: Callable[[Features], Features],
+    shrunk: Callable[[Features], tuple[float, Features]],
+    allowed: frozenset[int],
+) -> tuple[float, Features]:
+    while (best := next(filter(allowed.__contains__, additions(parents)), None)) is not None:
+        parents = tuple(sorted((*parents, best)))
+    return shrunk(parents)
 
 
 def _additions(evidence: Evidence, knowledge: Knowledge, child: int, parents: Features) -> Features:
@@ -113,5 +125,5 @@ def _score(families: list[_Family], order: list[int]) -> float:
 def _edges(families: list[_Family], order: list[int]) -> Bools:
     edges = np.zeros((len(order), len(order)), dtype=bool)
     for place, node in enumerate(order):
-        edges[list(families[node].choose(set(order[:place]))[1]), node] = True
+        edges[list(families[node].choose(frozenset(order[:place]))[1]), node] = True
     return edges

@@ -92,9 +92,7 @@ class _Patient:
                 shift = self.mechanisms[child].counterfactual(np.zeros(1), *parents)[0]
                 known, own = self.train[child], self.start[child]
                 high = own if child == "blood_pressure" else max(known.max(), own)
-                after[child] = float(
-                    np.clip(np.rint(values[child] + shift), min(known.min(), own), high)
-                )
+                after[child] = float(np.clip(np.rint(values[child] + shift), min(known.min(), own), high))
         return after
 
     def pressures(self, values: dict[str, float]) -> list[int]:

@@ -120,6 +120,8 @@ def present_lines():
         "Result.summary": result.summary,
         "Result.steps": result.steps,
         "Simulation.summary": simulation.summary,
+        "Simulation.totals": simulation.totals,
+        **{f"CausalModel.{name}": getattr(explainer.causal_model_, name) for name in ("effects", "checks")},
         **{f"Audit.{name}": getattr(audit, name) for name in ("groups", "gaps", "actions", "no_way_out")},
         "Explainer.recheck": explainer.recheck(result, explainer.model),
     }

@@ -98,7 +98,7 @@ def test_format_1_has_totals_but_no_intervals_and_no_effects():
     line = explainer.simulate(ROWS[:1], {"debt": 60}).totals.set_index("feature").loc["score"]
     assert line["after"] == pytest.approx(50, abs=1)
     assert line[["low", "high"]].isna().all()
-    with pytest.raises(wf.GraphError, match="format 1, which has no effects. Fit it again"):
+    with pytest.raises(wf.GraphError, match="format 1, which has no effects"):
         _ = explainer.causal_model_.effects
 
 

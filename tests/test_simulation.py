@@ -129,7 +129,10 @@ def test_dummies_can_be_spelled_out_and_switched_off():
 def test_what_was_left_out_is_said():
     explainer = fit(total, 15, graph=linear(c={"a": 1, "b": 1}))
     trial = explainer.simulate(row(a=1, b=1, c=2).assign(b=np.nan), {"a": 5})
-    assert trial.summary["broken"].item() == [] and "no effects on c" in trial.summary["notes"].item()[0]
+    assert (
+        trial.summary["broken"].item() == []
+        and "effect on c is an average" in trial.summary["notes"].item()[0]
+    )
     assert "independent" not in repr(trial)
     table = (uniform_table("ab") + 1).eval("c = a / b")
     trial = fit(total, 15, table, derived={"c": "a / b"}).simulate(row(a=1, b=2, c=0.5), {"b": 0})

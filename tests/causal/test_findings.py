@@ -108,6 +108,22 @@ def test_a_coefficient_stands_and_the_other_edges_are_fitted_around_it(levels, c
     assert "In the data it rises by" in capsys.readouterr().err
 
 
+def test_a_category_takes_a_coefficient_for_one_level_however_it_is_typed():
+    X = treated().assign(drug=lambda X: np.where(X.drug, "Statin", np.where(X.index % 2, "none", "placebo")))
+    with pytest.raises(wf.GraphError, match="Give as its `level` the one that is meant"):
+        clinic(X, coefficient=-9)
+    effects = clinic(X, coefficient=-9, level=" statin").causal_model_.effects.query("cause == 'drug'")
+    assert effects.set_index("level").estimate["Statin"] == -9
+    assert sorted(effects.estimate) == [-9, 0]
+
+
+def test_failed_checks_that_no_plan_can_feel_are_named_last(capsys):
+    X = treated().assign(height=lambda X: X.age * 2 + X.index % 7)[["age", "height", "drug", "pressure"]]
+    explainer = explainer_of(X, [DRUG], immutable=["age", "height"], verbose=True)
+    assert set(explainer.causal_model_.checks.iloc[0][["first", "second"]]) == {"age", "height"}
+    assert "age and height" not in capsys.readouterr().err.split("In the data")[1]
+
+
 def test_a_coefficient_ends_the_plans_to_stop_the_drug():
     assert not stops_the_drug(clinic(coefficient=-9))
 

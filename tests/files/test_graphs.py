@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import wayforward as wf
+from wayforward.causal.saving import graph_state
 from wayforward.causal.statements import multiplicands
-from wayforward.causal.structure import graph_state
 from wayforward.files.graphs import read_graph, write_graph
 from wayforward.tables.schema import Feature, Kind
 

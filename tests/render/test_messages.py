@@ -32,7 +32,12 @@ SAID = [
     (message("new_level", feature="grade", level="Z"), "has 'Z' for grade, so it stays as it is."),
     (message("unpriced", features=["pay", "grade"]), "A plan cannot set monthly pay or grade: with one"),
     (message("unmet", condition="pay > 0"), "which the row does not: pay > 0."),
-    (message("unknown_causes", feature="pay", features=["a", "b"]), "With a and b missing or unknown, no"),
+    (message("unknown_causes", feature="pay", features=["a", "b"]), "With a and b missing or unknown, any"),
+    (
+        message("unsized", features=["pay"]),
+        "cannot change monthly pay: the way that its effect goes is known",
+    ),
+    (message("unclear", feature="pay", features=["a", "b"]), "no clear effect of a or b on monthly pay"),
     (message("beyond_training", feature="pay", value=1200.0, bound=1500.0), "ends at $1,200, below that"),
     (message("stopped", feature="pay", value=7000 / 3, end=2000.0), "monthly pay could end at about $2,333."),
     (message("stopped", feature="grade", value="A", end="B"), "but grade could end at A."),

@@ -158,7 +158,7 @@ class CausalModel:
 
         Once it is fitted, each edge shows its effect's sign, size and doubt, and a key says how.
         """
-        from wayforward.causal.sentences import edge_marks
+        from wayforward.causal.marks import edge_marks
         from wayforward.networks.graph_plot import draw_graph
 
         if not self._edges:

@@ -1,9 +1,8 @@
-"""What fitting found, in words: the lines that `fit` prints, and the phrases of the plot and the report."""
+"""What fitting found, in words: the lines that `fit` prints, and the phrases of the report."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
 from wayforward.causal.findings import Check, Effect, Findings
 from wayforward.errors import joined
@@ -11,24 +10,18 @@ from wayforward.tables import numbers
 from wayforward.tables.cells import level_text
 from wayforward.tables.schema import Level
 
-if TYPE_CHECKING:
-    from wayforward.networks.graph_plot import Mark
-
 Edge = tuple[str, str]
 STATED = ("sign", "coefficient", "equation")
 _MOST_EFFECTS = 8
 _MOST_NAMED = 5
 _MOST_DISPUTES = 5
 _MOST_FAILURES = 3
-_LONGEST_LEVEL = 14
 _WIDE_SPREAD = 100
-_LOPSIDED = 3
 _REMARKS = {
     "sign": ", held to the stated sign",
     "coefficient": ", as stated",
     "equation": ", as the known equation has it",
 }
-_GLYPHS = {1: "+", -1: "−", 0: ""}
 
 
 def what_was_found(
@@ -39,7 +32,7 @@ def what_was_found(
     return [
         *_effect_lines([leading(own) for own in edges if own[0].cause in movable], words),
         *_dispute_lines([own[0] for own in edges if own[0].disputed], words),
-        *_check_lines(findings.checks, words),
+        *_check_lines(failures(findings.checks, movable), len(findings.checks), words),
     ]
 
 
@@ -73,11 +66,17 @@ def _dispute_lines(disputed: list[Effect], words: "Phrases") -> list[str]:
     return lines
 
 
-def _check_lines(checks: Sequence[Check], words: "Phrases") -> list[str]:
-    if not (failed := [check for check in checks if check.rejected]):
+def failures(checks: Iterable[Check], movable: Collection[str]) -> list[Check]:
+    """The worst first. One between two features that never change misleads no plan, and so comes last."""
+    failed = (check for check in checks if check.rejected)
+    return sorted(failed, key=lambda check: check.first not in movable and check.second not in movable)
+
+
+def _check_lines(failed: Sequence[Check], n_checks: int, words: "Phrases") -> list[str]:
+    if not failed:
         return []
     worst = [f"  {words.failure(check)}" for check in failed[:_MOST_FAILURES]]
-    return [verdict(len(failed), len(checks), len(worst)), *worst]
+    return [verdict(len(failed), n_checks, len(worst)), *worst]
 
 
 def by_edge(effects: Iterable[Effect]) -> dict[Edge, list[Effect]]:
@@ -237,57 +236,6 @@ def figures(
     decimals = min(max(decimals, -math.floor(math.log10(margin))), decimals + 2)
     rounded = (round(one * scale, decimals) + 0.0 for one in (estimate, low, high, *more))
     return [f"{one:,.{max(decimals, 0)}f}" for one in rounded]
-
-
-def edge_marks(effects: Iterable[Effect]) -> "dict[Edge, Mark]":
-    """What the graph's picture shows of each edge: its first effect."""
-    return {edge: _mark(own[0], several=len(own) > 1) for edge, own in by_edge(effects).items()}
-
-
-def _mark(effect: Effect, *, several: bool) -> "Mark":
-    """An edge with several effects, between levels, has no one sign."""
-    from wayforward.networks.graph_plot import Mark
-
-    plain = Mark(stated=effect.source in STATED, disputed=effect.disputed is not None, settled=effect.settled)
-    if effect.disputed and lacks_size(effect):
-        sign = -1 if effect.disputed[0] > 0 else 1
-        return replace(
-            plain, labels=(_with_levels(effect, f"! {_GLYPHS[sign]}?"),), sign=sign, line="unknown"
-        )
-    if effect.estimate is None:
-        return replace(plain, line="unknown")
-    if not effect.applied and effect.source in ("fitted", "sign"):
-        return replace(plain, labels=("0",) * plain.stated, line="unclear")
-    sign, alarm = (effect.estimate > 0) - (effect.estimate < 0), "! " * plain.disputed
-    size, margin, span = _size_and_doubt(effect, effect.estimate)
-    unit = " pts" * (effect.effect_level is not None)
-    unit += f"\nper {numbers.stated(step(effect), grouped=True)}" * (step(effect) != 1)
-    signed = alarm + _GLYPHS[sign] + size
-    full = _with_levels(effect, signed + margin + unit + span)
-    if several and not plain.disputed:
-        return replace(plain, labels=(full, f"≤ {size}{unit}", ""), weight=weight(effect))
-    labels = (full, _with_levels(effect, signed + unit), _with_levels(effect, alarm + _GLYPHS[sign]))
-    return replace(plain, labels=labels, sign=sign, weight=weight(effect))
-
-
-def _size_and_doubt(effect: Effect, estimate: float) -> tuple[str, str, str]:
-    """The size, then its interval: as a margin, or as a line with both ends if it is lopsided."""
-    low, high = (estimate if end is None else end for end in (effect.low, effect.high))
-    near, far = sorted((estimate - low, high - estimate))
-    size, *ends, margin = figures(effect, abs(estimate), low, high, far)
-    if ends and far > _LOPSIDED * near:
-        return size, "", f"\n({' to '.join(ends)})".replace("-", _GLYPHS[-1])
-    return size, f" ±{margin}" * bool(ends), ""
-
-
-def _with_levels(effect: Effect, figure: str) -> str:
-    def short(level: Level) -> str:
-        text = "".join(letter if letter.isprintable() else " " for letter in level_text(level))
-        return text if len(text) <= _LONGEST_LEVEL else f"{text[: _LONGEST_LEVEL - 1]}…"
-
-    above = "" if effect.cause_level is None else f"{short(effect.cause_level)}:\n"
-    below = "" if effect.effect_level is None else f"\n{short(effect.effect_level)}"
-    return f"{above}{figure}{below}"
 
 
 def _level(level: Level) -> str:

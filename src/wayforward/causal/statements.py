@@ -13,6 +13,7 @@ from wayforward.arrays import Floats
 from wayforward.errors import GraphError, listing, quoted, suggestion
 from wayforward.tables.cells import LevelFinder, level_text, plain
 from wayforward.tables.schema import Feature, Kind, Level
+from wayforward.tables.spelling import Spellings
 
 _SIGNS = {"+": 1, "-": -1, "−": -1, "–": -1, "positive": 1, "negative": -1, "+1": 1, "1": 1, "-1": -1}
 _NO_AND_YES = [("no", "yes"), ("n", "y"), ("false", "true"), ("off", "on"), ("0", "1")]
@@ -138,6 +139,8 @@ def multiplicands(cause: str, parent: Feature, level: Level | None = None) -> Fl
 def _indicator(parent: Feature, level: Level) -> Floats:
     if not parent.has_levels:
         raise GraphError(f"An edge names the level {quoted(level)}, but {quoted(parent.name)} is a number.")
+    if isinstance(level, str):
+        level = Spellings(one for one in parent.levels if isinstance(one, str)).respelled(level)
     if (code := LevelFinder(parent.levels)(plain(level))) < 0:
         raise GraphError(
             f"An edge names the level {quoted(level)}, which {quoted(parent.name)} does not have. "

@@ -179,8 +179,7 @@ def _reported(
     """The graph with its effects and its checks. What plans will have to do without is a warning."""
     from wayforward.causal.checks import check_graph  # It loads SciPy.
 
-    schema, limits = world.schema, world.limits
-    movable = np.flatnonzero(world.effects.moves[world.usable | world.unsized].any(axis=0)).tolist()
+    schema, limits, movable = world.schema, world.limits, world.movable
     names = [feature.name for feature in schema.features]
     for child, tangled in fitted.tangled.items():
         if set(tangled) & set(movable):

@@ -38,9 +38,9 @@ def held_back(world: World, table: Table, row_bounds: RowBounds, row: int) -> li
     closed = [message("unpriced", features=_names(world, unpriced))] if len(unpriced) else []
     if world.unsized.any():
         closed.append(message("unsized", features=_names(world, np.flatnonzero(world.unsized))))
-    movable = np.asarray(world.effects.moves[world.usable].any(axis=0))
+    movable = world.movable if world.mechanisms else []
     for child, mechanism in world.mechanisms.items():
-        if not world.usable[child] and (causes := [at for at in mechanism.ignored if movable[at]]):
+        if not world.usable[child] and (causes := [at for at in mechanism.ignored if at in movable]):
             closed.append(
                 message("unclear", feature=_names(world, [child])[0], features=_names(world, causes))
             )

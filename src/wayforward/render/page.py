@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from wayforward.causal.sentences import edge_marks
+from wayforward.causal.marks import edge_marks
 from wayforward.errors import joined
 from wayforward.evaluation.audits import compare
 from wayforward.evaluation.groups import GroupCounts, group_names, labels_for

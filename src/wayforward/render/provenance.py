@@ -4,7 +4,7 @@ import hashlib
 
 from wayforward._version import __version__
 from wayforward.causal.findings import Findings
-from wayforward.causal.sentences import by_edge
+from wayforward.causal.sentences import by_edge, failures
 from wayforward.causal.structure import findings_of
 from wayforward.models.fingerprint import Fingerprint
 from wayforward.pipeline.fit import Fitted
@@ -28,7 +28,7 @@ def describe(fitted: Fitted, limits: Limits, request: Request) -> Provenance:
     names = [feature.name for feature in schema.features]
     banded = any(limits.actionable[child] for child in fitted.world.mechanisms)
     findings = findings_of(fitted.causal_model) or Findings()
-    failed = [check for check in findings.checks if check.rejected]
+    failed = failures(findings.checks, {names[at] for at in fitted.world.movable})
     return Provenance(
         version=__version__,
         seed=fitted.seed,

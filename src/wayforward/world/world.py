@@ -105,6 +105,11 @@ class World:
             if len(own := np.flatnonzero((levers >= start) & (levers < start + len(kind.sd)))):
                 yield kind, own, levers[own] - start
 
+    @property
+    def movable(self) -> list[int]:
+        """The features that the rules let plans change, by a lever or by its effects."""
+        return [*np.flatnonzero(self.effects.moves[self.usable | self.unsized].any(axis=0)).tolist()]
+
     @cached_property
     def feeds(self) -> Bools:
         """Levers by levers: whether the first changes what the second may do, or costs."""

@@ -17,7 +17,7 @@ RISK = 0.05
 _PATTERN_RISK, _REPEATED_RISK = 0.01, 0.001
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 5000, 50, 10_000_000
 _STEP = 0.2
-"""A number that is not whole has its slope measured over this many standard deviations."""
+"""A number has its slope measured over this many standard deviations, or over one whole unit."""
 _OVERLAPS, _REPEATS = 0.8, 0.99
 """Shares of a parent's variance that the others explain."""
 
@@ -101,10 +101,10 @@ class Averages:
 
         if not cause.has_levels:
             rows, whole = self._some_rows(2), cause.whole and (column == np.rint(column)).all()
-            step = 1.0 if whole else _STEP * column.std() or cause.increment
-            low = np.maximum(
-                np.minimum(rows[:, at] - (0 if whole else step / 2), column.max() - step), column.min()
-            )
+            step = _STEP * column.std() or cause.increment
+            step = max(round(step), 1) if whole else step
+            low = np.minimum(rows[:, at] - (step // 2 if whole else step / 2), column.max() - step)
+            low = np.maximum(low, column.min())
             yield contrast(
                 None, (self._expected(rows, at, low + step) - self._expected(rows, at, low)) / step
             )

@@ -1,6 +1,7 @@
-"""`python -m benchmarks.effects intervals|strays|totals`: fitted effects against known ones."""
+"""`python -m benchmarks.effects intervals|strays|totals|time`: fitted effects against known ones."""
 
 import argparse
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from itertools import product
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 import wayforward as wf
+from benchmarks import reference
 from benchmarks.tables import markdown
 from benchmarks.worlds import WORLDS
 
@@ -112,8 +114,20 @@ def totals(draws: int) -> Iterator[dict[str, Any]]:
             }
 
 
+def times(draws: int) -> Iterator[dict[str, Any]]:
+    """The reference task's fit with its graph. The first, which pays for the imports, does not count."""
+    task = reference.load_task()
+    model = reference.train_model("mlp", task)
+    given = {"target": reference.TARGET, "rules": reference.rules(), "graph": reference.GRAPH}
+    for method, seed in [("search", -1), *product(("search", "ciar"), range(draws))]:
+        start = time.process_time()
+        wf.Explainer(model, **given, method=method, random_state=abs(seed), verbose=False).fit(task.X_train)
+        if seed >= 0:
+            yield {"model": "mlp", "method": method, "seconds": time.process_time() - start}
+
+
 def main() -> None:
-    tables = {"intervals": intervals, "strays": strays, "totals": totals}
+    tables = {"intervals": intervals, "strays": strays, "totals": totals, "time": times}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("--draws", type=int, default=30)

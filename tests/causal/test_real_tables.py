@@ -141,3 +141,36 @@ def test_an_effect_below_the_last_decimal_leaves_the_cell_alone():
     start = row(income=50.0, savings=90.0)
     assert moved(explainer, start, {"income": 50.01}, "savings").item() == 0
     assert moved(explainer, start, {"income": 50.1}, "savings").item() == pytest.approx(0.2, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "child",
+    [
+        lambda rng, t: rng.poisson(0.12 + 0.2 * t),
+        lambda rng, t: np.where(rng.random(len(t)) < 0.02 + 0.06 * t, rng.integers(10, 30, len(t)), 40),
+        lambda rng, t: rng.normal(100, 3, len(t)) + 50 * t * (rng.random(len(t)) < 0.03),
+    ],
+    ids=["a small count", "most work full time", "a few respond"],
+)
+def test_values_that_only_a_few_have_still_count(child):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"age": rng.normal(size=3000), "treated": rng.integers(0, 2, 3000)})
+    X["y"] = child(rng, X.treated.to_numpy())
+    effect = effects_of(explainer_of(X[["y", "treated", "age"]], [("treated", "y"), ("age", "y")])).loc[
+        "treated", "y"
+    ]
+    assert effect.estimate == pytest.approx(X.groupby("treated").y.mean().diff().iloc[1], rel=0.1)
+
+
+def test_fit_says_how_many_rows_were_stray(capsys):
+    X = savers()
+    X.loc[:2, "income"] = X.loc[5:6, "savings"] = 1500
+    explainer_of(X, [EDGE]).set_params(verbose=True).fit(X)
+    assert "left out in fitting the effects: 5 for savings." in "".join(capsys.readouterr())
+
+
+def test_a_coefficient_is_about_yes_whichever_level_is_listed_first():
+    X = savers()
+    X["drug"] = pd.Categorical(np.where(X.index % 3, "no", "yes"), ["yes", "no"], ordered=True)
+    effect = effects_of(explainer_of(X, [("drug", "savings", {"coefficient": -9})])).iloc[0]
+    assert (effect.level, effect.estimate) == ("yes", -9)

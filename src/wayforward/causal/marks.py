@@ -49,7 +49,7 @@ def _size_and_doubt(effect: Effect, estimate: float) -> tuple[str, str, str]:
     low, high = (estimate if end is None else end for end in (effect.low, effect.high))
     near, far = sorted((estimate - low, high - estimate))
     size, *ends, margin = figures(effect, abs(estimate), low, high, far)
-    if ends and far > _LOPSIDED * near:
+    if ends and (far > _LOPSIDED * near or (far >= abs(estimate) and low * high > 0)):
         return size, "", f"\n({' to '.join(ends)})".replace("-", _GLYPHS[-1])
     return size, f" ±{margin}" * bool(ends), ""
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.special import chdtrc
 
 from wayforward.arrays import Bools, Floats
 from wayforward.causal.curves import Encoder
@@ -21,6 +22,9 @@ ENOUGH_ROWS = 30
 _N_STAND_INS = 16
 _REWEIGHTINGS = 12
 _NEIGHBOURS = 5
+_CHANCE_OF_PATTERN = 0.001
+_FURTHEST_EFFECT = 100
+"""In units of the child's spread."""
 
 _MOSTLY, _OFTEN, _SELDOM = 0.5, 0.1, 0.02
 _GAP = 0.15
@@ -43,6 +47,8 @@ class Sample:
     corrections: Mapping[int, Correction] = field(default_factory=dict)
     """By position among the parents."""
     two_part: bool = False
+    n_strays: int = 0
+    """Rows that were left out for a stray value."""
 
     def __len__(self) -> int:
         return len(self.child_values)
@@ -108,9 +114,11 @@ def draw_sample(
             f"({listing(schema.features[parent].name for parent in parents)}), "
             "so its mechanism cannot be fitted."
         )
+    n_complete = np.isfinite(family).all(axis=1).sum()
     for column, parent in enumerate(parents, start=1):
         if schema.features[parent].kind is Kind.NUMBER:
             family[strays(family[:, column]), column] = np.nan
+    n_strays = int(n_complete - np.isfinite(family).all(axis=1).sum())
     stand_ins = _stand_ins([schema.features[parent] for parent in parents], family[:, 1:], [child, *parents])
     family, kept = family[np.isfinite(family[:, 0])], list(range(len(parents)))
     stated = {at for at, one in corrections.items() if one.statement.coefficient is not None}
@@ -141,7 +149,8 @@ def draw_sample(
         by_position,
         two_part,
     )
-    return sample if feature.has_levels or not parents else sample.rows(~_stray_children(sample))
+    stray = np.zeros(len(sample), bool) if feature.has_levels or not parents else _stray_children(sample)
+    return replace(sample.rows(~stray), n_strays=n_strays + int(stray.sum()))
 
 
 def _complete(family: Floats, kept: list[int]) -> Bools:
@@ -202,10 +211,31 @@ def _far_from_fit(sample: Sample) -> Bools:
         residuals = offsets - columns @ np.linalg.solve(
             weighted @ columns + 1e-3 * np.eye(len(weighted)), weighted @ offsets
         )
-    side = np.sign(residuals) * (strays(residuals) & (np.abs(residuals) > 1))
-    if (far := np.flatnonzero(side)).size:
-        # Slips fall anywhere. Rows that are far together, with like parents, are a feature of the curve.
-        inputs = sample.encoder(compress=True)(sample.parent_values)
-        nearest = KDTree(inputs).query(inputs[far], 1 + _NEIGHBOURS)[1]
-        side[far[(side[nearest] == side[far, None]).mean(axis=1) > 0.5]] = 0
-    return np.asarray(side != 0)
+    far, unusual = strays(residuals) & (np.abs(residuals) > 1), strays(values)
+    if np.mean(offsets == 0) >= _MOSTLY:  # Where most have one value, any other is far from the fit.
+        far &= unusual
+    if not far.any():
+        return far
+    # Slips fall anywhere. Rows that are far together, with like parents, are a feature of the curve.
+    inputs, side, at = (
+        sample.encoder(compress=True)(sample.parent_values),
+        np.sign(residuals) * far,
+        far.nonzero()[0],
+    )
+    nearest = KDTree(inputs).query(inputs[at], 1 + _NEIGHBOURS)[1]
+    far[at[(side[nearest] == side[at, None]).mean(axis=1) > 0.5]] = False
+    for way in (-1, 1):
+        group = far & unusual & (side == way) & (np.abs(residuals) < _FURTHEST_EFFECT)
+        if len(np.unique(values[group])) > _NEIGHBOURS and _goes_with(group, inputs):
+            far &= ~group
+    return far
+
+
+def _goes_with(group: Bools, inputs: Floats) -> bool:
+    """Whether the parents say who is in a group, as when a drug has a large effect on a few who take it."""
+    centred, share = inputs - inputs.mean(axis=0), group.mean()
+    # A level that few have would pass for a pattern as soon as one slip fell on it.
+    centred = centred[:, (inputs != 0).sum(axis=0) * share >= 1].clip(-2, 2)
+    slopes, _, rank, _ = np.linalg.lstsq(centred, group - share, rcond=None)
+    explained = np.sum((centred @ slopes) ** 2) / (share * (1 - share))
+    return bool(rank and chdtrc(rank, explained) < _CHANCE_OF_PATTERN)

@@ -29,8 +29,9 @@ def what_was_found(
 ) -> list[str]:
     """The lines that `fit` prints: two dozen at most. `movable` has the features that plans can change."""
     words, edges = Phrases(names, units), by_edge(findings.effects).values()
+    shown = [leading(own) for own in edges if own[0].cause in movable and not lacks_size(own[0])]
     return [
-        *_effect_lines([leading(own) for own in edges if own[0].cause in movable], words),
+        *_effect_lines(shown, words),
         *_dispute_lines([own[0] for own in edges if own[0].disputed], words),
         *_check_lines(failures(findings.checks, movable), len(findings.checks), words),
     ]

@@ -127,13 +127,11 @@ def multiplicands(cause: str, parent: Feature, level: Level | None = None) -> Fl
         return np.array([str(level) == cause for level in parent.levels], dtype=np.float64)
     if not dummies and not any(isinstance(level, str) for level in parent.levels):
         return np.array(parent.levels, dtype=np.float64)
-    if parent.kind is Kind.ORDINAL:
-        return np.arange(len(parent.levels), dtype=np.float64)
     words = [level_text(level).strip().lower() for level in parent.levels]
     for no, yes in _NO_AND_YES:
         if set(words) == {no, yes}:
             return np.array([word == yes for word in words], dtype=np.float64)
-    return None
+    return np.arange(len(parent.levels), dtype=np.float64) if parent.kind is Kind.ORDINAL else None
 
 
 def _indicator(parent: Feature, level: Level) -> Floats:

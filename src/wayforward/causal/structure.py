@@ -24,6 +24,8 @@ class FittedGraph:
     """Every edge has at least one."""
     tangled: dict[int, list[int]]
     """By child, parents that repeat each other, so that none of their effects is applied."""
+    strays: dict[int, int]
+    """By child, how many rows were left out for a stray value."""
 
 
 def resolve_edges(model: CausalModel, schema: Schema) -> list[tuple[int, int]]:
@@ -103,6 +105,7 @@ def fit_graph(
             for effect in effects_of(edge)
         ),
         {child: family.tangled for child, family in families.items() if family.tangled},
+        {sample.child: sample.n_strays for sample in samples if sample.n_strays},
     )
 
 

@@ -11,7 +11,7 @@ from wayforward.causal.model import CausalModel
 from wayforward.causal.order import topological_order
 from wayforward.causal.sentences import what_was_found
 from wayforward.causal.structure import FittedGraph, fit_graph, fitted_copy, resolve_edges
-from wayforward.errors import GraphError, ModelError, listing, quoted, warn
+from wayforward.errors import GraphError, ModelError, joined, listing, quoted, warn
 from wayforward.methods.protocol import Method, Task
 from wayforward.models.adapters.choice import adapt
 from wayforward.models.calibration import calibrate
@@ -163,7 +163,7 @@ def _fitted_graph(
     method: Method, graph: CausalModel | None, table: Table, limits: Limits, rules: Rules, seed: int
 ) -> FittedGraph:
     schema, immutable = table.schema, np.flatnonzero(~limits.mutable).tolist()
-    edges, fitted = method.learn_graph(table, limits, seed) or graph, FittedGraph({}, (), {})
+    edges, fitted = method.learn_graph(table, limits, seed) or graph, FittedGraph({}, (), {}, {})
     if edges is not None:
         fitted = fit_graph(edges, schema, table.values, seed=seed, skip=immutable, derived=limits.inputs)
     children = {*fitted.mechanisms, *limits.formulas}
@@ -197,4 +197,7 @@ def _reported(
         movers = {names[at] for at in movable}
         for line in what_was_found(findings, movable=movers, names=limits.names, units=limits.units):
             say(line)
+        if fitted.strays:
+            counts = (f"{count:,} for {limits.name(child)}" for child, count in fitted.strays.items())
+            say(f"Rows with a stray value were left out in fitting the effects: {joined(counts)}.")
     return fitted_copy(graph, schema, fitted.mechanisms, limits.names, findings)

@@ -1,6 +1,6 @@
 """What if: rows after changes of the user's own choosing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -98,12 +98,10 @@ def totals_as_arrow(simulation: Simulation) -> pa.Table:
     return pa.table(columns | {name: pa.array(table[name], pa.float64()) for name in FIGURES})
 
 
-def overview(simulation: Simulation, *, grouped: bool) -> str:
+def overview(simulation: Simulation, *, by: Sequence[str]) -> str:
     """The totals, the model's answers and the rules that were broken."""
     summary = simulation._summary
-    lines = cohort_lines(
-        simulation._totals, summary, simulation._accepted_before, simulation._wording, grouped=grouped
-    )
+    lines = cohort_lines(simulation._totals, summary, simulation._accepted_before, simulation._wording, by=by)
     return "\n".join(filter(None, [*lines, simulation._caveat]))
 
 

@@ -174,3 +174,36 @@ def test_a_coefficient_is_about_yes_whichever_level_is_listed_first():
     X["drug"] = pd.Categorical(np.where(X.index % 3, "no", "yes"), ["yes", "no"], ordered=True)
     effect = effects_of(explainer_of(X, [("drug", "savings", {"coefficient": -9})])).iloc[0]
     assert (effect.level, effect.estimate) == ("yes", -9)
+
+
+def test_a_sign_closes_a_cause_whose_effect_confounding_has_cancelled():
+    X = savers().assign(drug=lambda X: X.index % 2)
+    explainer = explainer_of(X, [("drug", "savings", {"sign": "-"})], actionable=["drug"])
+    assert "not how far" in explainer.explain(X[X.savings < 90].head(1)).summary.reason.item()
+
+
+def test_the_levels_that_a_coefficient_leaves_open_are_fitted():
+    rng = np.random.default_rng(0)
+    drug, age = rng.choice(["none", "A", "B"], 3000, p=[0.6, 0.2, 0.2]), rng.normal(size=3000)
+    pressure = 130 - 5 * (drug == "A") - 15 * (drug == "B") + 4 * age + rng.normal(0, 8, 3000)
+    X = pd.DataFrame({"pressure": pressure, "drug": drug, "age": age})
+    graph = [("drug", "pressure", {"coefficient": -5.5, "level": "A"}), ("age", "pressure")]
+    effects = effects_of(explainer_of(X, graph))
+    stated, other = (effects[effects.level == level].iloc[0] for level in "AB")
+    assert (stated.source, stated.low, stated.high) == ("coefficient", -5.5, -5.5)
+    assert other.source == "fitted"
+    assert -16.5 < other.low < -15 < other.high < -13.5
+
+
+def test_a_cause_that_alone_decides_who_has_any_gets_a_narrow_interval():
+    rng = np.random.default_rng(0)
+    card = rng.integers(0, 2, 3000)
+    X = pd.DataFrame(
+        {"spend": card * rng.lognormal(5, 0.5, 3000), "card": card, "age": rng.normal(size=3000)}
+    )
+    X.loc[:9, "spend"] = np.nan
+    explainer = explainer_of(X, [("card", "spend"), ("age", "spend")])
+    effect = effects_of(explainer).loc["card", "spend"]
+    assert 150 < effect.low < 168 < effect.high < 185
+    total = explainer.simulate(X, {"card": 0}).totals.set_index("feature").loc["spend"]
+    assert 0 <= total.low <= total.high < 10

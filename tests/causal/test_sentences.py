@@ -83,12 +83,12 @@ def test_the_strongest_come_first_and_the_rest_are_counted():
 
 def test_each_reason_for_no_effect_is_its_own():
     lines = told(
-        effect("a", "y", 0, 0, source="sign"),
+        Effect(cause="a", effect="y", estimate=0.1),
         Effect(cause="b", effect="y", source="too few rows"),
         Effect(cause="c", effect="age", source="immutable"),
     )
     assert [line.split(", ")[1] for line in lines] == [
-        "for which the data do not show the stated sign: a on y.",
+        "which the data cannot tell from zero: a on y.",
         "which have too few rows to fit: b on y.",
     ]
 
@@ -104,7 +104,7 @@ def test_a_dispute_is_told_with_its_size_and_many_are_counted():
 
 
 def test_a_sign_against_the_data_closes_its_cause():
-    (line,) = told(effect("drug", "bp", 0, 0, source="sign", disputed=(6, 5, 7)))
+    (line,) = told(effect("drug", "bp", 0, 0, source="sign", sign=-1, disputed=(6, 5, 7)))
     assert "systolic pressure falls. In the data it rises by 6.0 mmHg" in line
     assert "no plan changes drug until the edge has a coefficient" in line
 

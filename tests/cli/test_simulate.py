@@ -39,7 +39,7 @@ def test_totals_are_printed_and_written_by_group(clinic, run):
     clinic()
     ran = run(f"{SIMULATE} --set 'Drug = YES' --by site --out totals.csv")
     assert (ran.status, ran.err) == (0, "")
-    assert "Group south:\n  drug no: from" in ran.out
+    assert "By site, south:\n  drug no: from" in ran.out
     assert "95% interval" in ran.out
     cohort = pd.read_csv("cohort.csv")
     lines = pd.read_csv("totals.csv").query("feature == 'pressure'")

@@ -75,7 +75,7 @@ def test_statements_disputes_and_guessed_directions_are_marked():
     ax = plotted(
         [
             effect("a", "b", -9, 0, source="coefficient", disputed=(6, 5, 7)),
-            effect("b", "c", 0, 0, source="sign", disputed=(6, 5, 7), settled=False),
+            effect("b", "c", 0, 0, source="sign", sign=-1, disputed=(6, 5, 7), settled=False),
         ]
     )
     assert texts(ax)[3:] == ["! −9", "! −?"]

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import fdtri, ndtri, stdtrit
 
-from wayforward.arrays import Bools, Floats, Ints
+from wayforward.arrays import Bools, Floats
 from wayforward.causal.ensemble import EVERY, N_MEMBERS
 from wayforward.causal.mechanisms import Mechanism
-from wayforward.causal.sample import Sample
+from wayforward.causal.sample import Sample, commonest_first
 from wayforward.tables.schema import Kind
 
 RISK = 0.05
@@ -191,8 +191,3 @@ class Averages:
             total = np.trace(products[own, own])
             shares.append((slopes * products[others, own]).sum() / total if total else 0.0)
         return np.array(shares)
-
-
-def commonest_first(codes: Floats) -> Ints:
-    counts = np.bincount(codes.astype(np.int64))
-    return np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]

@@ -26,6 +26,7 @@ _MOST_MULTIPLIED = 4
 _PRODUCT_REACH = 3.0
 _SLOPE_PRIOR_SD, _BEND_PRIOR_SD, _INTERCEPT_PRIOR_SD = 3.0, 1.0, 10.0
 _NEWTON_STEPS = 3
+_UNSEEN_HITS = 1.0
 _MOST_PRODUCTS = 1e10
 """Bounds the work on a child with many levels, which is then resampled from fewer rows."""
 _LARGEST_LOGIT = 30.0
@@ -110,13 +111,16 @@ def of_mean(
     least_sd: float,
     rng: np.random.Generator,
 ) -> Ensemble:
-    """A wild bootstrap. `stated` has, for each parent with a coefficient, one standard error of it."""
+    """A wild bootstrap.
+
+    For each parent with a coefficient, `stated` has its inputs by independent errors, in standard errors.
+    """
     columns, weights = basis(parents), _blank(basis, 1)
     free = np.ones(len(weights), dtype=bool)
-    for at, error in stated.items():
-        own, draws = basis.encoder.spans[at], _centred(rng.normal(size=N_MEMBERS))
+    for at, errors in stated.items():
+        own, draws = basis.encoder.spans[at], _centred(rng.normal(size=(errors.shape[1], N_MEMBERS)))
         unit = 1.0 if basis.encoder.widths[at] else basis.encoder.scale[at]
-        weights[1:][own, 1:, 0] = np.outer(error * unit / scale, draws / draws.std(ddof=1))
+        weights[1:][own, 1:, 0] = errors * unit / scale @ (draws / draws.std(axis=1, ddof=1, keepdims=True))
         free[1:][own] = False
     for members, kept in basis.sizes():
         kept &= free
@@ -137,20 +141,25 @@ def of_mean(
 def of_probabilities(
     basis: Basis, parents: Floats, levels: Ints, probabilities: Floats, rng: np.random.Generator
 ) -> Ensemble:
-    """Each level against the rest, with its levels drawn again from the fitted probabilities."""
+    """Each level against the rest, refitted to noise with the covariance of levels drawn again.
+
+    Real draws would not do: one hit of a level that is all but impossible sends a member off the scale.
+    """
     weights = _blank(basis, probabilities.shape[1])
     rows = slice(max(int(_MOST_PRODUCTS / (weights.shape[0] ** 2 * weights.shape[2])), 1000))
     columns, levels, probabilities = basis(parents[rows]), levels[rows], probabilities[rows]
     for members, kept in basis.sizes():
         own_columns, priors = columns[:, kept], np.minimum(basis.prior_sds[kept], _SLOPE_PRIOR_SD)
-        lots = rng.random((len(levels), N_MEMBERS // 2))
+        left, owed = np.ones(len(levels)), np.zeros((len(levels), N_MEMBERS // 2))
         for level, chances in enumerate(probabilities.T):
             if chances.any():
                 centre, inverse = _logistic(own_columns, levels == level, logit(chances), priors)
-                noise = ((lots >= 0) & (lots < chances[:, None])) - chances[:, None]
+                share = chances / np.maximum(left, chances + np.finfo(float).tiny)
+                reach = np.sqrt(3 * chances * (1 - share))
+                noise = owed * share[:, None] + reach[:, None] * rng.uniform(-1, 1, owed.shape)
                 spread = _centred(inverse @ (own_columns.T @ noise + _prior_noise(priors, rng)))
                 weights[kept, members, level] = centre[:, None] + spread
-                lots -= chances[:, None]
+                left, owed = left - chances, owed - noise
     return Ensemble(basis, weights)
 
 
@@ -159,7 +168,9 @@ def _logistic(columns: Floats, hits: Bools, offsets: Floats, priors: Floats) -> 
     centre = np.zeros(len(priors))
     for _ in range(_NEWTON_STEPS):
         chances = sigmoid(offsets + columns @ centre)
-        inverse = np.linalg.inv((columns.T * (chances * (1 - chances))) @ columns + np.diag(priors**-2.0))
+        # Rows with never a hit give no curvature, yet they rule out all but a small chance.
+        information = np.maximum(chances * (1 - chances), _UNSEEN_HITS / len(chances))
+        inverse = np.linalg.inv((columns.T * information) @ columns + np.diag(priors**-2.0))
         step = inverse @ (columns.T @ (hits - chances) - centre / priors**2)
         # A full step from a probability near 0 can overshoot without bound.
         centre = centre + step / max(1.0, np.abs(columns @ step).max() / 2)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from wayforward.arrays import Bools, Floats
-from wayforward.causal.averages import RISK, Averages, Contrast, commonest_first
+from wayforward.causal.averages import RISK, Averages, Contrast
 from wayforward.causal.findings import Effect, Source
 from wayforward.causal.fitting import fit_mechanism, parts_of
 from wayforward.causal.mechanisms import Mechanism, TwoPartMean, TwoPartMechanism, direction
-from wayforward.causal.sample import Sample
+from wayforward.causal.sample import Sample, commonest_first
 from wayforward.errors import GraphError
 from wayforward.tables.cells import round_significant
 
@@ -61,11 +61,7 @@ def _with_signs(mechanism: Mechanism, averages: Averages) -> Mechanism:
     if not signs:
         return mechanism
     refuted = [
-        at
-        for at, sign in signs.items()
-        for one in averages.contrasts[at]
-        if _way(sign, one) * one.estimate.fitted[0] < 0
-        and one.estimate.is_clear(RISK / len(averages.contrasts[at]))[0]
+        at for at, sign in signs.items() if not _bears_out(mechanism, at, sign, averages.contrasts[at])
     ]
     unclear = mechanism.unclear or [np.zeros((1, 1), dtype=bool) for _ in places]
     return replace(
@@ -76,10 +72,27 @@ def _with_signs(mechanism: Mechanism, averages: Averages) -> Mechanism:
     )
 
 
+def _bears_out(mechanism: Mechanism, at: int, sign: Floats, contrasts: list[Contrast]) -> bool:
+    """Whether the data show the effect that a sign is about, and nowhere clearly its opposite.
+
+    Confounding can cancel an effect as well as reverse it.
+    """
+    meant = [one for one in contrasts if _way(sign, one)]
+    return any(_is_applied(mechanism, at, one) for one in meant) and not any(
+        _way(sign, one) * one.estimate.fitted[0] < 0 and one.estimate.is_clear(RISK / len(contrasts))[0]
+        for one in meant
+    )
+
+
 def _way(sign: Floats, contrast: Contrast) -> float:
     """Which way a stated sign says that the contrast goes, or 0."""
     start, end = np.array(contrast.levels or (0, 1), dtype=np.float64)[:, None]
     return float(np.sign(direction(sign, start, end)[0]))
+
+
+def _stated_way(mechanism: Mechanism, at: int, contrast: Contrast) -> int:
+    sign = mechanism.signs[at] if mechanism.signs else None
+    return 0 if sign is None else int(_way(sign, contrast))
 
 
 def _effects(mechanism: Mechanism, averages: Averages) -> Iterator[Effect]:
@@ -115,6 +128,7 @@ def _effects(mechanism: Mechanism, averages: Averages) -> Iterator[Effect]:
                     source="too few rows" if figures is None else source,
                     applied=figures is not None and _is_applied(mechanism, at, contrast),
                     disputed=disputed,
+                    sign=_stated_way(mechanism, at, contrast),
                 )
 
 
@@ -131,18 +145,19 @@ def _figures(
     )
     if not np.isfinite(own).all():
         return None, "fitted", None
-    if at in sample.stated:
+    if sample.feature.has_levels:
+        own = own.clip(-1, 1) if contrast.levels else own
+    if at in sample.stated and not np.isin(contrast.levels or (), sample.open_levels(at)).any():
         room = np.hypot(own[2] - own[0], data[2 if own[0] > data[0] else 1] - data[0])
         return (
             _plain(own),
             "coefficient",
             _plain(data) if abs(own[0] - data[0]) > room * (1 + 1e-6) + 1e-9 else None,
         )
-    sign = mechanism.signs[at] if mechanism.signs else None
-    if sign is None or not (way := _way(sign, contrast)):
+    if not (way := _stated_way(mechanism, at, contrast)):
         return _plain(own), "fitted" if sample.equation is None else "equation", None
     if sample.parents[at] in mechanism.unsized:
-        return (0.0, 0.0, 0.0), "sign", _plain(data) if way * data[0] < 0 else None
+        return (0.0, 0.0, 0.0), "sign", _plain(data)
     estimate = way * np.maximum(way * contrast.changes, 0).mean()
     ends = [estimate, *way * np.maximum(way * own[1:], 0)]
     return _plain(np.array([estimate, min(ends), max(ends)])), "sign" if way * own[0] < 0 else "fitted", None

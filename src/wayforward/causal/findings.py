@@ -35,6 +35,8 @@ class Effect(BaseModel):
     """False where the edge's direction is a guess."""
     disputed: tuple[float, float, float] | None = None
     """The estimate and interval from the data alone, where they disagree with what the user stated."""
+    sign: int = 0
+    """1 or -1, where the user stated only which way it goes."""
 
 
 class Check(BaseModel):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wayforward.arrays import Floats
+from wayforward.arrays import Floats, Ints
 from wayforward.causal.curves import Constant, FittedMean, FittedProbabilities, FittedSpread
 from wayforward.causal.ensemble import Basis, of_log_spread, of_mean, of_probabilities
 from wayforward.causal.equations import (
@@ -99,10 +99,7 @@ def _number_mechanism(sample: Sample) -> NumberMechanism:
             Basis.fit(sample.causes, parents, sample.stated),
             sample.child_values - mean.curve(parents),
         )
-        errors = {
-            at: sample.corrections[at].units * (sample.corrections[at].statement.se or 0)
-            for at in sample.stated
-        }
+        errors = {at: _errors(sample, at, _root_mean_square(residuals)) for at in sample.stated}
         ensemble = of_mean(basis, parents, residuals, errors, scale=scale, least_sd=SD_FLOOR * scale, rng=rng)
         if spread.form != "constant" and not sample.stated:
             spread_ensemble = of_log_spread(basis, parents, residuals / spread.curve(parents), rng)
@@ -158,11 +155,35 @@ def _corrected_mean(sample: Sample) -> _Fitted:
     terms = [np.zeros(len(cause.levels) if cause.has_levels else 1) for cause in sample.causes]
     for at in sample.stated:
         terms[at] = sample.corrections[at].units * (sample.corrections[at].statement.coefficient or 0.0)
+        if len(levels := sample.open_levels(at)):
+            terms[at][levels] = _level_effects(sample, at, levels)
     stated = LinearMean(0.0, terms, [cause.has_levels for cause in sample.causes])
     rest = sample.without_stated(stated(sample.parent_values))
     fitted = _fit_mean(rest) if rest.parents else _Fitted(Constant(rest.child_values.mean()), "linear", {})
     others = tuple(map(sample.parents.index, rest.parents))
     return replace(fitted, curve=PartlyStatedMean(stated, fitted.curve, others))
+
+
+def _level_effects(sample: Sample, at: int, levels: Ints) -> Floats:
+    """Those of the levels that a coefficient leaves open, by the data alone."""
+    parents, codes = sample.parent_values, sample.parent_values[:, at].astype(np.int64)
+    others = [np.ones(len(sample))]
+    if causes := sample.causes[:at] + sample.causes[at + 1 :]:
+        others = [Basis.fit(causes, rest := np.delete(parents, at, axis=1))(rest)]
+    columns = np.column_stack([codes[:, None] == levels, sample.corrections[at].units[codes], *others])
+    return np.asarray(np.linalg.lstsq(columns, sample.child_values, rcond=None)[0][: len(levels)], np.float64)
+
+
+def _errors(sample: Sample, at: int, noise: float) -> Floats:
+    """A coefficient's standard error, then that of each level that it leaves open."""
+    correction, levels = sample.corrections[at], sample.open_levels(at)
+    errors = np.zeros((len(correction.units), 1 + len(levels)))
+    errors[:, 0] = correction.units * (correction.statement.se or 0)
+    if len(levels):
+        counts = np.bincount(sample.parent_values[:, at].astype(np.int64), minlength=len(errors))
+        base = counts[correction.units == 0].max()
+        errors[levels, 1 + np.arange(len(levels))] = noise * np.sqrt(1 / counts[levels] + 1 / base)
+    return errors
 
 
 def _known_mean(sample: Sample) -> _Fitted:

@@ -23,8 +23,8 @@ def edge_marks(effects: Iterable[Effect]) -> dict[Edge, Mark]:
 def _mark(effect: Effect, *, several: bool) -> Mark:
     """An edge with several effects, between levels, has no one sign."""
     plain = Mark(stated=effect.source in STATED, disputed=effect.disputed is not None, settled=effect.settled)
-    if effect.disputed and lacks_size(effect):
-        sign = -1 if effect.disputed[0] > 0 else 1
+    if lacks_size(effect):
+        sign = effect.sign
         return replace(
             plain, labels=(_with_levels(effect, f"! {_GLYPHS[sign]}?"),), sign=sign, line="unknown"
         )

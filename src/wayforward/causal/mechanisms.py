@@ -53,7 +53,7 @@ class Mechanism(ABC):
     signs: tuple[Floats | None, ...] = ()
     """For each parent with a stated sign: that sign, times what it is about at each level."""
     unsized: tuple[int, ...] = ()
-    """Features whose stated sign the data contradict. They have an effect, but of no known size."""
+    """Features whose stated sign the data do not show. They have an effect, but of no known size."""
     banded: bool = True
     """Whether there were enough rows to say which of the child's values are usual."""
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import chdtrc
 
-from wayforward.arrays import Bools, Floats
+from wayforward.arrays import Bools, Floats, Ints
 from wayforward.causal.curves import Encoder
 from wayforward.causal.ensemble import Basis
 from wayforward.causal.equations import Equation, FunctionCurve, LinearEquation
@@ -66,6 +66,14 @@ class Sample:
         """The parents that have a coefficient."""
         return [at for at, one in self.corrections.items() if one.statement.coefficient is not None]
 
+    def open_levels(self, at: int) -> Ints:
+        """A coefficient of one level is against the commonest other. It leaves the rest to be fitted."""
+        correction = self.corrections[at]
+        if not correction.of_one_level:
+            return np.empty(0, dtype=np.int64)
+        seen = commonest_first(self.parent_values[:, at])
+        return np.asarray(seen[correction.units[seen] == 0][1:])
+
     @property
     def spare_rows(self) -> int:
         """Those that are left to measure the noise with, after a straight line is fitted."""
@@ -92,6 +100,11 @@ class Sample:
             parent_values=self.parent_values[:, others],
             corrections={},
         )
+
+
+def commonest_first(codes: Floats) -> Ints:
+    counts = np.bincount(codes.astype(np.int64))
+    return np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
 
 
 def draw_sample(

@@ -47,7 +47,6 @@ def _effect_lines(effects: list[Effect], words: "Phrases") -> list[str]:
     idle = [one for one in effects if not one.applied and not one.disputed]
     for source, why in (
         ("fitted", "which the data cannot tell from zero"),
-        ("sign", "for which the data do not show the stated sign"),
         ("too few rows", "which have too few rows to fit"),
     ):
         if named := [words.edge(effect) for effect in idle if effect.source == source]:
@@ -117,7 +116,7 @@ def _gap(effect: Effect) -> float:
 
 
 def lacks_size(effect: Effect) -> bool:
-    """Whether its stated sign is against the data, so that nothing says how large it is."""
+    """Whether the data do not show its stated sign, so that nothing says how large it is."""
     return effect.source == "sign" and effect.disputed is not None
 
 
@@ -197,7 +196,7 @@ class Phrases:
         data = f"In the data it {self._change(effect, *fitted)}"
         if effect.source == "sign":
             return (
-                f"{claim} {'falls' if fitted[0] > 0 else 'rises'}. {data}. The stated sign stands, but the "
+                f"{claim} {'rises' if effect.sign > 0 else 'falls'}. {data}. The stated sign stands, but the "
                 f"size is unknown, so no plan changes {self.name(effect.cause)} until the edge has a "
                 "coefficient."
             )

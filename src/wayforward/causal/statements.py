@@ -25,7 +25,7 @@ class Statement:
     coefficient: float | None = None
     se: float | None = None
     level: Level | None = None
-    """The cause's level that the sign or the coefficient is about, against all its others."""
+    """The cause's level that the sign or the coefficient is about."""
     settled: bool | None = None
 
     @property
@@ -98,6 +98,10 @@ class Correction:
     units: Floats
     """What its figures multiply: see `multiplicands`."""
 
+    @property
+    def of_one_level(self) -> bool:
+        return len(self.units) > 1 and sorted(self.units)[-2:] == [0, 1] and self.units.min() == 0
+
 
 def correction(cause: str, parent: Feature, child: Feature, statement: Statement) -> Correction:
     edge = f"The edge {quoted(cause)} -> {quoted(child.name)} has a sign or a coefficient"
@@ -107,8 +111,8 @@ def correction(cause: str, parent: Feature, child: Feature, statement: Statement
         )
     if (units := multiplicands(cause, parent, statement.level)) is None:
         raise GraphError(
-            f"{edge}, but {quoted(cause)} is a category. Give as its `level` the one that is meant, against "
-            f"all the others: it has {listing(parent.common_levels)}."
+            f"{edge}, but {quoted(cause)} is a category. Give as its `level` the one that is meant: "
+            f"it has {listing(parent.common_levels)}."
         )
     return Correction(statement, units)
 

@@ -74,7 +74,7 @@ def simulate(
             f"Line {line}: {problem}"
         )
     simulation = explainer.simulate(cohort, wanted, by=cohort[groups] if groups else None, rules=tighter)
-    text = overview(simulation, grouped=bool(groups))
+    text = overview(simulation, by=groups)
     if out is not None:
         write_records(out, [totals_as_arrow(simulation)])
     show(text)

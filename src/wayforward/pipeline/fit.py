@@ -190,7 +190,9 @@ def _reported(
                 "so under derived."
             )
     if few := {f"{one.cause} -> {one.effect}": 0 for one in fitted.effects if one.source == "too few rows"}:
-        warn(f"Too few training rows have both ends of these edges, so they have no effect: {listing(few)}.")
+        warn(
+            f"Too few training rows have both ends of these edges, so no plan counts on them: {listing(few)}."
+        )
     checks = check_graph(schema, table.values, resolve_edges(graph, schema), derived=limits.inputs, seed=seed)
     findings = Findings(effects=fitted.effects, checks=checks)
     if verbose:

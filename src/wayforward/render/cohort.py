@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -11,14 +11,14 @@ from wayforward.records.record import Wording
 from wayforward.tables import numbers
 from wayforward.tables.cells import level_text
 
-_MOST_SENTENCES = 10
+_MOST_SENTENCES = 5
 
 
 def cohort_lines(
-    totals: pd.DataFrame, summary: pd.DataFrame, accepted_before: int, wording: Wording, *, grouped: bool
+    totals: pd.DataFrame, summary: pd.DataFrame, accepted_before: int, wording: Wording, *, by: Sequence[str]
 ) -> Iterator[str]:
     for group, lines in totals.groupby("group", sort=False):
-        yield f"Group {level_text(group)}:" if grouped else f"Expected of {_rows(len(summary))}:"
+        yield f"By {' and '.join(by)}, {level_text(group)}:" if by else f"Expected of {_rows(len(summary))}:"
         yield from (f"  {_total(line, wording)}" for line in lines.itertuples())
     yield (
         f"The model accepts {accepted_before:,} of {_rows(len(summary))} today, and "

@@ -48,14 +48,18 @@ def expectations(
         for member in range(1 + N_MEMBERS * bool(doubted))
     ]
     freedom = min([N_MEMBERS - 2, *(one.choice.rows - len(one.parents) - 1 for one in doubted)])
-    floors, ceilings = world.fitted_limits.certain(origin)
+    floors, ceilings = (
+        np.where(np.isnan(origin), np.nan, end) for end in world.fitted_limits.certain(origin)
+    )
     found = {}
     for at, own in after.items():
         figures = [
             own,
             *Estimate.of(np.stack([own + (one[at] - members[0][at]) for one in members]), freedom).interval(),
         ]
-        if world.schema.features[at].has_levels:
+        if at in changes and at not in world.mechanisms:
+            figures = [own] * 3
+        elif world.schema.features[at].has_levels:
             figures = [figure.clip(0, 1) for figure in figures]
         elif at not in changes and at not in cohort.formulas:
             floor, ceiling = (

@@ -39,10 +39,17 @@ def play(problem: Problem, rows: pd.DataFrame, steps: pd.DataFrame) -> tuple[pd.
     """
     hidden = problem.source.hidden_causes
     means = _means(problem) if hidden is None else {}
+    return play_by(means, rows, steps, problem.train.std(numeric_only=True), hidden)
+
+
+def play_by(
+    means: Means, rows: pd.DataFrame, steps: pd.DataFrame, sd: pd.Series, hidden: pd.DataFrame | None = None
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """`play`. Where noise is not additive, `rows` has it as further columns, which the `means` read."""
     order = [*rows.columns.drop(list(means)), *means]
     steps = steps.assign(rank=steps["feature"].map(order.index)).sort_values(["row", "step", "rank"])
     steps["step"] = steps.groupby("row").cumcount()
-    ends, costs, sd = rows, np.zeros(len(rows)), problem.train.std(numeric_only=True)
+    ends, costs = rows, np.zeros(len(rows))
     for step, turn in steps.groupby("step"):
         before = ends
         if hidden is None:
@@ -60,6 +67,10 @@ def _means(problem: Problem) -> Means:
     equations = problem.source.equations
     if equations is None:
         return MEANS[problem.name]
+    return linear_means(equations)
+
+
+def linear_means(equations: dict[str, Any]) -> Means:
     return {child: partial(_linear, equation) for child, equation in equations.items()}
 
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from wayforward.explainer import load as load
     from wayforward.methods.ciar.method import CIAR as CIAR
     from wayforward.methods.relations.method import LearnedRelations as LearnedRelations
+    from wayforward.models.rivals import retrained as retrained
     from wayforward.models.target import AtLeast as AtLeast
     from wayforward.models.target import AtMost as AtMost
     from wayforward.result import Advice as Advice
@@ -44,6 +45,7 @@ _NAMES = {
     "explainer": "Explainer load",
     "methods.ciar.method": "CIAR",
     "methods.relations.method": "LearnedRelations",
+    "models.rivals": "retrained",
     "models.target": "AtLeast AtMost",
     "result": "Advice Attempt Result",
     "rules.spec": "Implies Rules",

@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from inspect import signature
 from typing import Any, Self
@@ -142,6 +143,7 @@ class Explainer:
         rules: Rules | None = None,
         margin: float = 0.0,
         proof_limit: int = PROOF_LIMIT,
+        rivals: Any = None,
     ) -> Result:
         """A verified plan, or the reason why there is none, for each row.
 
@@ -155,6 +157,8 @@ class Explainer:
             margin: How far past the target's cutoff a plan must take the score.
             proof_limit: With "thorough", a row that is left without a plan has all of its plans tried,
                 if it has no more than this many.
+            rivals: A list of other models that take the same columns, such as past versions or those from
+                `retrained`. Half of them choose plans at the rules' `confidence`, and half state the chance.
         """
         fitted, given = self._fitted, collected(X)
         frame = as_pandas(given, fitted.world.schema.column_names)
@@ -162,7 +166,11 @@ class Explainer:
         if n_plans > 1 and fitted.method.is_baseline:
             raise WayforwardError(f"The baseline {quoted(fitted.method.name)} makes one plan a row.")
         world = fitted.world_under(checked_rules(rules))
-        wording, origin = wording_for(fitted, world, margin), partial(describe, fitted, world.limits, request)
+        request = replace(request, rivals=fitted.rivals(rivals))
+        wording, origin = (
+            wording_for(fitted, world, request),
+            partial(describe, fitted, world.limits, request),
+        )
         size = _rows_a_chunk(len(world.schema.features), request)
         chunks = []
         for start in range(0, max(len(frame), 1), size):
@@ -170,7 +178,7 @@ class Explainer:
             outcome = solve(fitted.method, world, fitted.target_model, table, request, fitted.seed)
             if n_plans > 1:
                 outcome = with_alternatives(fitted.method, outcome, request, fitted.seed)
-            chunks.append(record_chunk(outcome, start, wording, origin))
+            chunks.append(record_chunk(outcome, request, start, wording, origin))
         return Result(join(chunks, given, world.schema))
 
     def recheck(self, result: Result, new_model: Any) -> Any:

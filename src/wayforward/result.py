@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from wayforward.arrays import Bools
-from wayforward.records.record import Record
+from wayforward.records.record import FOR_WORDING, Record
 from wayforward.render import text
 from wayforward.render.messages import worded_summary
 from wayforward.tables.frames import container_of, to_container
@@ -26,7 +26,7 @@ class Result:
 
     @cached_property
     def summary(self) -> Any:
-        """One row per input row: status, reason, cost, n_actions, score_before, score_after and queries."""
+        """One row per input row: its status and reason, and its plan's cost, scores and chance."""
         return self._in_kind(worded_summary(self._record))
 
     @property
@@ -46,7 +46,7 @@ class Result:
     @cached_property
     def steps(self) -> Any:
         """One row per action or effect. An effect shares its action's `step` and the `score` after both."""
-        return self._in_kind(self._record.found.steps.drop(columns="because"))
+        return self._in_kind(self._record.found.steps.drop(columns=FOR_WORDING))
 
     def to_html(self, path: str | os.PathLike[str] | None = None, *, by: Any = None) -> str:
         """A report on one self-contained page, which is also written to `path` if there is one.
@@ -122,7 +122,7 @@ class Advice:
 
     @property
     def closest(self) -> "Attempt | None":
-        """For a row without a plan, the best attempt that keeps every rule. None if nothing helps at all."""
+        """For a row without a plan, the safest or else the best attempt. None if nothing helps at all."""
         rows = self._result._record.closest.rows
         index = int(rows.searchsorted(self._position))
         return Attempt(self._result, index) if self._position in rows[index : index + 1] else None
@@ -145,7 +145,7 @@ class Advice:
 
 
 class Attempt:
-    """Changes that keep every rule but are not enough: the model still says no. This is not a plan."""
+    """Changes that keep every rule but are not a plan: the model says no, or its yes is too unsure."""
 
     def __init__(self, result: Result, index: int) -> None:
         self._record, closest = result._record, result._record.closest
@@ -156,6 +156,8 @@ class Attempt:
         """The row after the attempt, as a table of one row."""
         self.score = float(steps["score"].iloc[-1])
         self.cost = float(steps["cost"].sum())
+        self.chance = float(steps["chance"].iloc[-1])
+        """Of a yes, where the model accepts the attempt. Otherwise NaN."""
 
     def __repr__(self) -> str:
         return text.attempt(self._record, self._position)

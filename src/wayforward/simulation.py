@@ -20,7 +20,7 @@ from wayforward.tables.cells import level_text
 from wayforward.tables.frames import as_pandas, container_of, in_kind, to_container
 from wayforward.tables.schema import Container, Schema
 from wayforward.tables.table import Table
-from wayforward.world.goal import differing, unless_it_fails
+from wayforward.world.questions import differing, unless_it_fails
 from wayforward.world.what_if import encode_changes, try_changes
 from wayforward.world.world import World
 

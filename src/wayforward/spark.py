@@ -45,6 +45,7 @@ def explain(
     rules: Rules | None = None,
     margin: float = 0.0,
     proof_limit: int = PROOF_LIMIT,
+    rivals: Any = None,
 ) -> DataFrame:
     """One record for each row: its id, the columns of `Result.summary`, `plan` and `steps`.
 
@@ -59,11 +60,12 @@ def explain(
         "proof_limit": proof_limit,
     }
     _check(explainer, dataframe, id_column, asked)
+    prepared = fitted_of(explainer).rivals(rivals)
     inputs = _inputs(fitted_of(explainer).world.schema, dataframe)
     ids = _named(id_column)
     # Numbered, since Spark stumbles on a name with a dot, and the id may be a feature too.
     narrow = dataframe.select(ids.alias(_ID), *(sent.alias(f"c{at}") for at, (sent, _) in enumerate(inputs)))
-    shared = dataframe.sparkSession.sparkContext.broadcast(_Parcel(explainer))
+    shared = dataframe.sparkSession.sparkContext.broadcast(_Parcel((explainer, prepared)))
     work = partial(_explain_batches, shared, [restore for _, restore in inputs], asked)
     try:
         plans = narrow.mapInArrow(work, types.StructType([narrow.schema[_ID], *from_arrow_schema(RECORD)]))
@@ -126,11 +128,11 @@ def _moments(read: Callable[[Any], Any], text: pa.Array) -> pd.Series:
 
 
 class _Parcel:
-    """Unpickles as the explainer. A broadcast uses plain pickle, which refuses a lambda as the model."""
+    """Unpickles as its contents. A broadcast uses plain pickle, which refuses a lambda as the model."""
 
-    def __init__(self, explainer: Explainer) -> None:
+    def __init__(self, contents: object) -> None:
         try:
-            self._pickled = cloudpickle.dumps(explainer)
+            self._pickled = cloudpickle.dumps(contents)
         except Exception as error:
             raise ModelError(
                 f"The model cannot be sent to Spark's workers, since pickling raised {described(error)}. "
@@ -148,11 +150,11 @@ def _explain_batches(
     batches: Iterable[pa.RecordBatch],
 ) -> Iterator[pa.RecordBatch]:
     """The ids stay in the buffers that Spark sent, since every conversion loses some type's values."""
-    explainer: Explainer = shared.value  # Each worker process unpickles it once, and keeps it.
+    explainer, rivals = shared.value  # Each worker process unpickles them once, and keeps them.
     for batch in batches:
         columns = zip(explainer.feature_names_in_, batch.drop_columns(_ID).columns, restores, strict=True)
         rows = pd.DataFrame({name: restore(cells) for name, cells, restore in columns})
-        result = explainer.explain(rows, **asked)
+        result = explainer.explain(rows, rivals=rivals, **asked)
         plans = records(record_of(result), id_name=_ID, ids=pa.nulls(len(rows)))
         table = pa.Table.from_batches([batch.select([_ID])])
         for name in RECORD.names:

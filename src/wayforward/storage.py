@@ -26,7 +26,7 @@ from wayforward.models.hiding import schema_to_save
 from wayforward.models.target import AtLeast, AtMost, Cutoff
 from wayforward.models.target_model import Calibration
 from wayforward.pipeline.fit import Fitted
-from wayforward.rules.defaults import in_force
+from wayforward.rules.defaults import in_force, with_bare_plans
 from wayforward.rules.kinds import bind
 from wayforward.rules.spec import Rules
 from wayforward.tables.cells import plain
@@ -53,6 +53,7 @@ def write(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         "guessed": fitted.guessed.model_dump(exclude_unset=True),
         "target": _target_state(fitted.target),
         "seed": fitted.seed,
+        "has_ensemble": fitted.has_ensemble,
         "calibration": fitted.target_model.calibration.model_dump(),
         "fingerprint": fitted.fingerprint,
         "graph": None if graph is None else saving.graph_state(graph),
@@ -138,7 +139,7 @@ def _restore(contents: Mapping[str, Any], model: Any, given: CausalModel | None)
     if "transitions" in keys:
         keys["transitions"] = {name: dict(pairs) for name, pairs in keys["transitions"].items()}
     rules, target = Rules(**keys), _target(contents["target"])
-    guessed = Rules(**contents.get("guessed", {}))
+    guessed = Rules(**contents["guessed"]) if "guessed" in contents else with_bare_plans(Rules())
     if contents["graph"] is None and given is not None:
         raise GraphError("This explainer was fitted without a graph. Fit again to use one.")
     graph = None if contents["graph"] is None else saving.restore_graph(contents["graph"], schema, given)
@@ -162,6 +163,7 @@ def _restore(contents: Mapping[str, Any], model: Any, given: CausalModel | None)
         causal_model=None if graph is None else fitted_copy(graph, schema, mechanisms, names, findings),
         fingerprint=fingerprint,
         loaded_with=None if same_fingerprint(fingerprint, present) else present,
+        has_ensemble=contents.get("has_ensemble", False),
     )
 
 

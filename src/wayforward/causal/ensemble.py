@@ -11,13 +11,14 @@ from typing import Self
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats, Ints
+from wayforward.arrays import Bools, Floats, Ints, distinct_rows
 from wayforward.causal.curves import Encoder, sigmoid
 from wayforward.tables.schema import Feature, Kind
 
 N_MEMBERS = 60
 FITTED, EVERY = slice(1), slice(None)
-"""Members are picked by a slice. Number 0 is the fitted curve itself, and `N_MEMBERS` follow it."""
+Members = slice | Ints
+"""A run of members for all rows, or one for each. Number 0 is the fitted curve, and `N_MEMBERS` follow."""
 
 _KNOTS = {2000: 7, 300: 5, 100: 3}
 """For each number among the parents, by the rows that it takes. The smaller spline has every other knot."""
@@ -96,9 +97,12 @@ class Ensemble:
     weights: Floats
     """The basis's columns by members by outputs."""
 
-    def __call__(self, parents: Floats, members: slice) -> Floats:
+    def __call__(self, parents: Floats, members: Members) -> Floats:
         """Rows by members by outputs: what each member adds to a mean, a log spread or a level's log-odds."""
-        return np.tensordot(self.basis(parents), self.weights[:, members], axes=1)
+        if isinstance(members, slice):
+            return np.tensordot(self.basis(parents), self.weights[:, members], axes=1)
+        (first, inverse), low = distinct_rows(parents), members.min(initial=N_MEMBERS)
+        return self(parents[first], slice(low, members.max(initial=0) + 1))[inverse, members - low, None]
 
 
 def of_mean(

@@ -9,9 +9,9 @@ from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats
+from wayforward.arrays import Bools, Floats, Ints, distinct_rows
 from wayforward.causal.curves import sigmoid
-from wayforward.causal.ensemble import FITTED, Ensemble, logit
+from wayforward.causal.ensemble import FITTED, Ensemble, Members, logit
 from wayforward.causal.levels import (
     chances_at_same_quantile,
     chances_under_gumbel_max,
@@ -56,6 +56,15 @@ class Mechanism(ABC):
     """Features whose stated sign the data do not show. They have an effect, but of no known size."""
     banded: bool = True
     """Whether there were enough rows to say which of the child's values are usual."""
+    guessed: tuple[int, ...] = ()
+    """Features among its parents whose edge may run the other way."""
+    backwards: tuple["Mechanism | None", ...] = ()
+    """For each of those that can change: how it would then follow its own parents and this child."""
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the counterfactual is all that can happen, as under a known equation for a number."""
+        return False
 
     @property
     def ignored(self) -> list[int]:
@@ -63,9 +72,9 @@ class Mechanism(ABC):
         pairs = zip(self.parents, self.unclear, strict=False)
         return [parent for parent, moves in pairs if moves.all() and parent not in self.unsized]
 
-    def expected(self, parents: Floats, members: slice = FITTED) -> Floats:
+    def expected(self, parents: Floats, members: Members = FITTED) -> Floats:
         """Rows by members by outputs: the mean, or each level's probability. A NaN is averaged out."""
-        return self._averaged(lambda known: self._expected(known, members), parents)
+        return self._averaged(self._expected, parents, members)
 
     def counterfactual(self, anchor: Floats, anchor_parents: Floats, parents: Floats) -> Floats:
         """The child's value under `parents`, given that it was `anchor` under `anchor_parents`."""
@@ -76,17 +85,17 @@ class Mechanism(ABC):
         return values
 
     def outcome(
-        self, anchor: Floats, anchor_parents: Floats, parents: Floats, member: int, luck: Floats
+        self, anchor: Floats, anchor_parents: Floats, parents: Floats, member: int | Ints, luck: Floats
     ) -> tuple[Floats, Floats]:
         """A value drawn by `luck`, which is uniform, and rows by outputs, what is to be expected.
 
         Every effect counts, however unclear. No anchor may be NaN.
         """
-        members = slice(member, member + 1)
+        members = slice(member, member + 1) if isinstance(member, int) else member
         return self._outcome(anchor, *self._moves(anchor_parents, parents, members, ()), members, luck)
 
     def _moves(
-        self, before: Floats, now: Floats, members: slice, unclear: tuple[Bools, ...]
+        self, before: Floats, now: Floats, members: Members, unclear: tuple[Bools, ...]
     ) -> tuple[Floats, Floats]:
         """The parents before and now, where those whose move does not count have stayed put."""
         now = now.copy()
@@ -101,25 +110,29 @@ class Mechanism(ABC):
             if sign is not None and (rows := np.flatnonzero(_differ(before[:, [at]], now[:, [at]]))).size:
                 without = now[rows]
                 without[:, at] = before[rows, at]
-                change = (self.expected(now[rows], members) - self.expected(without, members))[:, 0, 0]
+                own = _of_rows(members, rows)
+                change = (self.expected(now[rows], own) - self.expected(without, own))[:, 0, 0]
                 wrong = rows[change * direction(sign, before[rows, at], now[rows, at]) < 0]
                 now[wrong, at] = before[wrong, at]
         return before, now
 
-    def _averaged(self, function: Curve, parents: Floats) -> Floats:
-        if not (unknown := np.isnan(parents).any(axis=1)).any():
-            return function(parents)
+    def _averaged(
+        self, function: Callable[[Floats, Members], Floats], parents: Floats, members: Members
+    ) -> Floats:
+        if not len(unknown := np.flatnonzero(np.isnan(parents).any(axis=1))):
+            return function(parents, members)
         assert self.stand_ins is not None
-        values, own = function(np.where(np.isnan(parents), self.stand_ins[0], parents)), parents[unknown]
+        values, own = (
+            function(np.where(np.isnan(parents), self.stand_ins[0], parents), members),
+            parents[unknown],
+        )
         filled = np.where(np.isnan(own[:, None]), self.stand_ins, own[:, None]).reshape(-1, own.shape[1])
-        values[unknown] = function(filled).reshape(len(own), len(self.stand_ins), *values.shape[1:]).mean(1)
+        each = function(filled, _of_rows(members, unknown.repeat(len(self.stand_ins))))
+        values[unknown] = each.reshape(len(own), len(self.stand_ins), *values.shape[1:]).mean(axis=1)
         return values
 
-    def _corrections(self, ensemble: Ensemble | None, parents: Floats, members: slice) -> Floats | None:
-        return None if ensemble is None or members == FITTED else ensemble(parents, members)
-
     @abstractmethod
-    def _expected(self, parents: Floats, members: slice) -> Floats:
+    def _expected(self, parents: Floats, members: Members) -> Floats:
         """For known parents. With no ensemble, there is one member whichever are asked for."""
 
     @abstractmethod
@@ -128,9 +141,25 @@ class Mechanism(ABC):
 
     @abstractmethod
     def _outcome(
-        self, anchor: Floats, before: Floats, now: Floats, members: slice, luck: Floats
+        self, anchor: Floats, before: Floats, now: Floats, members: Members, luck: Floats
     ) -> tuple[Floats, Floats]:
         """For the moves that count."""
+
+
+def _of_rows(members: Members, rows: Ints) -> Members:
+    return members if isinstance(members, slice) else members[rows]
+
+
+def _is_fitted(members: Members) -> bool:
+    return isinstance(members, slice) and members == FITTED
+
+
+def _at(curve: Curve, parents: Floats, members: Members) -> Floats:
+    """Where each row has its own member, many rows are copies of one."""
+    if isinstance(members, slice):
+        return curve(parents)
+    first, inverse = distinct_rows(parents)
+    return curve(parents[first])[inverse]
 
 
 def _differ(before: Floats, now: Floats) -> Bools:
@@ -152,35 +181,36 @@ class NumberMechanism(Mechanism):
     spread_ensemble: Ensemble | None = None
     """There is one where the spread clearly varies."""
 
-    def _expected(self, parents: Floats, members: slice) -> Floats:
-        mean, corrections = (
-            self.mean(parents)[:, None, None],
-            self._corrections(self.ensemble, parents, members),
+    @property
+    def is_exact(self) -> bool:
+        return self.ensemble is None and not isinstance(self.mean, TwoPartMean)
+
+    def _expected(self, parents: Floats, members: Members) -> Floats:
+        mean = _at(self.mean, parents, members)[:, None, None]
+        return (
+            mean if self.ensemble is None or _is_fitted(members) else mean + self.ensemble(parents, members)
         )
-        return mean if corrections is None else mean + corrections
 
     def _follow(self, anchor: Floats, before: Floats, now: Floats) -> Floats:
         """CIAR eq. 11: the row keeps its own distance from the conditional mean."""
-        return np.asarray(anchor + (self._averaged(self.mean, now) - self._averaged(self.mean, before)))
+        return np.asarray(anchor + (self.expected(now) - self.expected(before))[:, 0, 0])
 
     def _outcome(
-        self, anchor: Floats, before: Floats, now: Floats, members: slice, luck: Floats
+        self, anchor: Floats, before: Floats, now: Floats, members: Members, luck: Floats
     ) -> tuple[Floats, Floats]:
         """For a member, that distance grows and shrinks with the spread."""
         old, new = (self.expected(parents, members)[:, 0, 0] for parents in (before, now))
         values = anchor + (new - old)
-        if self.spread_ensemble is not None and members != FITTED:
-            spreads = [
-                self._averaged(lambda known: self._spread(known, members), one) for one in (before, now)
-            ]
+        if self.spread_ensemble is not None and not _is_fitted(members):
+            spreads = [self._averaged(self._spread, one, members) for one in (before, now)]
             values += (anchor - old) * (spreads[1] / spreads[0] - 1)
         return values, values[:, None]
 
-    def _spread(self, parents: Floats, members: slice) -> Floats:
+    def _spread(self, parents: Floats, members: Members) -> Floats:
         assert self.spread_ensemble is not None
         corrections = self.spread_ensemble(parents, members)[:, 0, 0]
         factors: Floats = np.exp(corrections.clip(-_LARGEST_LOG_SPREAD, _LARGEST_LOG_SPREAD))
-        return self.sd(parents) * factors
+        return _at(self.sd, parents, members) * factors
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,11 +218,13 @@ class LevelMechanism(Mechanism):
     probabilities: Curve
     ordinal: bool
 
-    def _expected(self, parents: Floats, members: slice) -> Floats:
-        fitted = self.probabilities(parents)[:, None]
-        if (corrections := self._corrections(self.ensemble, parents, members)) is None:
+    def _expected(self, parents: Floats, members: Members) -> Floats:
+        fitted = _at(self.probabilities, parents, members)[:, None]
+        if self.ensemble is None or _is_fitted(members):
             return fitted
-        chances = (sigmoid(logit(fitted) + corrections) + np.finfo(float).tiny) * (fitted > 0)
+        chances = (sigmoid(logit(fitted) + self.ensemble(parents, members)) + np.finfo(float).tiny) * (
+            fitted > 0
+        )
         return np.asarray(chances / chances.sum(axis=2, keepdims=True))
 
     def _follow(self, anchor: Floats, before: Floats, now: Floats) -> Floats:
@@ -201,10 +233,13 @@ class LevelMechanism(Mechanism):
         return levels.astype(np.float64)
 
     def _outcome(
-        self, anchor: Floats, before: Floats, now: Floats, members: slice, luck: Floats
+        self, anchor: Floats, before: Floats, now: Floats, members: Members, luck: Floats
     ) -> tuple[Floats, Floats]:
         rule = chances_at_same_quantile if self.ordinal else chances_under_gumbel_max
-        chances = rule(anchor.astype(np.int64), *(self.expected(one, members)[:, 0] for one in (before, now)))
+        cases = np.column_stack([anchor, before, now, *([] if isinstance(members, slice) else [members])])
+        first, inverse = distinct_rows(cases)
+        sides = (self.expected(one[first], _of_rows(members, first))[:, 0] for one in (before, now))
+        chances = rule(anchor[first].astype(np.int64), *sides)[inverse]
         return (chances.cumsum(axis=1)[:, :-1] < luck[:, None]).sum(axis=1).astype(np.float64), chances
 
 
@@ -231,7 +266,7 @@ class TwoPartMechanism(NumberMechanism):
     def ignored(self) -> list[int]:
         return [parent for parent in self.mean.presence.ignored if parent in self.mean.amount.ignored]
 
-    def _expected(self, parents: Floats, members: slice) -> Floats:
+    def _expected(self, parents: Floats, members: Members) -> Floats:
         presence, amount = (
             part._expected(parents, members) for part in (self.mean.presence, self.mean.amount)
         )
@@ -243,7 +278,7 @@ class TwoPartMechanism(NumberMechanism):
         return np.asarray(present * self._usual(anchor, amounts))
 
     def _outcome(
-        self, anchor: Floats, before: Floats, now: Floats, members: slice, luck: Floats
+        self, anchor: Floats, before: Floats, now: Floats, members: Members, luck: Floats
     ) -> tuple[Floats, Floats]:
         present, chances = self.mean.presence._outcome((anchor != 0) * 1.0, before, now, members, luck)
         amounts, _ = self.mean.amount._outcome(
@@ -251,7 +286,7 @@ class TwoPartMechanism(NumberMechanism):
         )
         return present * self._usual(anchor, amounts), chances[:, 1:] * amounts[:, None]
 
-    def _amounts(self, anchor: Floats, before: Floats, members: slice) -> Floats:
+    def _amounts(self, anchor: Floats, before: Floats, members: Members) -> Floats:
         """A row with none would have had the mean."""
         return np.where(anchor == 0, self.mean.amount.expected(before, members)[:, 0, 0], anchor)
 

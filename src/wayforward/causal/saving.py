@@ -90,6 +90,8 @@ def _mechanism(saved: Mapping[str, Any], schema: Schema, equation: Equation | No
         if key == "predictor":
             terms = ((term["encoder"] | {"type": "encoder"}, term["dense"]) for term in state)
             return Predictor(tuple((restored("", encoder), Dense(**dense)) for encoder, dense in terms))
+        if key == "backwards":
+            return tuple(restored("", one) for one in state)
         if not isinstance(state, Mapping):
             return (
                 tuple(state)

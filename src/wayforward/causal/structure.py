@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -83,6 +83,18 @@ def fit_graph(
             for child, own in parents.items()
         ]
         families = {sample.child: fit_family(sample, follows) for sample in samples if sample.parents}
+        mechanisms = {child: family.mechanism for child, family in families.items()}
+        for (cause, child), stated in statements(model, schema).items():
+            if (
+                stated.settled is False
+                and child in mechanisms
+                and cause in (own := mechanisms[child]).parents
+            ):
+                causes, is_fixed = (*parents.get(cause, ()), child), cause in {*skip, *derived}
+                back = None if is_fixed else _backwards(schema, values, cause, causes, seed)
+                mechanisms[child] = replace(
+                    own, guessed=(*own.guessed, cause), backwards=(*own.backwards, back)
+                )
     found: dict[tuple[str, str], list[Effect]] = {}
     for effect in (effect for family in families.values() for effect in family.effects):
         found.setdefault((effect.cause, effect.effect), []).append(effect)
@@ -98,7 +110,7 @@ def fit_graph(
         return found.get((cause, effect), [blank])
 
     return FittedGraph(
-        {child: family.mechanism for child, family in families.items()},
+        mechanisms,
         tuple(
             effect.model_copy(update={"settled": stated.settled is not False})
             for edge, stated in statements(model, schema).items()
@@ -107,6 +119,21 @@ def fit_graph(
         {child: family.tangled for child, family in families.items() if family.tangled},
         {sample.child: sample.n_strays for sample in samples if sample.n_strays},
     )
+
+
+def _backwards(
+    schema: Schema, values: Floats, child: int, parents: tuple[int, ...], seed: int
+) -> Mechanism | None:
+    """The mechanism that `child` would have if its last parent were one. None with too few rows for it."""
+    from wayforward.causal.fitting import fit_mechanism
+    from wayforward.causal.sample import draw_sample
+
+    if not np.isfinite(values[:, [child, *parents]]).all(axis=1).any():
+        return None
+    sample = draw_sample(
+        schema, values, child, parents, None, {}, np.random.default_rng([seed, child, *parents])
+    )
+    return fit_mechanism(sample) if parents[-1] in sample.parents and sample.spare_rows > 0 else None
 
 
 def statements(model: CausalModel, schema: Schema) -> dict[tuple[int, int], Statement]:

@@ -41,6 +41,7 @@ def explain(
     rules: Annotated[
         Path | None, typer.Option(metavar="R", help="A TOML file of tighter rules for these rows.")
     ] = None,
+    rivals: options.Rivals = None,
     allow_pickle: options.AllowPickle = False,
     trust: options.Trust = None,
     **file_flags: str | None,
@@ -49,10 +50,13 @@ def explain(
 
     Prints each row's advice or, with --out or --report, an overview.
     """
-    from wayforward.models.files import load_model, model_path
+    from wayforward.models.files import load_model, load_rivals, model_path, rival_specs
 
-    _check_outputs(out, report, by, [saved, rows, model_path(model), rules])
+    _check_outputs(
+        out, report, by, [saved, rows, rules, *map(model_path, [model, *rival_specs(rivals or ())])]
+    )
     opened = load_model(model, allow_pickle=allow_pickle, trust=trust or ())
+    others = load_rivals(rivals or (), allow_pickle=allow_pickle, trust=trust or ())
 
     from wayforward.cli.batch import Batch
     from wayforward.cli.inputs import file_format, read_rules
@@ -66,6 +70,7 @@ def explain(
     tighter = None if rules is None else read_rules(rules, schema.positions)
     source = read_source(rows, given, expected=vocabulary_of(schema), keep_ids=True)
     asked = {"effort": effort, "n_plans": n_plans, "rules": tighter, "margin": margin}
+    asked["rivals"] = fitted_of(explainer).rivals(others)
     if proof_limit is not None:
         asked["proof_limit"] = proof_limit
     batch = Batch(explainer, source, id_column, asked, by)

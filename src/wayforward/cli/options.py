@@ -29,6 +29,15 @@ Model = Annotated[
         "or module:attribute.",
     ),
 ]
+Rivals = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--rivals",
+        metavar="M",
+        help="Other models that plans must hold under: one as for --model, a file with a list of them, or a "
+        "folder of such files. May be repeated.",
+    ),
+]
 Trust = Annotated[
     list[str] | None, typer.Option(metavar="TYPE", help="A type that a skops file may use. May be repeated.")
 ]

@@ -36,6 +36,7 @@ def serve(
     max_queue: Annotated[
         int, typer.Option(metavar="N", min=1, help="The most requests in hand at once.")
     ] = Capacity.max_queue,
+    rivals: options.Rivals = None,
     allow_pickle: options.AllowPickle = False,
     trust: options.Trust = None,
 ) -> None:
@@ -48,11 +49,20 @@ def serve(
         raise WayforwardError("Serving needs more packages. Run: pip install fastapi 'uvicorn[standard]'")
 
     from wayforward.explainer import load
-    from wayforward.models.files import load_model
+    from wayforward.models.files import load_model, load_rivals
     from wayforward.service.server import run
 
     explainer = load(saved, load_model(model, allow_pickle=allow_pickle, trust=trust or ()))
+    others = load_rivals(rivals or (), allow_pickle=allow_pickle, trust=trust or ())
     capacity = Capacity(
         max_body_bytes=max_body_bytes, max_rows=max_rows, max_work=max_work, max_queue=max_queue
     )
-    run(explainer, host=host, port=port, token=token, capacity=capacity, any_host=allow_no_token)
+    run(
+        explainer,
+        host=host,
+        port=port,
+        token=token,
+        capacity=capacity,
+        any_host=allow_no_token,
+        rivals=others,
+    )

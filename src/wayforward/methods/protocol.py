@@ -52,6 +52,11 @@ class Method(ABC):
     is_baseline: ClassVar[bool] = False
     """A baseline keeps its own query budget, and cannot be saved."""
 
+    @property
+    def makes_bare_plans(self) -> bool:
+        """Whether `overshoot` and `confidence` are off unless stated, as they are in the papers."""
+        return self.is_baseline or bool(getattr(self, "as_printed", False))
+
     def learn_graph(self, table: Table, limits: Limits, seed: int) -> CausalModel | None:
         """For a joint method, before `fit`: the edges by which indirect features follow the rest."""
         return None
@@ -65,7 +70,7 @@ class Method(ABC):
 
     def search(self, search: Search, rows: Ints, effort: str, proof_limit: int) -> None:
         """Offer the best guess and refine it. Under `thorough`, a row that still has no plan gets a proof."""
-        if effort == "fast":
+        if effort == "fast" and search.goal.is_bare:
             search.most_queries = fast_budget(search.world)
         self.offer_guess(search, rows)
         self.refine(search, rows, effort)

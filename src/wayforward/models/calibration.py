@@ -62,6 +62,26 @@ def target_model_for(model: Any, schema: Schema, target: Any) -> TargetModel:
     return target_model
 
 
+def rival_for(model: Any, schema: Schema, own: TargetModel) -> TargetModel:
+    """A model to ask beside `own`. Where its scores are of the same kind, its margins have the same scale."""
+    rival, frames = TargetModel(adapt(model, schema), own.target), spread_rows(schema, _MADE_UP_ROWS)
+    try:
+        evidence = examine(rival, frames, _MADE_UP_ROWS)
+        if not len(evidence.answered):
+            raise cannot_score(rival.adapter, f"{evidence.cause}.")
+    except CannotScoreError:
+        if any(score is not None for score in take_fingerprint(own, schema)):
+            raise
+        rival.unsure = -FAR, FAR  # Neither model takes made-up rows.
+    else:
+        rival.calibration = _measured(rival.calibration, evidence)
+        if rival.calibration.unsure:
+            rival.unsure = -FAR, FAR
+    if rival.adapter.output is own.adapter.output:
+        rival.calibration.scale = own.calibration.scale
+    return rival
+
+
 def reopen(
     model: Any, schema: Schema, target: Any, saved: Calibration, fingerprint: Fingerprint
 ) -> tuple[TargetModel, Fingerprint]:

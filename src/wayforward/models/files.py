@@ -90,6 +90,24 @@ def load_model(spec: str, *, allow_pickle: bool, trust: Sequence[str] = ()) -> A
         raise ModelError(f"Cannot open {path} as {article} {form} file: {_cause(error)}") from error
 
 
+def rival_specs(specs: Sequence[str]) -> list[str]:
+    """With each folder's files in its place, by name. Hidden ones are left out."""
+    found = []
+    for spec in specs:
+        if not (path := Path(spec)).is_dir():
+            found.append(spec)
+        elif names := sorted(str(one) for one in path.iterdir() if one.is_file() and one.name[0] != "."):
+            found += names
+        else:
+            raise ModelError(f"The folder {spec} has no model files in it.")
+    return found
+
+
+def load_rivals(specs: Sequence[str], *, allow_pickle: bool, trust: Sequence[str] = ()) -> list[Any]:
+    opened = (load_model(spec, allow_pickle=allow_pickle, trust=trust) for spec in rival_specs(specs))
+    return [model for one in opened for model in (one if isinstance(one, list | tuple) else [one])]
+
+
 def model_path(name: str) -> Path:
     """The file that holds the model, if it is a file or a module under the current directory."""
     reference = _reference(name)

@@ -47,6 +47,7 @@ class TargetModel:
         """The margins, before calibration, between which `predict` is asked."""
         self.witnesses: pd.DataFrame | None = None
         """Made-up rows that the model has scored. They tell a model that is down from a bad row."""
+        self.without_margin = self
         self._has_warned = False
         if (saved := self.calibration.container) is not None and saved in adapter.containers:
             adapter.containers = (saved,)
@@ -84,7 +85,7 @@ class TargetModel:
         if self.decoder.shows_probability and not 0 <= moved <= 1:
             raise ModelError(f"A margin of {margin:g} asks for a probability of {moved:g}, which cannot be.")
         stricter = TargetModel(self.adapter, replace(cutoff, value=moved), self.calibration)
-        stricter.witnesses = self.witnesses
+        stricter.witnesses, stricter.without_margin = self.witnesses, self
         return stricter
 
     def meets_cutoff(self, score: Floats) -> Bools:

@@ -8,6 +8,7 @@ from wayforward.arrays import Bools, Ints
 from wayforward.methods.protocol import Method
 from wayforward.pipeline.branching import Branches
 from wayforward.pipeline.explain import Checked, Outcome, find_plans
+from wayforward.pipeline.holding import full_goal
 from wayforward.pipeline.request import Request
 from wayforward.search.cache import QueryCache
 from wayforward.search.search import TIE, Search, least, marks, outlines, places
@@ -38,6 +39,7 @@ def with_alternatives(method: Method, outcome: Outcome, request: Request, seed: 
         search.row_bounds,
     )
     referee.cache.ask = True
+    referee.goal = replace(outcome.goal, cache=referee.cache)
     for number in range(request.n_plans - 1 + _SPARE_ROUNDS):
         rows, waiting = pool.replay.rows, chosen[turns[chosen] < 2]
         if number >= request.n_plans - 1:
@@ -81,7 +83,11 @@ def _search_branches(
     cache.remember(each, cache.table.values, within.before)
     # A branch with no plan needs no proof of that.
     found, _ = find_plans(
-        method, within, each[world.can_act(within.row_bounds, each)], replace(request, proof_limit=0)
+        method,
+        within,
+        full_goal(world, cache, request, joint=method.joint),
+        each[world.can_act(within.row_bounds, each)],
+        replace(request, proof_limit=0),
     )
     np.add.at(search.cache.queries, rows, cache.queries)
     at = found.replay.rows
@@ -89,17 +95,22 @@ def _search_branches(
 
 
 def _choose(search: Search, pool: Checked, n_plans: int) -> Ints:
-    """Each row's cheapest plans that differ, by row and then by cost."""
+    """Each row's cheapest plans that differ, by row and then by cost.
+
+    One that fails somewhere in its window is only for a row that has no other.
+    """
     rows, plans = pool.replay.rows, pool.replay.plans
     order = np.lexsort([np.rint(pool.replay.costs.sum(axis=1) / TIE), rows])
+    holds = search.goal.withstands(search.world.follow(search.row_bounds, rows, plans), np.arange(len(rows)))
+    order = order[(holds | ~np.isin(rows, rows[holds]))[order]]
     kinds = combine(outlines(search.world, plans), rows)
     order = order[np.sort(np.unique(kinds[order], return_index=True)[1])]
     order = order[places(rows[order]) < n_plans + _SPARE_PLANS]
-    order = order[~_padded(search, rows[order], plans.take(order))]
+    order = order[~_padded(search, rows[order], plans.take(order), holds[order])]
     return np.asarray(order[places(rows[order]) < n_plans])
 
 
-def _padded(search: Search, rows: Ints, plans: Plans) -> Bools:
+def _padded(search: Search, rows: Ints, plans: Plans, holds: Bools) -> Bools:
     """The dearer of each two plans where one does all that the other does, and works without the rest.
 
     The longer one can be the cheaper, if its effects save part of an action.
@@ -117,4 +128,6 @@ def _padded(search: Search, rows: Ints, plans: Plans) -> Bools:
     state = search.world.play(search.row_bounds, rows[longer[at]], trimmed)
     # Settling what `implies` asks for may have put the very same actions back.
     works = search.score(state).accepted & (state.n_steps < lengths[longer[at]])
+    own = np.flatnonzero(works & holds[longer[at]])
+    works[own] = search.goal.withstands(state, own)
     return np.isin(np.arange(len(rows)), dearer[at[works]])

@@ -9,11 +9,13 @@ import pandas as pd
 from wayforward.arrays import Bools, Floats, Ints, rows_of
 from wayforward.methods.protocol import Method
 from wayforward.models.target_model import TargetModel
+from wayforward.pipeline.holding import full_goal, make_them_hold
 from wayforward.pipeline.request import Request
 from wayforward.search.cache import QueryCache
 from wayforward.search.search import Search, places
 from wayforward.tables.table import Table
-from wayforward.world.goal import FAIL, PASS, UNKNOWN, Goal
+from wayforward.world.goal import Goal
+from wayforward.world.questions import FAIL, PASS, UNKNOWN
 from wayforward.world.verifier import Replay, replay
 from wayforward.world.world import World
 
@@ -25,11 +27,13 @@ class Checked:
     replay: Replay
     step_scores: Floats
     """The score after each step. Beyond a plan's last step, its final score."""
+    accepted: Bools
+    """Whether the model accepts each as it is shown."""
     ends: pd.DataFrame | None = None
     """The verifier's own table of them, for as long as no plan has been left out or added."""
 
     def take(self, at: Ints) -> "Checked":
-        return Checked(self.replay.take(at), rows_of(self.step_scores, at))
+        return Checked(self.replay.take(at), rows_of(self.step_scores, at), self.accepted[at])
 
     def only(self, kept: Bools) -> "Checked":
         return self if kept.all() else self.take(kept.nonzero()[0])
@@ -38,7 +42,7 @@ class Checked:
         """These plans, then the others."""
         both = self.replay.joined(other.replay)
         scores = np.concatenate([_widened(one.step_scores, both.plans.n_steps) for one in (self, other)])
-        return Checked(both, scores)
+        return Checked(both, scores, np.append(self.accepted, other.accepted))
 
     def in_row_order(self) -> "Checked":
         return self.take(np.argsort(self.replay.rows, kind="stable"))
@@ -52,6 +56,7 @@ class Checked:
 @dataclass(frozen=True)
 class Outcome:
     search: Search
+    goal: Goal
     problems: dict[int, str]
     """Why a row could not be read or scored."""
     stuck: Ints
@@ -59,7 +64,7 @@ class Outcome:
     found: Checked
     """In the order of their rows. Where a row has several, the cheapest comes first."""
     closest: Checked
-    """For rows without a plan: attempts that keep every rule, and that the model still rejects."""
+    """For rows without a plan: attempts that keep every rule, but are a no or lack the confidence."""
 
 
 def begin(
@@ -67,7 +72,7 @@ def begin(
 ) -> tuple[Search, dict[int, str]]:
     """Score the rows as they stand. Also say why any of them cannot be read or scored."""
     cache = QueryCache(table, target_model.beyond(margin))
-    before, problems = Goal(world, cache, target_model if margin else None).today()
+    before, problems = Goal(world, cache).today()
     return Search(world, cache, before, seed), problems
 
 
@@ -79,19 +84,22 @@ def solve(
     before = search.before
     rejected = np.flatnonzero(~before.accepted & ~np.isnan(before.score))
     can_act = world.can_act(search.row_bounds, rejected)
-    found, closest = find_plans(method, search, rejected[can_act], request)
-    return Outcome(search, problems, rejected[~can_act], found, closest)
+    goal = full_goal(world, search.cache, request, joint=method.joint)
+    found, closest = find_plans(method, search, goal, rejected[can_act], request)
+    return Outcome(search, goal, problems, rejected[~can_act], found, closest)
 
 
-def find_plans(method: Method, search: Search, rows: Ints, request: Request) -> tuple[Checked, Checked]:
+def find_plans(
+    method: Method, search: Search, goal: Goal, rows: Ints, request: Request
+) -> tuple[Checked, Checked]:
     """The plans and the closest attempts, for rejected rows with an action open."""
     can_retry = search.cache.target_model.has_own_decision and request.effort != "fast"
-    found, closest, doubtful = _find(method, search, rows, request, can_retry=can_retry)
+    found, closest, doubtful = _find(method, search, goal, rows, request, can_retry=can_retry)
     if not len(doubtful) or not can_retry:
         return found, closest
     # The model's `predict` is not where its scores suggested, so let it decide every query of these rows.
     search.restart(doubtful)
-    more_found, more_closest, _ = _find(method, search, doubtful, request, can_retry=False)
+    more_found, more_closest, _ = _find(method, search, goal, doubtful, request, can_retry=False)
     return found.joined(more_found).in_row_order(), closest.joined(more_closest).in_row_order()
 
 
@@ -102,23 +110,26 @@ def _widened(step_scores: Floats, n_steps: int) -> Floats:
 
 
 def _find(
-    method: Method, search: Search, rows: Ints, request: Request, *, can_retry: bool
+    method: Method, search: Search, goal: Goal, rows: Ints, request: Request, *, can_retry: bool
 ) -> tuple[Checked, Checked, Ints]:
     """The plans, the closest attempts, and the rows on which the verifier and the search disagreed."""
     if len(rows):
         method.search(search, rows, request.effort, request.proof_limit)
+        make_them_hold(method, search, goal, rows, request)
     world, cache = search.world, search.cache
     # Closest attempts are verified too, so the model's own `predict` has its say before a row goes without.
     rows = rows[search.solved(rows) | (search.closest.cost[rows] > 0)]
     solved = search.solved(rows)
     replayed = replay(world, cache.table, rows, search.best_or_closest(rows))
-    verdict = search.goal.verdict(replayed)
-    search.unscored[rows[verdict.outcomes["target"] == UNKNOWN]] = True
+    verdict = goal.verdict(replayed)
+    answers = np.min([verdict.outcomes[name] for name in goal.conditions if name != "rules"], axis=0)
+    search.unscored[rows[answers == UNKNOWN]] = True
+    accepted = verdict.outcomes["target"] == PASS
     passed = verdict.passed & solved if can_retry else verdict.passed
     # Scored now: a retry empties the cache, and these rows' queries must not depend on that.
     step_scores = _step_scores(cache, replayed, verdict.score, wanted=passed & (not method.joint))
-    checked = Checked(replayed, step_scores, verdict.ends)
-    short = ~solved & (verdict.outcomes["rules"] == PASS) & (verdict.outcomes["target"] == FAIL)
+    checked = Checked(replayed, step_scores, accepted, verdict.ends)
+    short = ~solved & (verdict.outcomes["rules"] == PASS) & (answers == FAIL)
     return checked.only(passed), checked.only(short), rows[verdict.passed != solved]
 
 

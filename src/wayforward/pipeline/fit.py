@@ -11,15 +11,23 @@ from wayforward.causal.model import CausalModel
 from wayforward.causal.order import topological_order
 from wayforward.causal.sentences import what_was_found
 from wayforward.causal.structure import FittedGraph, fit_graph, fitted_copy, resolve_edges
-from wayforward.errors import GraphError, ModelError, joined, listing, quoted, warn
+from wayforward.errors import GraphError, ModelError, RuleError, joined, listing, quoted, warn
 from wayforward.methods.protocol import Method, Task
 from wayforward.models.adapters.choice import adapt
 from wayforward.models.calibration import calibrate
 from wayforward.models.decoder import Scores
 from wayforward.models.fingerprint import Fingerprint, take_fingerprint
+from wayforward.models.rivals import Rivals
 from wayforward.models.target_model import TargetModel
 from wayforward.progress import progress_bar, say
-from wayforward.rules.defaults import describe, guess_changes, in_force, read_columns, with_rare_levels
+from wayforward.rules.defaults import (
+    describe,
+    guess_changes,
+    in_force,
+    read_columns,
+    with_bare_plans,
+    with_rare_levels,
+)
 from wayforward.rules.kinds import bind, tighten
 from wayforward.rules.limits import Limits
 from wayforward.rules.spec import Rules
@@ -46,11 +54,21 @@ class Fitted:
     fingerprint: Fingerprint
     loaded_with: Fingerprint | None = None
     """The fingerprint of the model that a saved file was opened with, if that is another one."""
+    has_ensemble: bool = True
+    """Not if it was first saved in format 1."""
+
+    def rivals(self, given: Any) -> Rivals:
+        return Rivals.of(given, self.world.schema, self.target_model)
 
     def world_under(self, rules: Rules | None) -> World:
         """With the rules of one request on top of the fitted ones."""
         if rules is None:
             return self.world
+        if "confidence" in rules.model_fields_set and rules.confidence and not self.has_ensemble:
+            raise RuleError(
+                "This explainer was saved by version 0.1.0, which kept nothing for confidence to rest on. "
+                "To ask for it, refit the explainer."
+            )
         return World(
             self.world.limits,
             self.world.mechanisms,
@@ -77,7 +95,7 @@ def fit(
             "Leave the graph out, or use the method 'ciar'."
         )
     frame = as_pandas(data)
-    guessed, limits = _bound_rules(frame, container_of(data), rules, graph)
+    guessed, limits = _bound_rules(frame, container_of(data), rules, graph, bare=method.makes_bare_plans)
     schema = limits.schema
     target_model = TargetModel(adapt(model, schema), target)
     table, scores = _scored_sample(frame, limits, target_model, seed)
@@ -96,7 +114,7 @@ def fit(
 
 
 def _bound_rules(
-    frame: pd.DataFrame, container: Container, rules: Rules, graph: CausalModel | None
+    frame: pd.DataFrame, container: Container, rules: Rules, graph: CausalModel | None, *, bare: bool
 ) -> tuple[Rules, Limits]:
     """What was guessed, and all the rules in force."""
     edges = [] if graph is None else [(str(cause), str(effect)) for cause, effect in graph.edges]
@@ -104,6 +122,7 @@ def _bound_rules(
     numbers = {name for edge in edges if edge[1] in equations for name in edge}
     schema, guessed = read_columns(frame, rules, container, numbers=numbers)
     guessed = guess_changes(frame, schema, rules, guessed, edges)
+    guessed = with_bare_plans(guessed) if bare else guessed
     schema = with_rare_levels(schema, frame, in_force(rules, guessed), _in_functions(graph, schema))
     limits = bind(in_force(rules, guessed), schema)
     if graph is not None:

@@ -16,7 +16,7 @@ from wayforward.search.search import places
 from wayforward.tables.rarity import read_codes
 from wayforward.tables.schema import Schema
 from wayforward.tables.table import Table
-from wayforward.world.goal import unless_it_fails
+from wayforward.world.questions import unless_it_fails
 from wayforward.world.state import Plans
 from wayforward.world.world import World
 

@@ -12,7 +12,9 @@ import pandas as pd
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.pipeline.explain import Checked, Outcome
 from wayforward.pipeline.fit import Fitted
+from wayforward.pipeline.holding import chances, judges_effects
 from wayforward.pipeline.notes import notes_on
+from wayforward.pipeline.request import Request
 from wayforward.pipeline.statuses import summarise
 from wayforward.records.messages import Message, message
 from wayforward.records.record import TEXT, Changes, Provenance, Record, Wording
@@ -21,16 +23,18 @@ from wayforward.tables.cells import level_text
 from wayforward.tables.frames import container_of, frame_of, in_kind
 from wayforward.tables.schema import Kind, Level, Schema
 from wayforward.tables.table import Table
+from wayforward.world.overshoot import SafeRanges
 from wayforward.world.verifier import Replay
 from wayforward.world.world import World
 
 
-def wording_for(fitted: Fitted, world: World, margin: float = 0.0) -> Wording:
+def wording_for(fitted: Fitted, world: World, request: Request | None = None) -> Wording:
+    request = request or Request()
     features, target_model = world.schema.features, fitted.target_model
     return Wording(
         score_name=target_model.decoder.score_name,
         boundary=target_model.boundary,
-        aim=target_model.beyond(margin).boundary if margin else None,
+        aim=target_model.beyond(request.margin).boundary if request.margin else None,
         increments={one.name: one.increment for one in features if one.kind is Kind.NUMBER},
         ordinals={
             one.name: list(map(level_text, one.levels)) for one in features if one.kind is Kind.ORDINAL
@@ -40,10 +44,14 @@ def wording_for(fitted: Fitted, world: World, margin: float = 0.0) -> Wording:
         units=world.limits.units,
         has_graph=fitted.causal_model is not None and bool(fitted.causal_model.edges),
         joint=fitted.method.joint,
+        judges_effects=judges_effects(world, request),
+        n_judges=len(request.rivals.split(world.limits.confidence)[1]),
     )
 
 
-def record_chunk(outcome: Outcome, offset: int, wording: Wording, origin: Callable[[], Provenance]) -> Record:
+def record_chunk(
+    outcome: Outcome, request: Request, offset: int, wording: Wording, origin: Callable[[], Provenance]
+) -> Record:
     """`offset` is the position of the chunk's first row in the whole table."""
     search = outcome.search
 
@@ -54,19 +62,25 @@ def record_chunk(outcome: Outcome, offset: int, wording: Wording, origin: Callab
             ends = search.cache.table.for_user(rows, best.replay.ends)
         return Changes(rows + offset, steps, ends)
 
-    steps = _steps(search.world, search.cache.table, outcome.found, offset, joint=wording.joint)
-    closest_steps = (
-        _steps(search.world, search.cache.table, outcome.closest, offset, joint=wording.joint)
-        if len(outcome.closest.replay.rows)
-        else steps.iloc[:0]
+    def steps_of(checked: Checked, chance: Floats, ranges: SafeRanges | None) -> pd.DataFrame:
+        return _steps(search.world, search.cache.table, checked, offset, chance, ranges, joint=wording.joint)
+
+    plans, attempts, overshoot = outcome.found.replay, outcome.closest, outcome.goal.overshoot
+    chance, closest_chance = chances(search, plans, request), np.full(len(attempts.accepted), np.nan)
+    steps = steps_of(
+        outcome.found, chance, None if overshoot is None else overshoot.safe_ranges(plans.rows, plans.plans)
     )
+    closest_steps = steps.iloc[:0]
+    if len(attempts.accepted):
+        closest_chance[attempts.accepted] = chances(search, attempts.only(attempts.accepted).replay, request)
+        closest_steps = steps_of(attempts, closest_chance, None)
     notes = {
         row + offset: notes
         for checked, table in ((outcome.found, search.cache.table), (outcome.closest, None))
         if len(checked.replay.rows)
         for row, notes in notes_on(search.world, checked.replay, table).items()
     }
-    summary, reasons = summarise(outcome)
+    summary, reasons = summarise(outcome, chance, closest_chance)
     reasons = {row + offset: own for row, own in reasons.items()}
     found, closest = changes(outcome.found, steps), changes(outcome.closest, closest_steps)
     return Record(summary, found, closest, reasons, notes, wording, origin)
@@ -129,7 +143,16 @@ def _level_words(*levels: Level) -> pd.api.extensions.ExtensionArray:
     return pd.array([*map(level_text, levels), None], dtype=TEXT)
 
 
-def _steps(world: World, table: Table, checked: Checked, offset: int, *, joint: bool) -> pd.DataFrame:
+def _steps(
+    world: World,
+    table: Table,
+    checked: Checked,
+    offset: int,
+    chance: Floats,
+    ranges: SafeRanges | None,
+    *,
+    joint: bool,
+) -> pd.DataFrame:
     verified = checked.replay
     path = verified.path[:, [0, -1]] if joint else verified.path
     before, after = path[:, :-1], path[:, 1:]
@@ -162,7 +185,13 @@ def _steps(world: World, table: Table, checked: Checked, offset: int, *, joint: 
         "after_level": _level_names(world.schema, feature, new, levelled),
         "cost": np.where(is_action, verified.costs[plan, step], 0.0),
         "score": checked.step_scores[plan, -1 if joint and len(plan) else step],
+        "safe_until": np.where(is_action, np.nan if ranges is None else ranges.until[plan, step], np.nan),
         "because": _because(world, verified, plan, step, is_action),
+        "chance": chance[plan],
+        "is_narrowed": np.zeros(len(plan), bool)
+        if ranges is None
+        else is_action & ranges.narrowed[plan, step],
+        "is_sampled": np.zeros(len(plan), bool) if ranges is None else ~ranges.complete[plan],
     }
     return frame_of(columns, pd.RangeIndex(len(plan)))
 

@@ -1,11 +1,12 @@
 """What one call of `explain` asks for."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
 from wayforward.errors import WayforwardError, quoted, suggestion
+from wayforward.models.rivals import Rivals
 from wayforward.search.loop import EFFORTS
 
 PROOF_LIMIT = 100_000
@@ -18,6 +19,7 @@ class Request:
     n_plans: int = 1
     margin: float = 0.0
     proof_limit: int = PROOF_LIMIT
+    rivals: Rivals = field(default_factory=Rivals)
 
     def __post_init__(self) -> None:
         if not isinstance(self.effort, str) or self.effort not in EFFORTS:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from wayforward.arrays import Floats
 from wayforward.pipeline.explain import Outcome
 from wayforward.pipeline.notes import held_back
 from wayforward.records.messages import Message, message, verbatim
@@ -11,8 +12,10 @@ from wayforward.search.search import Search
 from wayforward.tables.frames import frame_of
 
 
-def summarise(outcome: Outcome) -> tuple[pd.DataFrame, dict[int, list[Message]]]:
-    """The summary, and the reasons by row."""
+def summarise(
+    outcome: Outcome, chance: Floats, closest_chance: Floats
+) -> tuple[pd.DataFrame, dict[int, list[Message]]]:
+    """The summary, and the reasons by row. There is a chance for each plan, and for each closest attempt."""
     search, found = outcome.search, outcome.found.only(outcome.found.ranks == 0)
     before, verified = search.before, found.replay
     status = np.full(len(before.score), "not_found", dtype=object)
@@ -20,14 +23,25 @@ def summarise(outcome: Outcome) -> tuple[pd.DataFrame, dict[int, list[Message]]]
     status[before.accepted], status[verified.rows] = "accepted", "found"
     status[outcome.stuck], status[list(outcome.problems)] = "impossible", "invalid_input"
     reasons = {row: verbatim(problem) for row, problem in outcome.problems.items()}
+    accepted = outcome.closest.accepted
+    unsafe = dict(
+        zip(outcome.closest.replay.rows[accepted].tolist(), closest_chance[accepted].tolist(), strict=True)
+    )
     for row in np.flatnonzero((status == "impossible") | (status == "not_found")).tolist():
         held = held_back(search.world, search.cache.table, search.row_bounds, row)
-        reasons[row] = [_why_not(search, row, status[row], is_held=bool(held)), *held]
+        why = _why_not(search, row, status[row], is_held=bool(held))
+        if row in unsafe and why.code != "unscored":
+            safest = None if np.isnan(unsafe[row]) else unsafe[row]
+            level, proved = search.world.limits.confidence, status[row] == "impossible"
+            why = message("unsafe", confidence=level, chance=safest, proved=proved)
+        reasons[row] = [why, *held]
     cost, after = np.where(before.accepted, 0.0, np.nan), np.where(before.accepted, before.score, np.nan)
     n_actions = np.zeros(len(status), dtype=np.int64)
     cost[verified.rows] = verified.costs.sum(axis=1)
     n_actions[verified.rows] = verified.plans.taken.sum(axis=1)
     after[verified.rows] = found.step_scores[:, -1] if len(verified.rows) else []
+    chances = np.full(len(status), np.nan)
+    chances[verified.rows] = chance[outcome.found.ranks == 0]
     columns = {
         "status": pd.array(status, dtype=TEXT),
         "cost": cost,
@@ -35,6 +49,7 @@ def summarise(outcome: Outcome) -> tuple[pd.DataFrame, dict[int, list[Message]]]
         "score_before": before.score,
         "score_after": after,
         "queries": search.cache.queries,
+        "chance": chances,
     }
     return frame_of(columns, search.cache.table.frame.index.copy()), reasons
 

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from wayforward.errors import SavedFileError, quoted
 from wayforward.records.messages import Message, verbatim
-from wayforward.records.record import Changes, Provenance, Record, Wording
+from wayforward.records.record import FOR_WORDING, Changes, Provenance, Record, Wording
 from wayforward.tables.json_tables import table_from_json, table_to_json
 from wayforward.tables.own_labels import with_own_labels
 
@@ -122,7 +122,8 @@ def _changes(kept: dict[str, Any]) -> Changes:
         raise ValueError("The steps and the changed rows do not match.")
     for at, messages in _BY_POSITION.validate_python(kept["because"]):
         because[at] = messages
-    return Changes(rows, steps.assign(because=because), ends)
+    steps.insert(steps.shape[1] + 1 - len(FOR_WORDING), "because", because)
+    return Changes(rows, steps, ends)
 
 
 def _from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
@@ -131,13 +132,14 @@ def _from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
     def changes(kept: dict[str, Any]) -> dict[str, Any]:
         steps = table_from_json(kept["steps"])
         because = [(at, verbatim(text)) for at, text in enumerate(steps.pop("because")) if text]
+        steps = steps.assign(safe_until=np.nan, chance=np.nan, is_narrowed=False, is_sampled=False)
         return kept | {"steps": table_to_json(steps), "because": because}
 
     summary, wording = table_from_json(contents["summary"]), contents["wording"]
     reasons = summary.pop("reason").tolist()
     return contents | {
         "wording": wording | {"has_graph": not wording["caveat"]},
-        "summary": table_to_json(summary),
+        "summary": table_to_json(summary.assign(chance=np.nan)),
         "plans": changes(contents["plans"]),
         "closest": changes(contents["closest"]),
         "reasons": [(row, verbatim(reasons[row])) for row in _without_plan(summary)],

@@ -8,6 +8,7 @@ Code = Literal[
     "unscored",
     "failed_check",
     "out_of_budget",
+    "unsafe",
     "unknown_cells",
     "new_level",
     "unpriced",

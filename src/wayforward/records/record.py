@@ -15,6 +15,9 @@ from wayforward.records.messages import Message, verbatim
 
 TEXT = pd.Series([""]).dtype
 """The default dtype for text, whichever pandas this is."""
+FOR_WORDING = ["because", "chance", "is_narrowed", "is_sampled"]
+"""Of a step: messages for the rules that required it, or None; its plan's chance; whether its safe range is
+short of its window; and whether only some of the end states in that range were checked."""
 Role = Literal["actionable", "indirect", "immutable"]
 
 
@@ -31,6 +34,7 @@ class Provenance(BaseModel):
     effort: str
     n_plans: int
     margin: float
+    n_rivals: int = 0
     rules: list[str]
     edges: list[tuple[str, str]]
     roles: dict[str, Role]
@@ -61,6 +65,9 @@ class Wording(BaseModel):
     has_graph: bool
     joint: bool = False
     """Whether a plan is one change of several features, and not steps in order."""
+    judges_effects: bool = False
+    n_judges: int = 0
+    """What a chance allows for: the doubt in effects, and so many rivals."""
 
     def name(self, feature: str) -> str:
         return self.names.get(feature, feature)
@@ -79,7 +86,7 @@ class Changes:
     rows: Ints
     """Their positions, rising."""
     steps: pd.DataFrame
-    """The public columns, and `because`: messages for the rules that required an action, or None."""
+    """The public columns, then those of `FOR_WORDING`."""
     ends: Any
     """Each row after its best plan, in the kind of table that was explained."""
 

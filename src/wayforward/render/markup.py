@@ -68,7 +68,7 @@ def entry(record: Record, position: int) -> Entry:
         verdict, passages = "", text.plan_passages(steps, row.score_before, wording)
     else:
         steps, verdict = record.closest.steps_of(position), text.verdict(record, position, row)
-        passages = [text.attempt_passage(steps, row.score_before, wording)] if steps else []
+        passages = [text.attempt_passage(record, position)] if steps else []
     costs = [sum(step.cost for step in plan) for plan in text.plans_among(steps)]
     return Entry(row.status, verdict, passages, costs, messages.notes(record, position))
 

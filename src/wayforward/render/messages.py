@@ -12,6 +12,7 @@ from wayforward.rules.kinds import unpriced
 from wayforward.rules.spec import implication_text
 from wayforward.tables import numbers
 
+_FEWEST_FOR_A_CHANCE = 10
 _SETTLED = {
     "accepted": "The row already meets the target.",
     "found": "The model accepts the row after this plan.",
@@ -42,6 +43,26 @@ def reached(value: float, wording: Wording) -> str:
     return numbers.score(value, min(lines, key=lambda line: abs(line - value), default=None))
 
 
+def chance(share: float, wording: Wording, subject: str = "this plan") -> str:
+    """With what it assumes. So few draws cannot show a certainty, so none is claimed."""
+    count = wording.n_judges
+    if count and not wording.judges_effects and count < _FEWEST_FOR_A_CHANCE:
+        if count == 1:
+            return f"Another model was asked about {subject}, and {'accepts' if share else 'rejects'} it."
+        return f"Of {count} other models that were asked about {subject}, {round(share * count)} said yes."
+    assumed = []
+    if wording.judges_effects:
+        source = "the relations in the data are causes" if wording.joint else "the causal graph is right"
+        assumed += [source, "effects are alike for everyone"]
+    if count:
+        others = "the other one that was" if count == 1 else f"the {count} others that were"
+        assumed.append(f"the model that decides is like {others} asked")
+    size = (
+        "over 95%" if share > 0.975 else "under 5%" if share < 0.025 else f"about {int(100 * share + 1e-9)}%"
+    )
+    return f"With {subject}, the chance of a yes is {size}, if {joined(assumed)}."
+
+
 def sentences(messages: Iterable[Message], wording: Wording) -> list[str]:
     """Messages that read alike once rounded are said once."""
     return list(dict.fromkeys(_sentence(one, wording) for one in messages))
@@ -70,6 +91,13 @@ def _sentence(message: Message, wording: Wording) -> str:
             return f"{none} was found: the best attempt reached {best}, but did not pass the final check."
         case "out_of_budget":
             return f"{none} was found within the search budget; the best attempt reached {best}."
+        case "unsafe":
+            lack = "exists" if args["proved"] else "was found"
+            safest = "" if args["chance"] is None else f" {chance(args['chance'], wording, 'the safest')}"
+            return (
+                f"No plan {lack} that is safe enough: the model accepts some changes, but they cannot be "
+                f"counted on to work {100 * args['confidence']:g} times in 100.{safest}"
+            )
         case "unknown_cells":
             them = "it" if len(names) == 1 else "them"
             return f"The row has no known value for {joined(names)}, so no plan can change or rely on {them}."

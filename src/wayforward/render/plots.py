@@ -46,11 +46,13 @@ def plot_row(record: Record, position: int, plan: int, ax: Any) -> Any:
     _write_sentences(ax, stages, ticks)
     ax.set_ylim(height, -1.2)
     ax.set_xlabel(wording.score_name, parse_math=False)
-    ax.set_title(_title(row["status"], steps), fontsize=11, color=INK)
+    ax.set_title(_title(row["status"], steps, text.is_unsafe(record, position)), fontsize=11, color=INK)
     return ax
 
 
-def _title(status: str, steps: Sequence[Any]) -> str:
+def _title(status: str, steps: Sequence[Any], is_unsafe: bool) -> str:
+    if is_unsafe:
+        return "The safest attempt, which is not safe enough"
     if status in ("found", "accepted"):
         return "The way to a yes" if steps else "Already a yes"
     return "The closest attempt, which is not enough" if steps else "No plan"

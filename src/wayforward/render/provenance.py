@@ -39,7 +39,10 @@ def describe(fitted: Fitted, limits: Limits, request: Request) -> Provenance:
         effort=request.effort,
         n_plans=int(request.n_plans),
         margin=float(request.margin),
-        rules=kinds.describe(limits, banded=banded),
+        n_rivals=len(request.rivals.models),
+        rules=kinds.describe(
+            limits, banded=banded, doubted=bool(fitted.world.mechanisms or request.rivals.models)
+        ),
         edges=[(names[cause], names[effect]) for cause, effect in edges],
         roles={names[at]: _role(limits, at) for edge in edges for at in edge},
         effects=[effect for own in by_edge(findings.effects).values() for effect in own[:MOST_OF_AN_EDGE]],

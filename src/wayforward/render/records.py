@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from wayforward.records.record import Record
 from wayforward.render.messages import notes, worded_summary
-from wayforward.render.text import caveat, lines_of, plan_items, plans_among
+from wayforward.render.text import assurances, caveat, lines_of, plan_items, plans_among
 
 # Stated, not inferred, so that a chunk with no plan has the same types as any other.
 _SUMMARY = {
@@ -31,8 +31,11 @@ _STEP = {
     "after_level": pa.string(),
     "cost": pa.float64(),
     "score": pa.float64(),
+    "safe_until": pa.float64(),
 }
-RECORD = pa.schema({**_SUMMARY, "plan": pa.string(), "steps": pa.list_(pa.struct(_STEP))})
+_LATER = {"chance": pa.float64()}
+"""Columns of the summary that come last, so that a program may go by the position of the others."""
+RECORD = pa.schema({**_SUMMARY, "plan": pa.string(), "steps": pa.list_(pa.struct(_STEP)), **_LATER})
 """A record's columns after its id."""
 
 
@@ -47,6 +50,7 @@ def records(record: Record, *, id_name: str, ids: pa.Array) -> pa.Table:
         **_arrays(worded_summary(record), _SUMMARY),
         "plan": pa.array(_sentences(record), pa.string()),
         "steps": _nested_steps(record),
+        **_arrays(record.summary, _LATER),
     }
     return pa.table({id_name_in_records(id_name): ids, **columns})
 
@@ -58,8 +62,11 @@ def _arrays(frame: pd.DataFrame, types: dict[str, pa.DataType]) -> dict[str, pa.
 def _sentences(record: Record) -> list[str | None]:
     sentences: list[str | None] = [None] * len(record.summary)
     for row, steps in groupby(record.found.steps.itertuples(), key=lambda step: step.row):
-        itemised = (plan_items(plan, record.wording) for plan in plans_among(steps))
-        plans = [" ".join(map(str.strip, lines_of(items))) for items in itemised]
+        told = (
+            [*lines_of(plan_items(plan, record.wording)), *assurances(plan, record.wording)]
+            for plan in plans_among(steps)
+        )
+        plans = [" ".join(map(str.strip, lines)) for lines in told]
         parts = [" Or instead: ".join(plans), *notes(record, row), caveat(record.wording)]
         sentences[row] = " ".join(filter(None, parts))
     return sentences

@@ -69,7 +69,27 @@ def _span(step: Any, wording: Wording) -> str:
 def _action(step: Any, wording: Wording) -> str:
     verb = {1: "Raise", -1: "Lower", 0: "Change"}[wording.direction(step)]
     because = f" (required: {'; '.join(messages.sentences(step.because, wording))})" if step.because else ""
-    return f"{verb} {wording.name(step.feature)} {_span(step, wording)}{because}."
+    return f"{verb} {wording.name(step.feature)} {_span(step, wording)}{because}{_safe_range(step, wording)}."
+
+
+def _safe_range(step: Any, wording: Wording) -> str:
+    """It claims no more than was checked."""
+    if pd.isna(step.safe_until) or (step.safe_until == step.after and not step.is_narrowed):
+        return ""
+    if step.safe_until == step.after:
+        return " (no further, or the answer may be no)"
+    _, end = numbers.change(step.after, step.safe_until, wording.increments[step.feature], estimated=False)
+    way = "up" if step.safe_until > step.after else "down"
+    reach = f"{way} to {numbers.with_unit(end, wording.units.get(step.feature))}"
+    if wording.joint:
+        claim = f"or {reach}, in step with the rest"
+    else:
+        claim = f"the values tried {reach} work too" if step.is_sampled else f"anything {reach} works too"
+    return f" ({claim}{', but go no further' * step.is_narrowed})"
+
+
+def assurances(steps: Sequence[Any], wording: Wording, subject: str = "this plan") -> list[str]:
+    return [] if pd.isna(steps[-1].chance) else [messages.chance(steps[-1].chance, wording, subject)]
 
 
 def _effect(step: Any, wording: Wording) -> str:
@@ -134,13 +154,29 @@ def plan_passages(steps: Iterable[Any], before: float, wording: Wording) -> list
         several = "take these {} steps in order" if items[0].number else "make these {} changes together"
         opening = "Or instead" if rank else "To turn the answer into a yes"
         request = "take this step" if len(items) == 1 else several.format(len(items))
-        closing = f"{_climb(before, plan, wording)}, which the model accepts."
+        closing = " ".join(
+            [f"{_climb(before, plan, wording)}, which the model accepts.", *assurances(plan, wording)]
+        )
         passages.append(Passage(f"{opening}, {request}:", items, closing))
     return passages
 
 
-def attempt_passage(steps: Sequence[Any], before: float, wording: Wording) -> Passage:
+def is_unsafe(record: Record, position: int) -> bool:
+    """Whether the row's closest attempt is a yes that cannot be counted on."""
+    steps, reasons = record.closest.steps_of(position), record.reasons.get(position, ())
+    return any(one.code == "unsafe" for one in reasons) or any(pd.notna(step.chance) for step in steps)
+
+
+def attempt_passage(record: Record, position: int) -> Passage:
     """The closest attempt, worded so that nobody takes it for a plan."""
+    steps, wording = record.closest.steps_of(position), record.wording
+    before = float(record.summary["score_before"].iloc[position])
+    if is_unsafe(record, position):
+        accepted = f"{_climb(before, steps, wording)}, which the model accepts today."
+        closing = " ".join([accepted, *assurances(steps, wording, "these changes")])
+        return Passage(
+            "This is the safest way found, but it is not safe enough:", plan_items(steps, wording), closing
+        )
     outcome = (
         "and the answer is still no"
         if wording.aim is None
@@ -165,8 +201,7 @@ def advice(record: Record, position: int, row: Any, steps: Sequence[Any]) -> str
 
 
 def attempt(record: Record, position: int) -> str:
-    steps, before = record.closest.steps_of(position), record.summary["score_before"].iloc[position]
-    return _written([attempt_passage(steps, float(before), record.wording)], record, position)
+    return _written([attempt_passage(record, position)], record, position)
 
 
 def overview(record: Record) -> str:

@@ -32,8 +32,16 @@ def in_force(stated: Rules, guessed: Rules) -> Rules:
     keys = {key: getattr(stated, key) for key in stated.model_fields_set}
     for key in guessed.model_fields_set:
         own, more = getattr(stated, key), getattr(guessed, key)
-        keys[key] = more | own if isinstance(more, dict) else own + more
+        if isinstance(more, float):
+            keys.setdefault(key, more)
+        else:
+            keys[key] = more | own if isinstance(more, dict) else own + more
     return Rules(**keys)
+
+
+def with_bare_plans(guessed: Rules) -> Rules:
+    """For where `overshoot` and `confidence` are off unless they are stated."""
+    return guessed.model_copy(update={"overshoot": 0.0, "confidence": 0.0})
 
 
 def read_columns(

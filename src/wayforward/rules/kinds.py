@@ -21,7 +21,7 @@ from wayforward.rules.expressions.syntax import explaining
 from wayforward.rules.formulas import Condition, Formula
 from wayforward.rules.grid import Grid
 from wayforward.rules.limits import ROW, Checks, Ends, Implication, Limits, Rule, Sentences
-from wayforward.rules.spec import Rules, implication_text, parse_amount
+from wayforward.rules.spec import OVERSHOOT, Rules, implication_text, parse_amount
 from wayforward.tables import numbers
 from wayforward.tables.cells import LevelFinder, numpy_dtype
 from wayforward.tables.columns import training_dtype
@@ -56,6 +56,8 @@ def bind(rules: Rules, schema: Schema) -> Limits:
         weights=np.ones(len(features)),
         band=rules.band,
         min_probability=rules.min_probability,
+        overshoot=np.zeros(len(features)),
+        confidence=rules.confidence,
     )
     for rule in limits.rules:
         rule.bind(rules, limits)
@@ -71,13 +73,16 @@ def tighten(fitted: Limits, request: Rules) -> Limits:
     return limits
 
 
-def describe(limits: Limits, *, banded: bool) -> list[str]:
-    """Every rule in force, with those on one feature together. `banded`: some action has causes."""
+def describe(limits: Limits, *, banded: bool, doubted: bool = False) -> list[str]:
+    """Every rule in force, with those on one feature together.
+
+    `banded`: some action has causes. `doubted`: there are effects or rivals for `confidence` to be about.
+    """
     said: list[tuple[int, str]] = []
     for rule in limits.rules:
         if isinstance(rule, Ranges):  # The first that speaks of one feature at a time.
             first = len(said)
-        if banded or not isinstance(rule, Band):
+        if (banded or not isinstance(rule, Band)) and (doubted or not isinstance(rule, Confidence)):
             said += rule.describe(limits)
     said[first:] = sorted(said[first:], key=lambda one: (one[0] == ROW, one[0]))
     return list(dict.fromkeys(text for at, text in said if at == ROW or limits.mutable[at]))
@@ -557,6 +562,52 @@ class Band(Rule):
         number = f"a number within {limits.band:g} standard deviations of what they predict"
         level = f"a level at least {100 * limits.min_probability:g}% likely"
         yield ROW, f"An action must be usual, given its causes: {number}, {level}."
+
+
+class Overshoot(Rule):
+    """The goal checks it. A column that a table of windows leaves out has the default, or the fitted one."""
+
+    def bind(self, rules: Rules, limits: Limits) -> None:
+        limits.overshoot = self._windows(rules, limits, self._in_sds(OVERSHOOT, limits))
+
+    def tighten(self, request: Rules, limits: Limits, fitted: Limits) -> None:
+        if "overshoot" in request.model_fields_set:
+            asked = self._windows(request, limits, fitted.overshoot)
+            if _only_wider(-fitted.overshoot, -asked):
+                raise _loosening("overshoot")
+            limits.overshoot = np.maximum(fitted.overshoot, asked)
+
+    def _windows(self, rules: Rules, limits: Limits, otherwise: Floats) -> Floats:
+        if not isinstance(rules.overshoot, dict):
+            return self._in_sds(rules.overshoot, limits)
+        windows = otherwise.copy()
+        for at, _, size in entries(limits.schema, "overshoot", rules.overshoot, [Kind.NUMBER]):
+            windows[at] = size
+        return windows
+
+    def _in_sds(self, size: float, limits: Limits) -> Floats:
+        return np.array([size * one.sd if one.kind is Kind.NUMBER else 0.0 for one in limits.schema.features])
+
+    def describe(self, limits: Limits) -> Sentences:
+        for at in np.flatnonzero(limits.actionable).tolist():
+            increment = limits.schema.features[at].increment
+            if size := as_meant(as_meant(limits.overshoot[at] / increment) // 1 * increment):
+                further = f"{limits.name(at)} goes up to {limits.amount(at, size)} further than asked"
+                yield at, f"Where it can, a plan still works if {further}."
+
+
+class Confidence(Rule):
+    """The goal checks it."""
+
+    def tighten(self, request: Rules, limits: Limits, fitted: Limits) -> None:
+        if "confidence" in request.model_fields_set:
+            if request.confidence < fitted.confidence:
+                raise _loosening("confidence")
+            limits.confidence = request.confidence
+
+    def describe(self, limits: Limits) -> Sentences:
+        if limits.confidence:
+            yield ROW, f"A plan is chosen to have a chance of a yes of at least {100 * limits.confidence:g}%."
 
 
 class Costs(Rule):

@@ -143,6 +143,9 @@ class Limits:
     weights: Floats
     band: float
     min_probability: float
+    overshoot: Floats
+    """How much further than asked a person may go with each number, in its own units."""
+    confidence: float
     max_actions: int | None = None
     listed: dict[int, Floats] = field(default_factory=dict)
     """For a number with a list of allowed values: those, sorted."""

@@ -1,6 +1,7 @@
 """Rules as the user writes them, checked for everything that needs no table."""
 
 import math
+import sys
 from collections.abc import Iterable, Mapping
 from itertools import combinations
 from os import PathLike
@@ -23,6 +24,9 @@ from pydantic import (
 from wayforward.errors import RuleError, listing, quoted, suggestion
 from wayforward.rules.expressions.syntax import explaining, parse
 from wayforward.rules.files import read_keys
+
+OVERSHOOT = 0.5
+MOST_CONFIDENCE = 0.999
 
 
 def _plain(value: Any) -> Any:
@@ -96,6 +100,28 @@ def _change(value: Any) -> tuple[Any, Any]:
     if (down is not None and parse_amount(down)[0] > 0) or (up is not None and parse_amount(up)[0] < 0):
         raise ValueError("in (down, up), down is zero or negative and up is zero or positive")
     return down, up
+
+
+def _size(value: Any) -> Any:
+    value = _plain(value)
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= sys.float_info.max:
+        raise ValueError("expected a number from 0 up")
+    return value
+
+
+def _sizes(value: Any) -> Any:
+    """Checked here, since a union would report the mistake against its first branch."""
+    return (
+        {_name(name): _size(size) for name, size in value.items()}
+        if isinstance(value, Mapping)
+        else _size(value)
+    )
+
+
+def _level_of_confidence(value: Any) -> Any:
+    if not (value := _size(value)) <= MOST_CONFIDENCE:
+        raise ValueError(f"expected a share from 0 to {MOST_CONFIDENCE}, such as 0.95")
+    return value
 
 
 def _phrase(value: Any) -> str:
@@ -204,6 +230,8 @@ class Rules(_Checked):
     max_actions: Annotated[int, Field(ge=1, strict=True), BeforeValidator(_plain)] | None = None
     band: Positive = 2.5
     min_probability: Annotated[float, Field(ge=0, lt=1, strict=True), BeforeValidator(_plain)] = 0.01
+    overshoot: Annotated[float | dict[str, float], BeforeValidator(_sizes)] = OVERSHOOT
+    confidence: Annotated[float, BeforeValidator(_level_of_confidence)] = 0.95
     names: dict[Name, Annotated[str, BeforeValidator(_phrase)]] = {}
     units: dict[Name, Annotated[str, BeforeValidator(_unit)]] = {}
 

@@ -2,47 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from wayforward.arrays import Bools, Floats, Ints, Keys, rows_of
 from wayforward.models.decoder import Scores
 from wayforward.models.target_model import TargetModel
 from wayforward.tables.table import Table
-from wayforward.world.keys import RowKeys
-
-
-class _Memory:
-    """Answers by key. A last entry, with the greatest key and no answer, stands for all that are unknown."""
-
-    def __init__(self) -> None:
-        self._keys: Keys = np.array([2**64 - 1], dtype=np.uint64)
-        self._scores = Scores.unanswered(1)
-
-    def look_up(self, keys: Keys) -> tuple[Scores, Bools]:
-        slots, last = self._keys.searchsorted(keys), len(self._keys) - 1
-        slots[self._keys[slots] != keys] = last
-        return self._scores.take(slots), slots < last
-
-    def add(self, keys: Keys, scores: Scores) -> None:
-        """`keys` are sorted."""
-        new = self._keys.searchsorted(keys) + np.arange(len(keys))
-        is_old = np.ones(len(self._keys) + len(keys), dtype=bool)
-        is_old[new] = False
-        old = is_old.nonzero()[0]
-
-        def merged(kept: Any, added: Any) -> Any:
-            both = np.empty(len(is_old), dtype=kept.dtype)
-            both[old], both[new] = kept, added
-            return both
-
-        self._keys = merged(self._keys, keys)
-        self._scores = Scores(
-            merged(self._scores.score, scores.score),
-            merged(self._scores.margin, scores.margin),
-            merged(self._scores.accepted, scores.accepted),
-        )
+from wayforward.world.keys import RowKeys, combine
+from wayforward.world.questions import Memory
 
 
 def _distinct(keys: Keys) -> tuple[Keys, Ints, Ints]:
@@ -68,11 +37,20 @@ class QueryCache:
         """Rows scored so far, for each row of the table."""
         self.causes: dict[int, str] = {}
         """For each row with a question that got no answer, what the model did the first time."""
-        self._key = RowKeys(table)
+        self._key, self._verdicts = RowKeys(table), False
         self.forget()
 
+    def beside(self, target_model: TargetModel, *, verdicts: bool = False) -> "QueryCache":
+        """For other questions about the same rows, which count among their queries.
+
+        With `verdicts`, a model that has a `predict` of its own is asked only that.
+        """
+        other = QueryCache(self.table, target_model)
+        other.queries, other.causes, other._verdicts = self.queries, self.causes, verdicts
+        return other
+
     def forget(self) -> None:
-        self._memory = _Memory()
+        self._memory = Memory()
 
     @contextmanager
     def aside(self) -> Iterator[None]:
@@ -105,17 +83,27 @@ class QueryCache:
         scores, known = self._memory.look_up(keys)
         asked = ~known
         if asked.any():
-            new = first[asked]
-            fresh, failures = self.target_model.score(
-                lambda at: self.table.for_model(rows[new[at]], rows_of(values, new[at])),
-                len(new),
-                ask=self.ask,
-            )
-            self.note_silence(rows[new], fresh, failures)
-            self.queries += np.bincount(rows[new], minlength=len(self.queries))
+            fresh = self._asked(rows, values, first[asked])
             self._memory.add(keys[asked], fresh)
             scores.put(asked, fresh)
         return scores.take(inverse)
+
+    def score_once(self, rows: Ints, values: Floats, groups: Ints) -> Scores:
+        """`score`, for questions too many to remember. Equal ones in the same group are one query."""
+        _, first, inverse = _distinct(combine(self._key(rows, values), groups))
+        return self._asked(rows, values, first).take(inverse)
+
+    def _asked(self, rows: Ints, values: Floats, new: Ints) -> Scores:
+        def frames(at: Ints) -> pd.DataFrame:
+            return self.table.for_model(rows[new[at]], rows_of(values, new[at]))
+
+        if self._verdicts and self.target_model.has_own_decision:
+            fresh, failures = self.target_model.label(frames, len(new), exactly=False)
+        else:
+            fresh, failures = self.target_model.score(frames, len(new), ask=self.ask)
+        self.note_silence(rows[new], fresh, failures)
+        self.queries += np.bincount(rows[new], minlength=len(self.queries))
+        return fresh
 
     def label(self, rows: Ints, values: Floats) -> Scores:
         """The verdict of the model's own `predict` on rows that have been scored. It is no query."""
@@ -131,4 +119,4 @@ class QueryCache:
         at = silent.nonzero()[0]
         firsts = at[np.unique(rows[at], return_index=True)[1]].tolist()
         firsts = [first for first in firsts if rows[first] not in self.causes]
-        self.causes |= zip(rows[firsts].tolist(), scores.reasons(firsts, failures), strict=True)
+        self.causes.update(zip(rows[firsts].tolist(), scores.reasons(firsts, failures), strict=True))

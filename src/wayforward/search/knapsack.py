@@ -72,7 +72,7 @@ def probe(search: Search, rows: Ints, anchors: Plans, levers: Ints, values: Floa
     world, row_bounds = search.world, search.row_bounds
     unlimited = replace(row_bounds, most_actions=row_bounds.most_actions + 1)
     state = play_within_rules(world, unlimited, rows, with_action(anchors, levers, values))
-    return state, search.score(state, np.full(len(row_bounds.origin), np.inf)).margin
+    return state, search.score(state, np.full(len(row_bounds.origin), np.inf), measuring=True).margin
 
 
 def measure(

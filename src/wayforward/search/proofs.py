@@ -14,7 +14,12 @@ _BLOCK = 50_000
 def exhaust(search: Search, rows: Ints, limit: int) -> None:
     """Score every plan cheaper than the best so far, for the rows that have at most `limit` of them."""
     if len(rows := rows[~search.exhausted[rows]]):
-        _try_all(search, rows[count_sequences(search, rows) <= limit])
+        counts = count_sequences(search, rows)
+        rows, counts = rows[counts <= limit], counts[counts <= limit]
+        # A row's plans are offered together, so that which of them are checked never hangs on other rows.
+        groups = counts.cumsum() // max(_BLOCK - limit, 1)
+        for some in np.split(rows, np.flatnonzero(np.diff(groups)) + 1):
+            _try_all(search, some)
 
 
 def prove(search: Search, rows: Ints, limit: int) -> None:

@@ -1,4 +1,4 @@
-"""Making a plan that works cheaper: dropping actions, and shrinking them."""
+"""Finding the least amounts that work: dropping actions, shrinking them, and extending a near miss."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ _MOST_ROUNDS = 60
 # A straight line between two scores is a rough guide, so aim this much further than it says.
 _CAUTION = 1.5
 _LEAST_SAVING = 0.03
+_EXTENSIONS = (1.03, 1.1, 1.25, 1.6, 2.5)
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,21 @@ def shrink(search: Search, rows: Ints) -> None:
         failed[probed.rows[order], probed.levers[order]] = (indices * sign[at])[order]
         failed_margin[probed.rows[order], probed.levers[order]] = scores.margin[order]
         rows = np.unique(probed.rows)
+
+
+def extend(search: Search, rows: Ints, plans: Plans) -> None:
+    """Take all the amounts of plans that were played further and further, until they work."""
+    grid, is_amount = search.world.grid, plans.taken & ~search.world.is_category[plans.levers]
+    for factor in _EXTENSIONS:
+        if not len(at := np.flatnonzero(~search.solved(rows) & is_amount.any(axis=1))):
+            return
+        own = plans.take(at)
+        wanted = own.before + factor * (own.values - own.before)
+        indices = np.where(
+            wanted > own.before, grid.ceiling(own.levers, wanted), grid.floor(own.levers, wanted)
+        )
+        values = np.where(is_amount[at], grid.value(own.levers, indices), own.values)
+        search.attempt(rows[at], Plans.of(own.levers, values))
 
 
 def scan(search: Search, rows: Ints, cuts: int) -> None:

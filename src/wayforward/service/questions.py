@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from wayforward.explainer import Explainer, fitted_of
+from wayforward.models.rivals import Rivals
 from wayforward.render.records import RECORD, records
 from wayforward.result import record_of
 from wayforward.rules.spec import Rules
@@ -38,10 +39,13 @@ class Question:
     """The record for a row with that problem."""
 
 
-def explaining(explainer: Explainer, body: ExplainBody) -> Question:
+def explaining(explainer: Explainer, body: ExplainBody, rivals: Rivals | None = None) -> Question:
     with blaming("margin"):
         fitted_of(explainer).target_model.beyond(body.margin)
-    asked = body.model_dump(exclude={"rows", "rules"}) | {"rules": _rules(explainer, body.rules)}
+    asked = body.model_dump(exclude={"rows", "rules"}) | {
+        "rules": _rules(explainer, body.rules),
+        "rivals": rivals,
+    }
     work = work_a_row(body.effort, body.n_plans, body.proof_limit)
     return Question(body.options, work, partial(_plans, explainer, asked), _no_plan)
 

@@ -1,5 +1,6 @@
 """The routes."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -34,8 +35,15 @@ _SCHEMAS = "#/components/schemas/{model}"
 
 
 def build_app(
-    explainer: Explainer, intake: Intake, capacity: Capacity, token: str | None, *, any_host: bool = False
+    explainer: Explainer,
+    intake: Intake,
+    capacity: Capacity,
+    token: str | None,
+    *,
+    any_host: bool = False,
+    rivals: Sequence[Any] = (),
 ) -> FastAPI:
+    prepared = fitted_of(explainer).rivals(rivals)
     # FastAPI's documentation pages would load scripts from another site.
     app = FastAPI(
         title="wayforward",
@@ -46,7 +54,9 @@ def build_app(
         exception_handlers={HTTPException: _no_such_route},
         generate_unique_id_function=lambda route: route.name,
     )
-    description = to_json(describe(fitted_of(explainer), capacity), inf_nan_mode="null")
+    description = to_json(
+        describe(fitted_of(explainer), capacity) | {"rivals": len(rivals)}, inf_nan_mode="null"
+    )
     # The gate checks callers. These only put that in the description.
     guarded: dict[str, Any] = {"responses": _refusals() if any_host else _refusals(403)}
     if token is not None:
@@ -66,7 +76,7 @@ def build_app(
     @app.post("/v1/explain", **taking(ExplainBody, Explanations))
     async def explain(request: Request) -> Response:
         """A verified plan for each row, or the reason why it has none."""
-        return await intake.respond(request, ExplainBody, partial(explaining, explainer))
+        return await intake.respond(request, ExplainBody, partial(explaining, explainer, rivals=prepared))
 
     @app.post("/v1/simulate", **taking(SimulateBody, Simulations))
     async def simulate(request: Request) -> Response:

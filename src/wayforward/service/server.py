@@ -4,7 +4,9 @@ import signal
 import socket
 import sys
 import threading
+from collections.abc import Sequence
 from types import FrameType
+from typing import Any
 
 import uvicorn
 
@@ -34,11 +36,14 @@ def run(
     token: str | None,
     capacity: Capacity,
     any_host: bool = False,
+    rivals: Sequence[Any] = (),
 ) -> None:
     """Serve until a signal, then finish the requests in hand."""
     reader = RowReader(fitted_of(explainer).world.schema)
     batcher = Batcher(reader, capacity)
-    app = build_app(explainer, Intake(reader, batcher, capacity), capacity, token, any_host=any_host)
+    app = build_app(
+        explainer, Intake(reader, batcher, capacity), capacity, token, any_host=any_host, rivals=rivals
+    )
     # uvicorn's access log would show whatever a caller put in the path or the query.
     config = uvicorn.Config(
         app,

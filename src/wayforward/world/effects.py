@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats, Ints, clipped
+from wayforward.arrays import Bools, Floats, Ints, clipped, rows_of
 from wayforward.causal.mechanisms import LevelMechanism, Mechanism, TwoPartMechanism
 from wayforward.causal.order import reach, topological_order
 from wayforward.rules.formulas import Formula
@@ -29,10 +29,18 @@ def _size(feature: Feature) -> float:
     return max(-feature.low, feature.high)
 
 
+def by_chance(drawn: Floats, luck: Floats, mechanism: Mechanism, feature: Feature) -> Floats:
+    """A whole number rounded by luck, so that a fifth of a unit is a whole one for a fifth of the rows."""
+    if not feature.whole or isinstance(mechanism, LevelMechanism):
+        return drawn
+    return np.rint(drawn) if isinstance(mechanism, TwoPartMechanism) else np.floor(drawn + luck)
+
+
 class Effects:
     """Eq. 11 of CIAR, always taken from a feature's anchor, so that rounding and clipping never add up.
 
-    Derived features take their turn in the same order, by their formulas.
+    Derived features take their turn in the same order, by their formulas. A state with `members` is a draw
+    of what may really happen: every effect counts, levels go by luck, and a guessed edge may be reversed.
     """
 
     def __init__(
@@ -64,17 +72,39 @@ class Effects:
         self._follows = np.array([self.reaches[own].any(axis=0) for own in writes])
         self.moves: Bools = writes | self._follows
         """Levers by features: what each sets, or changes by its effects."""
+        self._guesses = [
+            (cause, child, back)
+            for child in reversed(self._children)
+            if child in mechanisms
+            for cause, back in zip(mechanisms[child].guessed, mechanisms[child].backwards, strict=True)
+        ]
+        self._lots = {key: at for at, key in enumerate([*mechanisms, *(one[:2] for one in self._guesses)])}
+        self.n_lots = len(self._lots)
+        """One for each mechanism, and one for the direction of each guessed edge."""
+        doubted = [child for child, one in mechanisms.items() if one.guessed or not one.is_exact]
+        pushing = [child for _, child, back in self._guesses if back is not None]
+        self.in_doubt: Bools = np.asarray(
+            self._follows[:, doubted].any(axis=1) | writes[:, pushing].any(axis=1)
+        )
+        """The levers after which a draw can differ from what a plan shows."""
 
     def anchors(self, values: Floats) -> Floats:
         return values[:, self._anchored]
 
-    def apply(self, state: State, at: Ints, levers: Ints) -> None:
-        """Anchor the features that were just set, and recompute their descendants."""
+    def apply(self, state: State, at: Ints, levers: Ints, earlier: Floats | None = None) -> None:
+        """Anchor the features that were just set, and recompute their descendants.
+
+        A draw needs the rows as they were just `earlier`.
+        """
+        written, following = rows_of(self._writes, levers), rows_of(self._follows, levers)
+        if earlier is not None and self._guesses:
+            self._push_back(state, at, written, earlier)
+            following = written @ self.reaches
         for child in self._children:
-            if len(acted := at[self._writes[levers, child]]):
+            if len(acted := at[written[:, child]]):
                 slot = self._slots[child]
                 state.anchors[acted, slot] = state.values[np.ix_(acted, self._anchored[slot])]
-            if not len(reached := at[self._follows[levers, child]]):
+            if not len(reached := at[following[:, child]]):
                 continue
             if child in self._formulas:
                 origin = state.row_bounds.origin[state.rows[reached]]
@@ -82,24 +112,61 @@ class Effects:
             else:
                 self._recompute(state, reached, child)
 
+    def _is_reversed(self, state: State, at: Ints, cause: int, child: int) -> Bools:
+        assert state.luck is not None
+        return np.asarray(state.luck[at, self._lots[cause, child]] < 0.5)
+
+    def _push_back(self, state: State, at: Ints, written: Bools, earlier: Floats) -> None:
+        """Where an edge into a feature that was set is reversed, its cause follows, and counts as set too."""
+        for cause, child, back in self._guesses:
+            is_known = ~np.isnan(earlier[:, cause])
+            own = np.flatnonzero(written[:, child] & is_known & self._is_reversed(state, at, cause, child))
+            if back is not None and len(own):
+                before, now = (earlier[own[:, None], back.parents] for _ in range(2))
+                now[:, -1] = state.values[at[own], child]
+                drawn = self._drawn(state, at[own], back, self._lots[child], earlier[own, cause], before, now)
+                state.values[at[own], cause] = self._within(state, at[own], cause, earlier[own, cause], drawn)
+                written[own, cause] = True
+
     def derive(self, origin: Floats, values: Floats) -> None:
         """Recompute the derived features of rows that were changed some other way."""
         for child in (child for child in self._children if child in self._formulas):
             values[:, child] = self._formulas[child].recomputed(origin, values)
 
     def _recompute(self, state: State, at: Ints, child: int) -> None:
-        mechanism, feature = self._mechanisms[child], self._features[child]
+        mechanism = self._mechanisms[child]
         anchors = state.anchors[at, self._slots[child]]
         parents = state.values[at[:, None], mechanism.parents]
         values = anchors[:, 0].copy()
+        for cause in mechanism.guessed if state.members is not None else ():
+            held, place = self._is_reversed(state, at, cause, child), mechanism.parents.index(cause)
+            parents[held, place] = anchors[held, 1 + place]
         moved = (np.abs(parents - anchors[:, 1:]) > 0).any(axis=1) & ~np.isnan(values)
         if moved.any():
-            old, new = values[moved], self._followed(mechanism, anchors[moved], parents[moved])
-            new = self._clipped(state, at[moved], child, new)
-            if feature.unseen:
-                new = np.where(np.isin(new, feature.unseen), old, new)
-            values[moved] = new if feature.whole else np.where(differs(new, old), new, old)
+            own, old = at[moved], values[moved]
+            if state.members is None or mechanism.is_exact:
+                new = self._followed(mechanism, anchors[moved], parents[moved])
+            else:
+                new = self._drawn(
+                    state, own, mechanism, self._lots[child], old, anchors[moved, 1:], parents[moved]
+                )
+            values[moved] = self._within(state, own, child, old, new)
         state.values[at, child] = values
+
+    def _within(self, state: State, at: Ints, child: int, old: Floats, new: Floats) -> Floats:
+        feature, new = self._features[child], self._clipped(state, at, child, new)
+        if feature.unseen:
+            new = np.where(np.isin(new, feature.unseen), old, new)
+        return new if feature.whole else np.where(differs(new, old), new, old)
+
+    def _drawn(
+        self, state: State, at: Ints, mechanism: Mechanism, lot: int, own: Floats, before: Floats, now: Floats
+    ) -> Floats:
+        assert state.members is not None
+        assert state.luck is not None
+        luck = state.luck[at, lot]
+        drawn, _ = mechanism.outcome(own, before, now, state.members[at], luck)
+        return by_chance(drawn, luck, mechanism, self._features[mechanism.child])
 
     def _clipped(self, state: State, at: Ints, child: int, values: Floats) -> Floats:
         rows, row_bounds = state.rows[at], state.row_bounds

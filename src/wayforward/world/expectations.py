@@ -10,10 +10,10 @@ import numpy as np
 
 from wayforward.arrays import Floats, Ints
 from wayforward.causal.ensemble import N_MEMBERS
-from wayforward.causal.mechanisms import Mechanism, NumberMechanism
+from wayforward.causal.mechanisms import Mechanism
 from wayforward.rules.formulas import Formula
 from wayforward.tables.noise import differs
-from wayforward.tables.schema import Feature
+from wayforward.world.effects import by_chance
 from wayforward.world.world import World
 
 _ROWS, _FEWEST_A_GROUP = 4000, 200
@@ -150,14 +150,9 @@ class _Cohort:
                 if len(moved):
                     own, lots = anchor[moved, child], luck[child][moved]
                     drawn, figures = mechanism.outcome(own, before[moved], now[moved], member, lots)
-                    values[moved, child] = _whole(drawn, lots, mechanism, self._features[child])
+                    values[moved, child] = by_chance(drawn, lots, mechanism, self._features[child])
                     expected[child] = moved, figures
         return values, expected
-
-
-def _whole(drawn: Floats, luck: Floats, mechanism: Mechanism, feature: Feature) -> Floats:
-    """Rounded by chance, so that a fifth of a unit is a whole one for a fifth of the rows."""
-    return np.floor(drawn + luck) if feature.whole and type(mechanism) is NumberMechanism else drawn
 
 
 def _unrounded(formula: Formula) -> Formula:

@@ -1,12 +1,6 @@
-"""What counts as a yes, for a row as it stands, for a plan under way, and at the final check.
+"""What counts as a yes, for a row as it stands, for a plan under way, and at the final check."""
 
-An effect stops at a one-way rule or at the training range, but a stop may never be what makes a plan work.
-So where one was stopped, the model is also asked about the row that the plan would reach without that.
-"""
-
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
 
 import numpy as np
 import pandas as pd
@@ -14,27 +8,13 @@ import pandas as pd
 from wayforward.arrays import Bools, Floats, Ints, rows_of
 from wayforward.models.decoder import Scores
 from wayforward.models.failures import Frames
-from wayforward.models.target_model import TargetModel
 from wayforward.tables.table import Table
+from wayforward.world.confidence import Confidence
+from wayforward.world.overshoot import Overshoot
+from wayforward.world.questions import FAIL, PASS, Questions, differing, either_way, outcomes, unless_it_fails
 from wayforward.world.state import State
 from wayforward.world.verifier import Replay, final_rows
 from wayforward.world.world import World
-
-PASS, UNKNOWN, FAIL = 1, 0, -1
-
-
-class Questions(Protocol):
-    """What has been asked of the model about the rows of a table, and how to ask more."""
-
-    table: Table
-    target_model: TargetModel
-    queries: Ints
-
-    def remember(self, rows: Ints, values: Floats, scores: Scores) -> None: ...
-    def recall(self, rows: Ints, values: Floats) -> Scores: ...
-    def score(self, rows: Ints, values: Floats) -> Scores: ...
-    def label(self, rows: Ints, values: Floats) -> Scores: ...
-    def note_silence(self, rows: Ints, scores: Scores, failures: Mapping[int, str]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -55,9 +35,17 @@ class Goal:
     world: World
     cache: Questions
     """Of a model whose cutoff already includes the margin."""
-    unmargined: TargetModel | None = None
-    """With a margin: the model without. The margin is asked of plans, not of whoever has a yes already."""
-    conditions: ClassVar[tuple[str, ...]] = ("rules", "target")
+    confidence: Confidence | None = None
+    overshoot: Overshoot | None = None
+    """It is dear to check, so `guide` leaves it to `withstands`. It refuses no plan at the final check."""
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        return ("rules", "target", *["confidence"] * (self.confidence is not None))
+
+    @property
+    def is_bare(self) -> bool:
+        return self.confidence is None and self.overshoot is None
 
     def today(self) -> tuple[Scores, dict[int, str]]:
         """The answer for each row as it stands, and why any cannot be read or scored."""
@@ -74,28 +62,29 @@ class Goal:
             problems[int(rows[at])] = f"{cells}, and the model {cause}" if cells else f"The model {cause}"
         before = Scores.unanswered(len(table))
         before.put(rows, scores)
-        if self.unmargined is not None:
-            before.accepted[:] = self.unmargined.meets_cutoff(before.score)
+        # The margin is asked of plans, not of whoever has a yes already.
+        if (plain := cache.target_model.without_margin) is not cache.target_model:
+            before.accepted[:] = plain.meets_cutoff(before.score)
         return before, problems
 
-    def guide(self, state: State, at: Ints) -> Scores:
-        """A cheap answer for some plans under way, whose margin a search can climb."""
-        return self._either_way(self.cache.score, state, at)
+    def guide(self, state: State, at: Ints, settled: Bools | bool = False) -> Scores:
+        """A cheap answer for some plans under way, whose margin a search can climb.
+
+        Where `settled`, a no is all that matters, so a plan that the model rejects is not polled.
+        """
+        scores = either_way(self.world, self.cache.score, state, at)
+        return scores if self.confidence is None else self.confidence.lowered(scores, state, at, settled)
 
     def decide(self, state: State, at: Ints) -> Scores:
-        """What the model's own `predict` says of plans that `guide` has scored."""
-        return self._either_way(self.cache.label, state, at)
+        """With the word of the model's own `predict`, on plans that `guide` has scored."""
+        labels = either_way(self.world, self.cache.label, state, at)
+        return labels if self.confidence is None else self.confidence.lowered(labels, state, at, True)
 
-    def _either_way(self, ask: Callable[[Ints, Floats], Scores], state: State, at: Ints) -> Scores:
-        """The worse of the model's answers with the stops and without, in one call."""
-        rows, values = state.rows[at], rows_of(state.values, at)
-        if not len(own := state.stopped[at].nonzero()[0]):
-            return ask(rows, values)
-        others = self.world.unstopped(state.take(at[own]))
-        both = ask(np.append(rows, rows[own]), np.vstack([values, others]))
-        scores = both.take(np.arange(len(at)))
-        scores.put(own, _worse(both.take(own), both.take(np.arange(len(at), len(at) + len(own)))))
-        return scores
+    def withstands(self, state: State, at: Ints) -> Bools:
+        """Which plans that `guide` accepts are still a yes if the person does more than asked."""
+        return (
+            np.ones(len(at), dtype=bool) if self.overshoot is None else self.overshoot.holds(state.take(at))
+        )
 
     def verdict(self, replayed: Replay) -> Verdict:
         """Check every rule on the row that the user will get, and ask the user's own model about that row.
@@ -123,33 +112,12 @@ class Goal:
             if target_model.has_own_decision:
                 others.decide(np.arange(len(at)), cache.label(rows, values))
             scores.put(at, unless_it_fails(scores.take(at), others))
-        outcomes = np.where(keeps_rules, PASS, FAIL), _outcomes(scores)
-        return Verdict(dict(zip(self.conditions, outcomes, strict=True)), scores.score, final.frame)
+        found = [np.where(keeps_rules, PASS, FAIL), outcomes(scores)]
+        if self.confidence is not None:
+            state = self.world.follow(self.confidence.row_bounds, replayed.rows, replayed.plans)
+            found.append(outcomes(self.confidence.lowered(scores, state, np.arange(len(state)), True)))
+        return Verdict(dict(zip(self.conditions, found, strict=True)), scores.score, final.frame)
 
 
 def _frames(table: Table, rows: Ints) -> Frames:
     return lambda at: table.for_model(rows[at], rows_of(table.values, rows[at]))
-
-
-def _outcomes(scores: Scores) -> Ints:
-    return np.where(scores.accepted, PASS, np.where(np.isnan(scores.score), UNKNOWN, FAIL))
-
-
-def _worse(first: Scores, second: Scores) -> Scores:
-    """A no settles it. Short of that, so does a failure to answer."""
-    ranks = _outcomes(first), _outcomes(second)
-    at = np.flatnonzero((ranks[1] < ranks[0]) | ((ranks[1] == ranks[0]) & (second.margin < first.margin)))
-    worse = first.take(np.arange(len(first.score)))
-    worse.put(at, second.take(at))
-    return worse
-
-
-def unless_it_fails(shown: Scores, unstopped: Scores) -> Scores:
-    """The answers to report: those for the rows that are shown, except where a stop made the difference."""
-    scores, fails = _worse(shown, unstopped), ~unstopped.accepted
-    scores.put(~fails, shown.take(~fails))
-    return scores
-
-
-def differing(ends: Floats, unstopped: Floats) -> Ints:
-    return np.flatnonzero((np.abs(unstopped - ends) > 0).any(axis=1))

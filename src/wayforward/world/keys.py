@@ -7,6 +7,7 @@ import numpy as np
 from wayforward.arrays import Floats, Ints, Keys, rows_of
 from wayforward.tables.schema import Schema
 from wayforward.tables.table import Table
+from wayforward.world.state import Plans
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _SHIFTS = np.uint64(30), np.uint64(27), np.uint64(31)
@@ -69,6 +70,12 @@ def row_seeds(schema: Schema, values: Floats) -> Keys:
 
 def hash_exactly(values: Floats) -> Keys:
     return _hashed(_bits(values))
+
+
+def plan_keys(rows: Ints, plans: Plans) -> Keys:
+    """Equal only for the same steps of the same row, however wide their batch is."""
+    steps = combine(combine(mix(_bits(plans.values)), plans.levers), plans.taken.cumsum(axis=1))
+    return combine(np.where(plans.taken, steps, np.uint64(0)).sum(axis=1, dtype=np.uint64), rows)
 
 
 class RowKeys:

@@ -114,6 +114,10 @@ class State:
     n_steps: Ints
     plans: Plans
     """The steps so far, with no gaps."""
+    members: Ints | None = None
+    """In a draw of what may really happen: the member of the ensemble by which each plan's effects go."""
+    luck: Floats | None = None
+    """And plans by lots: uniform numbers that decide what is left to chance."""
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -73,6 +73,8 @@ class World:
         self.n_levels: Ints = self._padded([len(feature.levels) for feature in features], 0)
         self.has_levels: Bools = self._padded([feature.has_levels for feature in features], False)
         self.is_category: Bools = self._padded([feature.kind is Kind.CATEGORY for feature in features], False)
+        self.overshoot: Floats = self._padded(self.limits.overshoot, 0.0)
+        """How much further than asked a person may go with each lever, in its own units."""
         self.actionable: Ints = np.flatnonzero(self._padded(limits.settable, True))
         """The levers that the fitted rules let plans pull."""
         self.usable: Bools = self._padded(self.limits.actionable, True)
@@ -307,12 +309,13 @@ class World:
         plans.levers[at, steps], plans.values[at, steps] = levers, values
         plans.before[at, steps] = self.present(state, at, levers)
         plans.costs[at, steps] = costs = self.spend(state, at, levers, values)
+        earlier = None if state.members is None else rows_of(state.values, at)
         for kind, own, which in self._by_kind(levers):
             kind.apply(state, at[own], which, values[own])
         state.cost[at] += costs
         state.used[at, levers] = True
         state.n_steps[at] += 1
-        self.effects.apply(state, at, levers)
+        self.effects.apply(state, at, levers, earlier)
 
     def forgo(self, state: State, at: Ints, levers: Ints) -> None:
         """Close levers without pulling them."""
@@ -421,7 +424,14 @@ class World:
 
     def follow(self, row_bounds: RowBounds, rows: Ints, plans: Plans) -> State:
         """Take each plan's actions to the letter, without asking whether they are open."""
-        state = self.start(row_bounds, rows)
+        return self._follow(self.start(row_bounds, rows), plans)
+
+    def drawn(self, row_bounds: RowBounds, rows: Ints, plans: Plans, members: Ints, luck: Floats) -> Floats:
+        """Where each plan ends by its member and its luck. Effects stop only at bounds that are certain."""
+        state = self.start(replace(row_bounds, possible=row_bounds.certain), rows)
+        return self._follow(replace(state, members=members, luck=luck), plans).values
+
+    def _follow(self, state: State, plans: Plans) -> State:
         for levers, values in zip(plans.levers.T, plans.values.T, strict=True):
             at = (levers != NO_ACTION).nonzero()[0]
             self.step(state, at, levers[at], values[at])

@@ -11,6 +11,7 @@ from wayforward.methods.ciar.policy import Decisions, Policy
 from wayforward.search.cache import QueryCache
 from wayforward.search.repair import repair
 from wayforward.search.search import TIE
+from wayforward.world.confidence import Confidence
 from wayforward.world.goal import Goal
 from wayforward.world.keys import combine
 from wayforward.world.state import State
@@ -33,6 +34,8 @@ class Episodes:
     """So is one that has taken this many actions."""
     most_queries: float = math.inf
     """So is one whose row has only the query for its final check left."""
+    confidence: Confidence | None = None
+    """A yes wins only if it has this too."""
     blind: Bools | None = None
     """Which episodes ask the model nothing. They take it that spending their budget would close the gap."""
 
@@ -93,7 +96,7 @@ def advance(
     scores = cache.score(state.rows[moved], rows_of(state.values, moved))
     episodes.margin[moved], episodes.accepted[moved] = scores.margin, scores.accepted
     if len(hopeful := moved[scores.accepted]):
-        _without_stops(world, cache, episodes, hopeful[state.stopped[hopeful]])
+        _confirm(world, cache, episodes, hopeful[state.stopped[hopeful] | (episodes.confidence is not None)])
         # What a row owes to `require` from the start is left to the search, which needs no queries for it.
         episodes.won[hopeful] = episodes.accepted[hopeful] & world.acceptable(state, hopeful, mended=False)
     has_room = (state.steps_left(at) > 0) & (state.n_steps[at] < episodes.horizon)
@@ -104,10 +107,10 @@ def _can_ask(cache: QueryCache, episodes: Episodes, at: Ints) -> Bools:
     return cache.queries[episodes.state.rows[at]] + 1 < episodes.most_queries
 
 
-def _without_stops(world: World, cache: QueryCache, episodes: Episodes, at: Ints) -> None:
-    """A yes that rests on a stopped effect is none."""
+def _confirm(world: World, cache: QueryCache, episodes: Episodes, at: Ints) -> None:
+    """A yes that rests on a stopped effect is none, and nor is one that lacks the confidence."""
     if len(at) and len(at := at[_can_ask(cache, episodes, at)]):
-        scores = Goal(world, cache).guide(episodes.state, at)
+        scores = Goal(world, cache, episodes.confidence).guide(episodes.state, at)
         episodes.margin[at], episodes.accepted[at] = scores.margin, scores.accepted
 
 

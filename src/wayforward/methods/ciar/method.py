@@ -95,6 +95,7 @@ class CIAR(Settings, Method):
             heat=np.where(draws == 0, 0.0, _COOLEST + _HEAT_PER_DRAW * (draws % _DRAWS_A_CYCLE)),
             budget=search.best.cost[rows],
             most_queries=search.most_queries,
+            confidence=search.goal.confidence,
             blind=blind if blind.any() else None,
         )
         run(self._policy, world, search.cache, episodes)

@@ -15,10 +15,12 @@ from wayforward.methods.ciar.variety import with_random_limits
 from wayforward.methods.protocol import Task
 from wayforward.networks.training import tensor, training_modes
 from wayforward.search.cache import QueryCache
+from wayforward.world.confidence import Confidence, Panel
 from wayforward.world.state import RowBounds
 from wayforward.world.world import World
 
 _GROUP_SIZE = 8
+_DRAWS = 3
 _PRINTED_EPISODES = 1024
 # A model's cost is mostly per call, so batches are large, and each feeds several gradient steps.
 _STEPS_A_BATCH = 12_000
@@ -119,7 +121,16 @@ class _Trainer:
             heat=np.full(len(rows), heat),
             budget=np.full(len(rows), np.inf),
             horizon=self.horizon,
+            confidence=self._confidence(self.generator if heat else np.random.default_rng(0)),
         )
+
+    def _confidence(self, generator: np.random.Generator) -> Confidence | None:
+        """A few of the draws that choose plans. Over many batches, a plan wins as often as it holds."""
+        if not _is_doubted(self.world):
+            return None
+        panel = Panel.choosing(self.world, ())
+        few = panel.take(generator.choice(len(panel.members), _DRAWS, replace=False))
+        return Confidence(self.world, self.row_bounds, self.cache, few, self.world.limits.confidence)
 
     def _learn(self, exploration: float) -> bool:
         """One batch of episodes and the steps that it feeds. False if the budget cannot pay for one."""
@@ -206,5 +217,9 @@ class _Trainer:
             self.optimiser.step()
 
 
+def _is_doubted(world: World) -> bool:
+    return bool(world.limits.confidence and world.effects.in_doubt[world.usable].any())
+
+
 def _queries_an_episode(world: World) -> int:
-    return world.most_actions * world.most_queries_a_state
+    return world.most_actions * (world.most_queries_a_state + _DRAWS * _is_doubted(world))

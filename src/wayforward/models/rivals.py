@@ -1,0 +1,113 @@
+"""Other models that a plan should hold under too: past versions, or the same one trained again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wayforward.arrays import Ints
+from wayforward.errors import DataError, ModelError, WayforwardError, quoted, seed_from
+from wayforward.models.calibration import rival_for
+from wayforward.models.failures import described
+from wayforward.models.target_model import TargetModel
+from wayforward.tables.frames import as_pandas
+from wayforward.tables.schema import Schema
+
+MOST_RIVALS = 200
+_MOST_LEVELS = 500
+
+
+@dataclass(frozen=True)
+class Rivals:
+    """Checked and calibrated, which is worth doing once for many calls."""
+
+    models: tuple[TargetModel, ...] = ()
+
+    @classmethod
+    def of(cls, given: Any, schema: Schema, own: TargetModel) -> "Rivals":
+        if given is None or isinstance(given, Rivals):
+            return given or cls()
+        # A forest or a pipeline can be iterated too, over its parts.
+        if not isinstance(given, list | tuple | Iterator):
+            raise ModelError(
+                f"rivals is a list of models, not a {type(given).__name__}. For one, write [model]."
+            )
+        if len(models := list(given)) > MOST_RIVALS:
+            raise ModelError(f"There are {len(models):,} rivals, past the limit of {MOST_RIVALS}.")
+        return cls(tuple(_rival(number, model, schema, own) for number, model in enumerate(models, start=1)))
+
+    def split(self, confidence: float) -> tuple[tuple[TargetModel, ...], tuple[TargetModel, ...]]:
+        """Those that choose plans, and those that state the chance. They alternate, as versions drift."""
+        return (self.models[::2], self.models[1::2]) if confidence else ((), self.models)
+
+
+def _rival(number: int, model: Any, schema: Schema, own: TargetModel) -> TargetModel:
+    try:
+        return rival_for(model, schema, own)
+    except ModelError as error:
+        raise ModelError(
+            f"Rival {number} cannot stand in for the model: it must take the same columns and give the same "
+            f"kind of answer. {error}"
+        ) from error
+
+
+def retrained(model: Any, X: Any, y: Any, *, n: int = 40, random_state: int | None = 0) -> list[Any]:
+    """Clones of a scikit-learn model, each fitted with a new seed on rows drawn with replacement.
+
+    Every sample keeps a row of each class and of each level of a category, so each clone knows them all.
+
+    Args:
+        model: An estimator or a pipeline. It is left as it is.
+        X: The table that it was trained on.
+        y: The labels that it was trained on.
+        n: How many clones. As `rivals`, half choose the plans and half state their chance.
+        random_state: The seed. With None, one is drawn.
+    """
+    from sklearn.base import clone, is_regressor
+    from sklearn.utils import _safe_indexing  # It is public, despite its name.
+
+    if isinstance(n, bool) or not isinstance(n, Integral) or not 1 <= int(n) <= MOST_RIVALS:
+        raise WayforwardError(f"n is a whole number from 1 to {MOST_RIVALS}, not {quoted(n)}.")
+    if not all(hasattr(model, name) for name in ("fit", "get_params")) or clone(model) is model:
+        raise ModelError(
+            f"A {type(model).__name__} cannot be cloned and fitted again as scikit-learn's models can. "
+            "Train some others yourself, and pass the list as rivals."
+        )
+    frame, labels = as_pandas(X), np.asarray(y)
+    if labels.shape[:1] != (len(frame),):
+        raise DataError(f"X has {len(frame):,} rows, but y has the shape {labels.shape}.")
+    columns = [column for _, column in frame.items()]
+    columns += [pd.Series(labels.ravel())] * (labels.size == len(frame) and not is_regressor(model))
+    levels = [
+        codes for codes, seen in map(_coded, columns) if len(seen) <= min(_MOST_LEVELS, len(frame) // 5)
+    ]
+    rng, clones = np.random.default_rng(seed_from(random_state)), []
+    for _ in range(int(n)):
+        rows, fresh = _resampled(len(frame), levels, rng), clone(model)
+        seeds = [
+            name for name in fresh.get_params() if name.split("__")[-1] in ("random_state", "random_seed")
+        ]
+        fresh.set_params(**{name: int(rng.integers(2**31)) for name in seeds})
+        try:
+            fresh.fit(_safe_indexing(X, rows), _safe_indexing(y, rows))
+        except Exception as error:
+            raise ModelError(f"Fitting a clone of the model raised {described(error)}") from error
+        clones.append(fresh)
+    return clones
+
+
+def _coded(column: pd.Series) -> Any:
+    return pd.factorize(column.astype(str) if column.dtype == object else column, use_na_sentinel=False)
+
+
+def _resampled(n_rows: int, levels: list[Ints], rng: np.random.Generator) -> Ints:
+    rows = rng.integers(n_rows, size=n_rows)
+    for codes in levels:
+        absent = np.setdiff1d(codes, codes[rows])
+        rows = np.append(rows, [rng.choice(np.flatnonzero(codes == code)) for code in absent]).astype(
+            np.int64
+        )
+    return rows

@@ -4,7 +4,6 @@ import argparse
 import time
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import product
 from typing import Any
 

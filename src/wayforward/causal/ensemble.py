@@ -28,6 +28,7 @@ _PRODUCT_REACH = 3.0
 _SLOPE_PRIOR_SD, _BEND_PRIOR_SD, _INTERCEPT_PRIOR_SD = 3.0, 1.0, 10.0
 _NEWTON_STEPS = 3
 _UNSEEN_HITS = 1.0
+_TREND_RISK = 0.01
 _MOST_PRODUCTS = 1e10
 """Bounds the work on a child with many levels, which is then resampled from fewer rows."""
 _LARGEST_LOGIT = 30.0
@@ -181,14 +182,35 @@ def _logistic(columns: Floats, hits: Bools, offsets: Floats, priors: Floats) -> 
     return centre, np.asarray(inverse, dtype=np.float64)
 
 
-def of_log_spread(basis: Basis, parents: Floats, standardised: Floats, rng: np.random.Generator) -> Ensemble:
-    """Straight in the parents, from residuals in units of the fitted spread."""
+def of_log_spread(
+    basis: Basis, parents: Floats, standardised: Floats, rng: np.random.Generator, *, varies: bool
+) -> Ensemble | None:
+    """Straight in the parents, from residuals in units of the fitted spread.
+
+    None unless that `varies`, or all the rows show a trend that the held-out ones were too few to prove.
+    """
     weights, straight = _blank(basis, 1), slice(1 + basis.encoder.n_inputs)
     columns, priors = basis(parents)[:, straight], np.full(straight.stop, _BEND_PRIOR_SD)
-    noise = (standardised**2 - 1)[:, None] * rng.normal(size=(len(parents), N_MEMBERS))
-    curvature = 2 * columns.T @ columns + np.diag(priors**-2.0)
-    weights[straight, 1:, 0] = _centred(np.linalg.solve(curvature, columns.T @ noise))
+    if not varies and not _has_trend(columns, np.abs(standardised)):
+        return None
+    inverse, centre = np.linalg.inv(2 * columns.T @ columns + np.diag(priors**-2.0)), np.zeros(len(priors))
+    for _ in range(2 * _NEWTON_STEPS):
+        excess = standardised**2 * np.exp(-2 * columns @ centre) - 1
+        step = inverse @ (columns.T @ excess - centre / priors**2)
+        centre = centre + step / max(1.0, 2 * np.abs(columns @ step).max())
+    noise = excess[:, None] * rng.normal(size=(len(parents), N_MEMBERS))
+    weights[straight, 1:, 0] = centre[:, None] + _centred(inverse @ columns.T @ noise)
     return Ensemble(basis, weights)
+
+
+def _has_trend(columns: Floats, sizes: Floats) -> bool:
+    """Glejser's test. The first column is a constant."""
+    from scipy.special import chdtrc
+
+    slopes, _, rank, _ = np.linalg.lstsq(columns, sizes, rcond=None)
+    if rank < 2 or not sizes.var():
+        return False
+    return bool(chdtrc(rank - 1, len(sizes) * (columns @ slopes).var() / sizes.var()) < _TREND_RISK)
 
 
 def logit(chances: Floats) -> Floats:

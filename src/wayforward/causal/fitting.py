@@ -101,8 +101,9 @@ def _number_mechanism(sample: Sample) -> NumberMechanism:
         )
         errors = {at: _errors(sample, at, _root_mean_square(residuals)) for at in sample.stated}
         ensemble = of_mean(basis, parents, residuals, errors, scale=scale, least_sd=SD_FLOOR * scale, rng=rng)
-        if spread.form != "constant" and not sample.stated:
-            spread_ensemble = of_log_spread(basis, parents, residuals / spread.curve(parents), rng)
+        if not sample.stated and _root_mean_square(residuals) > SD_FLOOR * scale:
+            standardised, varies = residuals / spread.curve(parents), spread.form != "constant"
+            spread_ensemble = of_log_spread(basis, parents, standardised, rng, varies=varies)
     return NumberMechanism(
         sample.child,
         sample.parents,

@@ -99,6 +99,7 @@ def find_plans(
         return found, closest
     # The model's `predict` is not where its scores suggested, so let it decide every query of these rows.
     search.restart(doubtful)
+    goal = full_goal(search.world, search.cache, request, joint=method.joint)
     more_found, more_closest, _ = _find(method, search, goal, doubtful, request, can_retry=False)
     return found.joined(more_found).in_row_order(), closest.joined(more_closest).in_row_order()
 

@@ -30,9 +30,9 @@ def full_goal(world: World, cache: QueryCache, request: Request, *, joint: bool)
         panel = Panel.choosing(world, _caches(cache, choosers))
         goal = replace(goal, confidence=Confidence(world, row_bounds, cache.beside(plain), panel, level))
     if world.overshoot[world.usable].any():
-        verdicts = cache.beside(plain, verdicts=True)
         goal = replace(
-            goal, overshoot=Overshoot(world, row_bounds, verdicts, effort=request.effort, joint=joint)
+            goal,
+            overshoot=Overshoot(world, row_bounds, cache.beside(plain), effort=request.effort, joint=joint),
         )
     return goal
 
@@ -85,6 +85,6 @@ def chances(search: Search, plans: Replay, request: Request) -> Floats:
     if not len(plans.rows) or not (judges or judges_effects(world, request)):
         return np.full(len(plans.rows), np.nan)
     panel = Panel.judging(world, _caches(cache, judges), with_members=judges_effects(world, request))
-    own = cache.beside(cache.target_model.without_margin, verdicts=True)
+    own = cache.beside(cache.target_model.without_margin)
     jury = Confidence(world, search.row_bounds, own, panel, world.limits.confidence)
     return jury.chance(world.follow(search.row_bounds, plans.rows, plans.plans))

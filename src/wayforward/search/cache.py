@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
-import pandas as pd
 
 from wayforward.arrays import Bools, Floats, Ints, Keys, rows_of
 from wayforward.models.decoder import Scores
@@ -37,16 +36,13 @@ class QueryCache:
         """Rows scored so far, for each row of the table."""
         self.causes: dict[int, str] = {}
         """For each row with a question that got no answer, what the model did the first time."""
-        self._key, self._verdicts = RowKeys(table), False
+        self._key = RowKeys(table)
         self.forget()
 
-    def beside(self, target_model: TargetModel, *, verdicts: bool = False) -> "QueryCache":
-        """For other questions about the same rows, which count among their queries.
-
-        With `verdicts`, a model that has a `predict` of its own is asked only that.
-        """
+    def beside(self, target_model: TargetModel) -> "QueryCache":
+        """For other questions about the same rows, which count among their queries."""
         other = QueryCache(self.table, target_model)
-        other.queries, other.causes, other._verdicts = self.queries, self.causes, verdicts
+        other.queries, other.causes, other.ask = self.queries, self.causes, self.ask
         return other
 
     def forget(self) -> None:
@@ -94,13 +90,9 @@ class QueryCache:
         return self._asked(rows, values, first).take(inverse)
 
     def _asked(self, rows: Ints, values: Floats, new: Ints) -> Scores:
-        def frames(at: Ints) -> pd.DataFrame:
-            return self.table.for_model(rows[new[at]], rows_of(values, new[at]))
-
-        if self._verdicts and self.target_model.has_own_decision:
-            fresh, failures = self.target_model.label(frames, len(new), exactly=False)
-        else:
-            fresh, failures = self.target_model.score(frames, len(new), ask=self.ask)
+        fresh, failures = self.target_model.score(
+            lambda at: self.table.for_model(rows[new[at]], rows_of(values, new[at])), len(new), ask=self.ask
+        )
         self.note_silence(rows[new], fresh, failures)
         self.queries += np.bincount(rows[new], minlength=len(self.queries))
         return fresh

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints, clipped, rows_of
-from wayforward.causal.mechanisms import LevelMechanism, Mechanism, TwoPartMechanism
+from wayforward.causal.mechanisms import LevelMechanism, Mechanism, NumberMechanism, TwoPartMechanism
 from wayforward.causal.order import reach, topological_order
 from wayforward.rules.formulas import Formula
 from wayforward.tables.noise import EPSILON, denoised, differs, noise_of_sum
@@ -164,9 +164,18 @@ class Effects:
     ) -> Floats:
         assert state.members is not None
         assert state.luck is not None
-        luck = state.luck[at, lot]
-        drawn, _ = mechanism.outcome(own, before, now, state.members[at], luck)
-        return by_chance(drawn, luck, mechanism, self._features[mechanism.child])
+        luck, members, natural = state.luck[at, lot], state.members[at], own.copy()
+        if isinstance(mechanism, NumberMechanism) and mechanism.spread_ensemble is not None:
+            # Noise grows with the spread, but no table says whether an action on the child is noise too. So
+            # in half the draws, only what the person had to begin with grows.
+            origin = rows_of(state.row_bounds.origin, state.rows[at])[
+                :, [mechanism.child, *mechanism.parents]
+            ]
+            if len(acted := np.flatnonzero((members % 4 < 2) & (own != origin[:, 0]))):
+                start = origin[acted, 0], origin[acted, 1:]
+                natural[acted], _ = mechanism.outcome(*start, before[acted], members[acted], luck[acted])
+        drawn, _ = mechanism.outcome(natural, before, now, members, luck)
+        return by_chance(drawn + (own - natural), luck, mechanism, self._features[mechanism.child])
 
     def _clipped(self, state: State, at: Ints, child: int, values: Floats) -> Floats:
         rows, row_bounds = state.rows[at], state.row_bounds

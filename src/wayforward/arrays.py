@@ -26,17 +26,3 @@ def batches(at: Ints, size: int) -> list[Ints]:
 def clipped(values: Floats, low: Floats | float, high: Floats | float) -> Floats:
     """`np.clip`, without the checks that take most of its time on a small array."""
     return np.minimum(np.maximum(values, low), high)
-
-
-def distinct_rows(values: Floats) -> tuple[Ints, Ints]:
-    """Where one of each distinct row stands, and which of those each row is."""
-    from pandas import factorize  # It hashes, which is several times quicker than `np.unique`'s sort.
-
-    codes, count = np.zeros(len(values), dtype=np.int64), min(len(values), 1)
-    for column in values.T:
-        own, seen = factorize(column, use_na_sentinel=False)
-        codes, pairs = factorize(codes * len(seen) + own)
-        count = len(pairs)
-    places = np.empty(count, dtype=np.int64)
-    places[codes] = np.arange(len(values))
-    return places, codes

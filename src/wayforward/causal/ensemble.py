@@ -11,8 +11,9 @@ from typing import Self
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats, Ints, distinct_rows
+from wayforward.arrays import Bools, Floats, Ints
 from wayforward.causal.curves import Encoder, sigmoid
+from wayforward.tables.hashing import distinct_rows
 from wayforward.tables.schema import Feature, Kind
 
 N_MEMBERS = 60

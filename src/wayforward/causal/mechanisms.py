@@ -9,7 +9,7 @@ from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats, Ints, distinct_rows
+from wayforward.arrays import Bools, Floats, Ints
 from wayforward.causal.curves import sigmoid
 from wayforward.causal.ensemble import FITTED, Ensemble, Members, logit
 from wayforward.causal.levels import (
@@ -18,6 +18,7 @@ from wayforward.causal.levels import (
     level_at_same_quantile,
     level_under_gumbel_max,
 )
+from wayforward.tables.hashing import distinct_rows
 
 _LARGEST_LOG_SPREAD = 3.0
 

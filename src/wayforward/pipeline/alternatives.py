@@ -39,7 +39,7 @@ def with_alternatives(method: Method, outcome: Outcome, request: Request, seed: 
         search.row_bounds,
     )
     referee.cache.ask = True
-    referee.goal = replace(outcome.goal, cache=referee.cache)
+    referee.goal = full_goal(world, referee.cache, request, joint=method.joint)
     for number in range(request.n_plans - 1 + _SPARE_ROUNDS):
         rows, waiting = pool.replay.rows, chosen[turns[chosen] < 2]
         if number >= request.n_plans - 1:
@@ -85,7 +85,6 @@ def _search_branches(
     found, _ = find_plans(
         method,
         within,
-        full_goal(world, cache, request, joint=method.joint),
         each[world.can_act(within.row_bounds, each)],
         replace(request, proof_limit=0),
     )
@@ -101,7 +100,7 @@ def _choose(search: Search, pool: Checked, n_plans: int) -> Ints:
     """
     rows, plans = pool.replay.rows, pool.replay.plans
     order = np.lexsort([np.rint(pool.replay.costs.sum(axis=1) / TIE), rows])
-    holds = search.goal.withstands(search.world.follow(search.row_bounds, rows, plans), np.arange(len(rows)))
+    holds: Bools = np.asarray(~pool.ranges.narrowed.any(axis=1))
     order = order[(holds | ~np.isin(rows, rows[holds]))[order]]
     kinds = combine(outlines(search.world, plans), rows)
     order = order[np.sort(np.unique(kinds[order], return_index=True)[1])]

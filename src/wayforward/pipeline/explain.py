@@ -15,6 +15,7 @@ from wayforward.search.cache import QueryCache
 from wayforward.search.search import Search, places
 from wayforward.tables.table import Table
 from wayforward.world.goal import Goal
+from wayforward.world.overshoot import SafeRanges
 from wayforward.world.questions import FAIL, PASS, UNKNOWN
 from wayforward.world.verifier import Replay, replay
 from wayforward.world.world import World
@@ -29,11 +30,14 @@ class Checked:
     """The score after each step. Beyond a plan's last step, its final score."""
     accepted: Bools
     """Whether the model accepts each as it is shown."""
+    ranges: SafeRanges
     ends: pd.DataFrame | None = None
     """The verifier's own table of them, for as long as no plan has been left out or added."""
 
     def take(self, at: Ints) -> "Checked":
-        return Checked(self.replay.take(at), rows_of(self.step_scores, at), self.accepted[at])
+        return Checked(
+            self.replay.take(at), rows_of(self.step_scores, at), self.accepted[at], self.ranges.take(at)
+        )
 
     def only(self, kept: Bools) -> "Checked":
         return self if kept.all() else self.take(kept.nonzero()[0])
@@ -42,7 +46,9 @@ class Checked:
         """These plans, then the others."""
         both = self.replay.joined(other.replay)
         scores = np.concatenate([_widened(one.step_scores, both.plans.n_steps) for one in (self, other)])
-        return Checked(both, scores, np.append(self.accepted, other.accepted))
+        return Checked(
+            both, scores, np.append(self.accepted, other.accepted), self.ranges.joined(other.ranges)
+        )
 
     def in_row_order(self) -> "Checked":
         return self.take(np.argsort(self.replay.rows, kind="stable"))
@@ -56,7 +62,6 @@ class Checked:
 @dataclass(frozen=True)
 class Outcome:
     search: Search
-    goal: Goal
     problems: dict[int, str]
     """Why a row could not be read or scored."""
     stuck: Ints
@@ -84,23 +89,19 @@ def solve(
     before = search.before
     rejected = np.flatnonzero(~before.accepted & ~np.isnan(before.score))
     can_act = world.can_act(search.row_bounds, rejected)
-    goal = full_goal(world, search.cache, request, joint=method.joint)
-    found, closest = find_plans(method, search, goal, rejected[can_act], request)
-    return Outcome(search, goal, problems, rejected[~can_act], found, closest)
+    found, closest = find_plans(method, search, rejected[can_act], request)
+    return Outcome(search, problems, rejected[~can_act], found, closest)
 
 
-def find_plans(
-    method: Method, search: Search, goal: Goal, rows: Ints, request: Request
-) -> tuple[Checked, Checked]:
+def find_plans(method: Method, search: Search, rows: Ints, request: Request) -> tuple[Checked, Checked]:
     """The plans and the closest attempts, for rejected rows with an action open."""
     can_retry = search.cache.target_model.has_own_decision and request.effort != "fast"
-    found, closest, doubtful = _find(method, search, goal, rows, request, can_retry=can_retry)
+    found, closest, doubtful = _find(method, search, rows, request, can_retry=can_retry)
     if not len(doubtful) or not can_retry:
         return found, closest
     # The model's `predict` is not where its scores suggested, so let it decide every query of these rows.
     search.restart(doubtful)
-    goal = full_goal(search.world, search.cache, request, joint=method.joint)
-    more_found, more_closest, _ = _find(method, search, goal, doubtful, request, can_retry=False)
+    more_found, more_closest, _ = _find(method, search, doubtful, request, can_retry=False)
     return found.joined(more_found).in_row_order(), closest.joined(more_closest).in_row_order()
 
 
@@ -111,9 +112,10 @@ def _widened(step_scores: Floats, n_steps: int) -> Floats:
 
 
 def _find(
-    method: Method, search: Search, goal: Goal, rows: Ints, request: Request, *, can_retry: bool
+    method: Method, search: Search, rows: Ints, request: Request, *, can_retry: bool
 ) -> tuple[Checked, Checked, Ints]:
     """The plans, the closest attempts, and the rows on which the verifier and the search disagreed."""
+    goal = full_goal(search.world, search.cache, request, joint=method.joint)
     if len(rows):
         method.search(search, rows, request.effort, request.proof_limit)
         make_them_hold(method, search, goal, rows, request)
@@ -129,7 +131,10 @@ def _find(
     passed = verdict.passed & solved if can_retry else verdict.passed
     # Scored now: a retry empties the cache, and these rows' queries must not depend on that.
     step_scores = _step_scores(cache, replayed, verdict.score, wanted=passed & (not method.joint))
-    checked = Checked(replayed, step_scores, accepted, verdict.ends)
+    ranges = SafeRanges.unchecked(replayed.plans)
+    if goal.overshoot is not None and len(at := np.flatnonzero(passed)):
+        ranges.put(at, goal.overshoot.safe_ranges(rows[at], replayed.plans.take(at)))
+    checked = Checked(replayed, step_scores, accepted, ranges, verdict.ends)
     short = ~solved & (verdict.outcomes["rules"] == PASS) & (answers == FAIL)
     return checked.only(passed), checked.only(short), rows[verdict.passed != solved]
 

@@ -86,5 +86,6 @@ def chances(search: Search, plans: Replay, request: Request) -> Floats:
         return np.full(len(plans.rows), np.nan)
     panel = Panel.judging(world, _caches(cache, judges), with_members=judges_effects(world, request))
     own = cache.beside(cache.target_model.without_margin)
+    own.ask = False  # Another row's retry may have left it on.
     jury = Confidence(world, search.row_bounds, own, panel, world.limits.confidence)
     return jury.chance(world.follow(search.row_bounds, plans.rows, plans.plans))

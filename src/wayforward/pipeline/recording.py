@@ -23,7 +23,6 @@ from wayforward.tables.cells import level_text
 from wayforward.tables.frames import container_of, frame_of, in_kind
 from wayforward.tables.schema import Kind, Level, Schema
 from wayforward.tables.table import Table
-from wayforward.world.overshoot import SafeRanges
 from wayforward.world.verifier import Replay
 from wayforward.world.world import World
 
@@ -62,18 +61,15 @@ def record_chunk(
             ends = search.cache.table.for_user(rows, best.replay.ends)
         return Changes(rows + offset, steps, ends)
 
-    def steps_of(checked: Checked, chance: Floats, ranges: SafeRanges | None) -> pd.DataFrame:
-        return _steps(search.world, search.cache.table, checked, offset, chance, ranges, joint=wording.joint)
+    def steps_of(checked: Checked, chance: Floats) -> pd.DataFrame:
+        return _steps(search.world, search.cache.table, checked, offset, chance, joint=wording.joint)
 
-    plans, attempts, overshoot = outcome.found.replay, outcome.closest, outcome.goal.overshoot
-    chance, closest_chance = chances(search, plans, request), np.full(len(attempts.accepted), np.nan)
-    steps = steps_of(
-        outcome.found, chance, None if overshoot is None else overshoot.safe_ranges(plans.rows, plans.plans)
-    )
+    attempts, chance = outcome.closest, chances(search, outcome.found.replay, request)
+    steps, closest_chance = steps_of(outcome.found, chance), np.full(len(attempts.accepted), np.nan)
     closest_steps = steps.iloc[:0]
     if len(attempts.accepted):
         closest_chance[attempts.accepted] = chances(search, attempts.only(attempts.accepted).replay, request)
-        closest_steps = steps_of(attempts, closest_chance, None)
+        closest_steps = steps_of(attempts, closest_chance)
     notes = {
         row + offset: notes
         for checked, table in ((outcome.found, search.cache.table), (outcome.closest, None))
@@ -149,7 +145,6 @@ def _steps(
     checked: Checked,
     offset: int,
     chance: Floats,
-    ranges: SafeRanges | None,
     *,
     joint: bool,
 ) -> pd.DataFrame:
@@ -185,13 +180,11 @@ def _steps(
         "after_level": _level_names(world.schema, feature, new, levelled),
         "cost": np.where(is_action, verified.costs[plan, step], 0.0),
         "score": checked.step_scores[plan, -1 if joint and len(plan) else step],
-        "safe_until": np.where(is_action, np.nan if ranges is None else ranges.until[plan, step], np.nan),
+        "safe_until": np.where(is_action, checked.ranges.until[plan, step], np.nan),
         "because": _because(world, verified, plan, step, is_action),
         "chance": chance[plan],
-        "is_narrowed": np.zeros(len(plan), bool)
-        if ranges is None
-        else is_action & ranges.narrowed[plan, step],
-        "is_sampled": np.zeros(len(plan), bool) if ranges is None else ~ranges.complete[plan],
+        "is_narrowed": is_action & checked.ranges.narrowed[plan, step],
+        "is_sampled": is_action & checked.ranges.sampled[plan, step],
     }
     return frame_of(columns, pd.RangeIndex(len(plan)))
 

@@ -8,9 +8,9 @@ from wayforward.arrays import Bools, Floats, Ints, clipped, rows_of
 from wayforward.causal.mechanisms import LevelMechanism, Mechanism, NumberMechanism, TwoPartMechanism
 from wayforward.causal.order import reach, topological_order
 from wayforward.rules.formulas import Formula
+from wayforward.tables.hashing import distinct_rows
 from wayforward.tables.noise import EPSILON, denoised, differs, noise_of_sum
 from wayforward.tables.schema import Feature, Schema
-from wayforward.world.keys import hash_exactly
 from wayforward.world.state import State
 
 _LARGE_BATCH = 500
@@ -91,26 +91,27 @@ class Effects:
     def anchors(self, values: Floats) -> Floats:
         return values[:, self._anchored]
 
-    def apply(self, state: State, at: Ints, levers: Ints, earlier: Floats | None = None) -> None:
-        """Anchor the features that were just set, and recompute their descendants.
-
-        A draw needs the rows as they were just `earlier`.
-        """
+    def apply(self, state: State, at: Ints, levers: Ints, earlier: Floats) -> None:
+        """Anchor the features that were set since the rows were `earlier`, and recompute descendants."""
         written, following = rows_of(self._writes, levers), rows_of(self._follows, levers)
-        if earlier is not None and self._guesses:
+        if state.members is not None and self._guesses:
             self._push_back(state, at, written, earlier)
             following = written @ self.reaches
         for child in self._children:
             if len(acted := at[written[:, child]]):
                 slot = self._slots[child]
                 state.anchors[acted, slot] = state.values[np.ix_(acted, self._anchored[slot])]
-            if not len(reached := at[following[:, child]]):
+            if not len(own := following[:, child].nonzero()[0]):
                 continue
+            reached = at[own]
             if child in self._formulas:
                 origin = state.row_bounds.origin[state.rows[reached]]
                 state.values[reached, child] = self._formulas[child].recomputed(origin, state.values[reached])
             else:
-                self._recompute(state, reached, child)
+                causes = self._mechanisms[child].parents
+                moves = np.abs(state.values[reached[:, None], causes] - earlier[own[:, None], causes]) > 0
+                if len(reached := reached[moves.any(axis=1)]):
+                    self._recompute(state, reached, child)
 
     def _is_reversed(self, state: State, at: Ints, cause: int, child: int) -> Bools:
         assert state.luck is not None
@@ -205,7 +206,5 @@ class Effects:
             self._features[parent].whole for parent in mechanism.parents
         ):
             return mechanism.counterfactual(own, before, parents)
-        _, first, inverse = np.unique(
-            hash_exactly(np.column_stack([own, before, parents])), return_index=True, return_inverse=True
-        )
+        first, inverse = distinct_rows(np.column_stack([own, before, parents]))
         return np.take(mechanism.counterfactual(own[first], before[first], parents[first]), inverse)

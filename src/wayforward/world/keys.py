@@ -1,17 +1,13 @@
 """Hashes of encoded rows, and random numbers that depend on nothing but such a key."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from wayforward.arrays import Floats, Ints, Keys, rows_of
+from wayforward.tables.hashing import GOLDEN, bits_of, hashed, mix
 from wayforward.tables.schema import Schema
 from wayforward.tables.table import Table
 from wayforward.world.state import Plans
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_SHIFTS = np.uint64(30), np.uint64(27), np.uint64(31)
-_FACTORS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 # The last bits of an effect depend on the size of the batch that it was computed in.
 _NOISY_BITS = np.uint64(14)
 _HALF = np.uint64(1) << (_NOISY_BITS - np.uint64(1))
@@ -22,43 +18,16 @@ _PARTS_OF_AN_INCREMENT = 10
 _UNROUND = 0.381966
 
 
-def mix(keys: Keys) -> Keys:
-    """The SplitMix64 finaliser."""
-    keys = keys ^ (keys >> _SHIFTS[0])
-    keys *= _FACTORS[0]
-    keys ^= keys >> _SHIFTS[1]
-    keys *= _FACTORS[1]
-    keys ^= keys >> _SHIFTS[2]
-    return keys
-
-
-@lru_cache(maxsize=64)
-def _salts(count: int) -> Keys:
-    return mix(np.arange(1, count + 1, dtype=np.uint64) * _GOLDEN)
-
-
 def combine(keys: Keys, numbers: Ints | int) -> Keys:
-    return mix(keys + (np.atleast_1d(numbers).astype(np.uint64) + np.uint64(1)) * _GOLDEN)
-
-
-def _bits(values: Floats) -> Keys:
-    numbers = values + 0.0
-    numbers[np.isnan(numbers)] = np.inf
-    return numbers.view(np.uint64)
-
-
-def _hashed(bits: Keys) -> Keys:
-    bits ^= _salts(bits.shape[1])
-    keys: Keys = np.einsum("ij->i", mix(bits))  # Over short rows, several times quicker than `sum`.
-    return keys
+    return mix(keys + (np.atleast_1d(numbers).astype(np.uint64) + np.uint64(1)) * GOLDEN)
 
 
 def hash_rows(values: Floats) -> Keys:
     """Blind to each cell's last digits, which suits a seed. To tell rows apart, see `RowKeys`."""
-    bits = _bits(values)
+    bits = bits_of(values)
     bits += _HALF
     bits >>= _NOISY_BITS
-    return _hashed(bits)
+    return hashed(bits)
 
 
 def row_seeds(schema: Schema, values: Floats) -> Keys:
@@ -68,13 +37,9 @@ def row_seeds(schema: Schema, values: Floats) -> Keys:
     return hash_rows(np.where(is_fine, np.floor(values / steps + _UNROUND), values))
 
 
-def hash_exactly(values: Floats) -> Keys:
-    return _hashed(_bits(values))
-
-
 def plan_keys(rows: Ints, plans: Plans) -> Keys:
     """Equal only for the same steps of the same row, however wide their batch is."""
-    steps = combine(combine(mix(_bits(plans.values)), plans.levers), plans.taken.cumsum(axis=1))
+    steps = combine(combine(mix(bits_of(plans.values)), plans.levers), plans.taken.cumsum(axis=1))
     return combine(np.where(plans.taken, steps, np.uint64(0)).sum(axis=1, dtype=np.uint64), rows)
 
 
@@ -88,17 +53,17 @@ class RowKeys:
         self._origin = table.values[:, self._noisy]
 
     def __call__(self, rows: Ints, values: Floats) -> Keys:
-        bits = _bits(values)
+        bits = bits_of(values)
         if len(self._noisy):
             cells, own = values[:, self._noisy], bits[:, self._noisy]
             blurs = (cells != rows_of(self._origin, rows)) & (np.abs(cells) < self._largest)
             bits[:, self._noisy] = np.where(blurs, (own + _HALF) >> _NOISY_BITS << _NOISY_BITS, own)
-        return combine(_hashed(bits), rows)
+        return combine(hashed(bits), rows)
 
 
 def uniforms(keys: Keys, count: int) -> Floats:
     """`count` numbers for each key, strictly between 0 and 1."""
-    bits = mix(keys[:, None] + np.arange(1, count + 1, dtype=np.uint64) * _GOLDEN)
+    bits = mix(keys[:, None] + np.arange(1, count + 1, dtype=np.uint64) * GOLDEN)
     return ((bits >> np.uint64(12)).astype(np.float64) + 0.5) / 2.0**52
 
 

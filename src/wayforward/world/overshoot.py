@@ -31,8 +31,26 @@ class SafeRanges:
     """The furthest value that was checked. NaN for a step that has no window."""
     narrowed: Bools
     """Whether a no was met short of the end of its window."""
-    complete: Bools
-    """By plan: whether every end state of the grid was checked, up to there."""
+    sampled: Bools
+    """Whether some end states of the plan's grid, up to there, were not checked."""
+
+    @classmethod
+    def unchecked(cls, plans: Plans) -> "SafeRanges":
+        return cls(np.full(plans.levers.shape, np.nan), *np.zeros((2, *plans.levers.shape), dtype=bool))
+
+    def take(self, at: Ints) -> "SafeRanges":
+        return SafeRanges(self.until[at], self.narrowed[at], self.sampled[at])
+
+    def put(self, at: Ints, other: "SafeRanges") -> None:
+        for whole, part in zip(vars(self).values(), vars(other).values(), strict=True):
+            whole[at, : part.shape[1]] = part
+
+    def joined(self, other: "SafeRanges") -> "SafeRanges":
+        (count, width), (more, other_width) = self.until.shape, other.until.shape
+        both = SafeRanges.unchecked(Plans.empty(count + more, max(width, other_width)))
+        both.put(np.arange(count), self)
+        both.put(count + np.arange(more), other)
+        return both
 
 
 class _Trial(NamedTuple):
@@ -97,7 +115,7 @@ class Overshoot:
             waiting, cuts = np.concatenate(failing), cuts + 1
         has_window = plans.taken & (self._world.overshoot[plans.levers] > 0)
         until = np.where(has_window, self._further(plans, furthest), np.nan)
-        return SafeRanges(until, room < whole, self._design.is_complete(room))
+        return SafeRanges(until, room < whole, plans.taken & ~self._design.is_complete(room)[:, None])
 
     def _cut(self, room: Floats, trial: _Trial, share: float) -> Ints:
         """Shorten the side along which the nearest no lies furthest out. Returns the windows that had one."""
@@ -140,7 +158,7 @@ class Overshoot:
         return np.where(offsets > 0, grid.value(plans.levers, indices), plans.values)
 
     def _trials(self, rows: Ints, plans: Plans, some: Ints, room: Floats, *, hasty: bool) -> Iterator[_Trial]:
-        """If `hasty`, a window is given up at the first stage with a no, which costs nothing if it is known."""
+        """If `hasty`, a window is given up at the first stage with a no. A known one costs nothing."""
         margins = np.empty(0)
         for stage in ("known", "corners", "edges", "inside")[not hasty :]:
             design, own = self._design, room[some]

@@ -309,7 +309,7 @@ class World:
         plans.levers[at, steps], plans.values[at, steps] = levers, values
         plans.before[at, steps] = self.present(state, at, levers)
         plans.costs[at, steps] = costs = self.spend(state, at, levers, values)
-        earlier = None if state.members is None else rows_of(state.values, at)
+        earlier = rows_of(state.values, at if self.mechanisms else at[:0])
         for kind, own, which in self._by_kind(levers):
             kind.apply(state, at[own], which, values[own])
         state.cost[at] += costs

@@ -1,4 +1,4 @@
-"""Alternatives, personal limits and margins on the reference task: `python -m benchmarks.choices`.
+"""Alternatives and personal limits on the reference task: `python -m benchmarks.choices`.
 
 Prints the tables in docs/choices.md.
 """
@@ -7,7 +7,6 @@ import argparse
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 import wayforward as wf
@@ -15,12 +14,11 @@ from benchmarks import checker, reference
 from benchmarks.tables import markdown
 
 FROZEN = ("occupation", "workclass", "hours_per_week")
-MARGINS = (0.0, 0.05, 0.1, 0.2, 0.3)
 Record = dict[str, Any]
 
 
 class Case:
-    """One model, its rejected rows, and an explainer whose target is a cutoff, so that margins apply."""
+    """One model, its rejected rows, and an explainer of bare plans."""
 
     def __init__(self, name: str, n_rows: int, seed: int) -> None:
         self.name, self.seed, self.task = name, seed, reference.load_task()
@@ -32,7 +30,7 @@ class Case:
         rules = reference.rules().model_copy(update={"immutable": (*reference.IMMUTABLE, *frozen)})
         target = wf.AtLeast(0.5, of=reference.TARGET)
         explainer = wf.Explainer(
-            self.model, target=target, rules=rules, random_state=self.seed, verbose=False
+            self.model, target=target, rules=reference.bare(rules), random_state=self.seed, verbose=False
         )
         return explainer.fit(self.task.X_train)
 
@@ -79,37 +77,13 @@ def personal_limit(case: Case, feature: str) -> Record:
     }
 
 
-def margins(case: Case, n_resamples: int) -> list[Record]:
-    task, generator, retrained = case.task, np.random.default_rng(case.seed), []
-    for _ in range(n_resamples):
-        drawn = generator.integers(len(task.X_train), size=len(task.X_train))
-        resample = replace(task, X_train=task.X_train.iloc[drawn], y_train=task.y_train.iloc[drawn])
-        retrained.append(reference.train_model(case.name, resample))
-    results = [case.explainer.explain(case.rows, margin=margin) for margin in MARGINS]
-    always = np.logical_and.reduce([result.found for result in results])
-    return [
-        {
-            "model": case.name,
-            "margin": f"{margin:g}",
-            "found %": 100 * result.found.mean(),
-            "cost": result.summary["cost"][always].mean(),
-            "survive %": 100
-            * np.mean([new.predict(result.counterfactuals) == reference.TARGET for new in retrained]),
-        }
-        for margin, result in zip(MARGINS, results, strict=True)
-    ]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1000)
-    parser.add_argument("--resamples", type=int, default=3)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     cases = [Case(name, arguments.rows, arguments.seed) for name in reference.MODELS]
     print(markdown(pd.DataFrame(map(alternatives, cases)), ["model"]), end="\n\n", flush=True)
-    records = [record for case in cases for record in margins(case, arguments.resamples)]
-    print(markdown(pd.DataFrame(records), ["model", "margin"]), end="\n\n", flush=True)
     records = [personal_limit(case, feature) for case in cases for feature in FROZEN]
     print(markdown(pd.DataFrame(records), ["model", "frozen"]))
 

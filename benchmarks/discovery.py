@@ -17,6 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 
 import wayforward as wf
+from benchmarks.reference import bare
 from benchmarks.tables import markdown
 from wayforward.discovery.algorithms import ALGORITHMS
 
@@ -130,7 +131,13 @@ def plans(seed: int, names: list[str], max_updates: int) -> Iterator[dict[str, A
     for name in names:
         method = wf.CIAR(max_updates=max_updates)
         explainer = wf.Explainer(
-            model, target=data.target, graph=choices[name], method=method, random_state=seed, verbose=False
+            model,
+            target=data.target,
+            rules=bare(wf.Rules()),
+            graph=choices[name],
+            method=method,
+            random_state=seed,
+            verbose=False,
         )
         result = explainer.fit(train).explain(rows)
         ends, moved = play_out(rows, result.steps, data.equations)

@@ -18,7 +18,7 @@ from benchmarks.true_worlds import TRUE_WORLDS, TrueWorld, seen
 
 Record = dict[str, Any]
 BARE = {"overshoot": 0, "confidence": 0}
-DEFAULTS = wf.Rules(overshoot=0.5, confidence=0.95)
+DEFAULTS = reference.holding()
 MARGINS = (0, 0.005, 0.01, 0.02, 0.035, 0.06, 0.1, 0.15, 0.22, 0.3, 0.4, 0.47)
 PEOPLE = 8
 
@@ -109,7 +109,7 @@ class Case:
         self.rows = reference.rejected_rows(self.model, self.task).head(arguments.rows).rename_axis("person")
 
     def fit(self, graph: Any = None, **rules: Any) -> wf.Explainer:
-        keys = reference.rules().model_dump(exclude_unset=True, exclude=set(BARE)) | rules
+        keys = reference.rules().model_dump(exclude_unset=True) | rules
         return wf.Explainer(
             self.model,
             target=reference.TARGET

@@ -82,3 +82,14 @@ def rules() -> "wf.Rules":
         increase_only=["age", "education_num"],
         implies=[wf.Implies(when=("education_num", "up"), then=("age", "up"))],
     )
+
+
+def bare(rules: "wf.Rules") -> "wf.Rules":
+    """For plans that only just work, as those of other tools, of the papers and of an optimum do."""
+    return rules.model_copy(update={"overshoot": 0.0, "confidence": 0.0})
+
+
+def holding() -> "wf.Rules":
+    """For one request, to get the default plans from an explainer that was fitted for bare ones."""
+    defaults = wf.Rules()
+    return wf.Rules(overshoot=defaults.overshoot, confidence=defaults.confidence)

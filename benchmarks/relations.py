@@ -43,7 +43,12 @@ def by_relations(
     model: Any, train: pd.DataFrame, rows: pd.DataFrame, target: Any, rules: "wf.Rules", seed: int
 ) -> Attempt:
     explainer = wf.Explainer(
-        model, target=target, rules=rules, method="relations", random_state=seed, verbose=False
+        model,
+        target=target,
+        rules=reference.bare(rules),
+        method="relations",
+        random_state=seed,
+        verbose=False,
     )
     started = time.perf_counter()
     explainer.fit(train)

@@ -143,7 +143,12 @@ def asks_too_much(task: Task, result: wf.Result) -> float:
 
 def measure(name: str, method: str, seed: int, efforts: list[str]) -> list[dict[str, Any]]:
     task = TASKS[name]()
-    options = {"rules": task.rules, "graph": task.graph, "method": method, "random_state": seed}
+    options = {
+        "rules": reference.bare(task.rules),
+        "graph": task.graph,
+        "method": method,
+        "random_state": seed,
+    }
     explainer = wf.Explainer(task.model, target=task.target, verbose=False, **options)
     started = time.process_time()
     explainer.fit(task.train)

@@ -15,8 +15,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 import wayforward as wf
+from benchmarks.reference import bare
 from benchmarks.tables import markdown
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -170,7 +172,8 @@ def measure(name: str, example: Example, result: Any, most_rows: int) -> dict[st
         else:
             closest = result[position].closest
             sound = closest is None or _listed(ends, closest.row, closest.cost)
-            sound = sound and (summary["status"] != "impossible" or np.isnan(best))
+            is_unsafe = closest is not None and not np.isnan(closest.chance)
+            sound = sound and (summary["status"] != "impossible" or np.isnan(best) or is_unsafe)
         records.append((best, summary["cost"], sound, summary["status"] == "impossible"))
     table = pd.DataFrame(records, columns=["best", "cost", "sound", "proved"])
     solvable, found = table[table["best"].notna()], table[table["cost"].notna()]
@@ -182,6 +185,14 @@ def measure(name: str, example: Example, result: Any, most_rows: int) -> dict[st
         "cost / optimum": found["cost"].sum() / found["best"].sum(),
         "broken": int((~table["sound"].astype(bool)).sum()),
     }
+
+
+def bare_result(example: Example, method: str) -> wf.Result:
+    """The enumeration finds the cheapest plan that only just works, so these are the ones to compare."""
+    explainer = clone(example["explainer"])
+    rules = bare(_fixing_the_rest(example) if method == "relations" else explainer.rules)
+    explainer.set_params(rules=rules, method=method, verbose=False)
+    return explainer.fit(example["train"]).explain(example["rows"])
 
 
 def _fixing_the_rest(example: Example) -> wf.Rules:
@@ -199,13 +210,8 @@ def main() -> None:
     records = []
     for name in arguments.only:
         example = run_example(name)
-        results = {"ciar": example["result"]}
-        explainer = example["explainer"]
-        if explainer.graph is None:
-            other = wf.Explainer(
-                example["model"], target=explainer.target, rules=_fixing_the_rest(example), method="relations"
-            )
-            results["relations"] = other.fit(example["train"]).explain(example["rows"])
+        methods = ["ciar", *["relations"] * (example["explainer"].graph is None)]
+        results = {"ciar": example["result"]} | {f"{one}, bare": bare_result(example, one) for one in methods}
         for position in np.flatnonzero(example["result"].found)[: arguments.show]:
             print(example["result"][position], end="\n\n")
         for method, result in results.items():

@@ -11,6 +11,8 @@ import pandas as pd
 import wayforward as wf
 
 OWN = "wayforward"
+HOLDING = "balanced, plans that hold"
+"""The line for the default rules. In every other, plans are bare."""
 
 Record = dict[str, Any]
 

@@ -12,7 +12,7 @@ import pandas as pd
 import wayforward as wf
 from benchmarks import reference
 from benchmarks.bench import tasks, truth
-from benchmarks.bench.jobs import Job, Record, line, source_digest
+from benchmarks.bench.jobs import HOLDING, Job, Record, line, source_digest
 from benchmarks.bench.sizes import Sizes
 from benchmarks.bench.tasks import Task
 from wayforward.search.loop import EFFORTS
@@ -27,7 +27,7 @@ def fit(job: Job, sizes: Sizes) -> Record:
     explainer = wf.Explainer(
         problem.model,
         target=problem.terms.target,
-        rules=task.rules,
+        rules=reference.bare(task.rules),
         graph=wf.CausalModel(task.edges, equations=task.equations) if task.equations else task.edges,
         method="ciar" if sizes.max_updates is None else wf.CIAR(max_updates=sizes.max_updates),
         random_state=job.seed,
@@ -56,6 +56,9 @@ def explain(job: Job, sizes: Sizes) -> Record:
     for effort in EFFORTS:
         if effort not in lines:
             lines[effort] = _slow_line(task, explainer, first, missed, effort)
+    result, seconds = _timed(partial(explainer.explain, rows, rules=reference.holding()))
+    # Its `impossible` is about plans that hold, so a bare plan does not refute it.
+    lines[HOLDING] = _line(task, HOLDING, [result], seconds) | {"impossible": []}
     return {"lines": list(lines.values()), "source": source_digest()}
 
 

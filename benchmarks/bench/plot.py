@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
-from benchmarks.bench.jobs import OWN
+from benchmarks.bench.jobs import HOLDING, OWN
 from benchmarks.bench.others import PEERS
 
 _TITLES = {"mlp": "Adult, MLP", "trees": "Adult, boosted trees", "taiwan": "Taiwan, LightGBM"}
@@ -29,6 +29,7 @@ def draw(figures: pd.DataFrame, path: Path) -> bool:
     """Whether there was anything to draw."""
     if figures.empty or (shown := figures[figures["task"].isin(_TITLES) & figures["ratio"].notna()]).empty:
         return False
+    shown = shown[shown["line"] != HOLDING]  # The other tools' plans are bare.
     points = shown.groupby(["task", "tool", "line"], sort=False)[["milliseconds", "ratio", "share"]].mean()
     panels = points.reset_index().groupby("task", sort=False)
     figure = Figure(figsize=(10, 4), layout="constrained")

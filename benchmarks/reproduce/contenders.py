@@ -65,16 +65,15 @@ CIAR_GUMBEL = CIAR_PRINTED.but("CIAR, paper(), Gumbel-softmax", gumbel_softmax=T
 CIAR_ONE_GAUSSIAN = CIAR_PRINTED.but("CIAR, paper(), one Gaussian", components=1)
 CIAR_NEITHER = CIAR_PRINTED.but("No effects, η = 0", effects=False, eta=0.0)
 
-_MARGINS = {f"margin {margin}": {"margin": margin} for margin in (0.1, 0.3)}
 CIAR = Contender(
     "CIAR, default",
     "ciar",
     graph="true",
-    explain={PLANS: {}, **_MARGINS},
+    explain={PLANS: {}, "holding": {"holding": True}},
     output=PLANS,
     most_rows={"toy": TRUE_WORLD_ROWS, "nonlinear": TRUE_WORLD_ROWS},
 )
-CIAR_WITH_MARGINS = tuple(replace(CIAR, label=f"CIAR, {name}", output=name) for name in _MARGINS)
+CIAR_HOLDING = replace(CIAR, label="CIAR, plans that hold", output="holding")
 _PLANS_ONLY = replace(CIAR, explain={PLANS: {}})
 CIAR_PARTIAL = replace(_PLANS_ONLY, label="CIAR, a third of the edges missing", graph="partial")
 CIAR_NO_GRAPH = replace(_PLANS_ONLY, label="CIAR, no graph", graph="none")
@@ -87,7 +86,7 @@ ABLATION = (
 )
 WITHOUT_GRAPH = (PLAIN_CF, PLAIN_CF_K, CF_VAE, EB_VAE, RELATIONS_PRINTED, RELATIONS_REWEIGHTED, RELATIONS)
 IN_TRUE_WORLD = (
-    *(CIAR, *CIAR_WITH_MARGINS, CIAR_PARTIAL, CIAR_NO_GRAPH, CIAR_PRINTED),
+    *(CIAR, CIAR_HOLDING, CIAR_PARTIAL, CIAR_NO_GRAPH, CIAR_PRINTED),
     *(DG_SCM, ORDCE, FASTAR_BRIEF),
     *(RELATIONS, RELATIONS_REWEIGHTED, PLAIN_CF, PLAIN_CF_K, CF_VAE, EB_VAE),
 )

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 import wayforward as wf
+from benchmarks import reference
 from benchmarks.reproduce import problems, proposals
 from benchmarks.reproduce.problems import Edges, Problem
 from benchmarks.reproduce.proposals import Proposals
@@ -92,11 +93,10 @@ def run(job: Job, folder: Path) -> float:
     """Write the job's file, whole or not at all, and return the CPU seconds that it took."""
     begun = time.process_time()
     problem, kind = job.problem, method_class(job.method)
-    has_margin = any("margin" in options for options in job.explain.values())
     explainer = wf.Explainer(
         job.model,
-        target=wf.AtLeast(0.5, of=job.target) if has_margin else job.target,  # A margin needs a cutoff.
-        rules=problem.rules,
+        target=job.target,
+        rules=reference.bare(problem.rules),
         graph=job.edges,
         method=(kind.paper if job.as_printed else kind)(**job.settings),
         random_state=job.seed,
@@ -106,7 +106,10 @@ def run(job: Job, folder: Path) -> float:
     explainer.fit(problem.train)
     fit_seconds = time.process_time() - started
     rows = job.rows
-    offered = {name: proposals.verified(explainer, rows, **options) for name, options in job.explain.items()}
+    offered = {
+        name: proposals.verified(explainer, rows, **_arguments(**options))
+        for name, options in job.explain.items()
+    }
     offered = offered or {RAW: proposals.raw(explainer, rows)}
     saved = {
         "job": asdict(job),
@@ -117,6 +120,11 @@ def run(job: Job, folder: Path) -> float:
     with replacing(job.path(folder)) as temporary:
         temporary.write_text(json.dumps(saved), encoding="utf-8")
     return time.process_time() - begun
+
+
+def _arguments(holding: bool = False, **options: Any) -> dict[str, Any]:
+    """Plans are bare, as in the papers, unless `holding`."""
+    return options | {"rules": reference.holding() if holding else None}
 
 
 def read(job: Job, folder: Path) -> Outcome:

@@ -6,6 +6,9 @@ import pandas as pd
 import wayforward as wf
 from tests.support.methods import Exhaustive, Scripted
 
+BARE = {"overshoot": 0, "confidence": 0}
+"""Rules for plans that only just work, whose cheapest is easy to know."""
+
 
 def uniform_table(names="abc", high=10):
     """Whole numbers from 0 to `high`, each equally often, so that every column has one known sd."""
@@ -36,11 +39,11 @@ def linear(**equations):
 
 
 def fit(model, target, table=None, *, graph=None, method=None, **rules):
-    """A quiet explainer that finds the cheapest plan by trying them all. A number is a cutoff from below."""
+    """A quiet explainer that tries every plan for the cheapest bare one. A number is a cutoff from below."""
     explainer = wf.Explainer(
         model,
         target=wf.AtLeast(target) if type(target) in (int, float) else target,
-        rules=wf.Rules(**(rules or {"immutable": []})),
+        rules=wf.Rules(**BARE | ({} if rules.keys() - BARE else {"immutable": []}) | rules),
         graph=graph,
         method=method or Exhaustive(),
         verbose=False,

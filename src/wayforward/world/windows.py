@@ -56,7 +56,12 @@ class Design:
         """`margins` are those at `edges`."""
         counts, is_complete = self._on_edges(room), self.is_complete(room)
         has_inside = (counts > 0).sum(axis=1) > 1
-        left = self.most - 1 - self._n_corners(room) - (counts - 1).clip(min=0).sum(axis=1)
+        left = (
+            self.most
+            - 1
+            - self._n_corners(room)
+            - (counts - self._ends_in_corners(room)[:, None]).clip(min=0).sum(axis=1)
+        )
         left = np.floor(np.minimum(left, self.spread * room.sum(axis=1).clip(min=1))).clip(min=0)
         left *= has_inside & ~is_complete
         weakest = np.minimum(left, _WEAKEST)
@@ -76,12 +81,18 @@ class Design:
             np.minimum(2.0 ** (self._sides(room) > 0).sum(axis=1).clip(max=10), _MOST_CORNERS) - 1
         )
 
+    def _ends_in_corners(self, room: Floats) -> Bools:
+        """Whether each edge ends in a corner that is checked anyway."""
+        return np.asarray((self._sides(room) > 0).sum(axis=1) <= np.log2(_MOST_CORNERS))
+
     def _on_edges(self, room: Floats) -> Floats:
         """Windows by sides. With several sides, a third of the budget is left for the inside."""
         sides = self._sides(room)
         n_sides = (sides > 0).sum(axis=1)
         each = (self.most - 1 - self._n_corners(room)) // np.where(n_sides > 1, 1.5 * n_sides, 1)
-        most = np.where(self.is_complete(room), np.inf, each.clip(min=0) + (each > 0))
+        most = np.where(
+            self.is_complete(room), np.inf, each.clip(min=0) + (each > 0) * self._ends_in_corners(room)
+        )
         return np.asarray(np.minimum(sides, most[:, None]))
 
 

@@ -73,6 +73,25 @@ def _two_steps(
     return _made_up(means, "ac cd bd", lambda rows: 1.2 * rows.c + 1.2 * rows.d - 1)
 
 
+def _saturating() -> TrueWorld:
+    """Effects that level off, with skewed and heavy-tailed noise."""
+    means = {
+        "c": lambda rows: 2 * np.tanh(0.8 * rows.a) + 0.5 * np.exp(0.6 * rows._u),
+        "d": lambda rows: np.logaddexp(0, rows.c + rows.b) + 0.3 * np.sinh(rows._v),
+    }
+    return _made_up(means, "ac cd bd", lambda rows: rows.c + 1.5 * rows.d - 3.5)
+
+
+def _opposed_paths() -> TrueWorld:
+    """Two causes multiply, and one of them also does harm by another path."""
+    means = {
+        "c": lambda rows: rows.a + 0.7 * rows.b + 0.3 * rows.a * rows.b + 0.7 * rows._u,
+        "e": lambda rows: -0.6 * rows.a + 0.8 * rows._w,
+        "d": lambda rows: 0.9 * rows.c + 0.7 * rows.e + 0.6 * rows._v,
+    }
+    return _made_up(means, "ac bc ae cd ed", lambda rows: 1.6 * rows.d + 0.5 * rows.c + 0.4 * rows.e - 1)
+
+
 def sangiovese() -> TrueWorld:
     data = wf.datasets.load_sangiovese()
     return _published(worlds.sangiovese(), linear_means(data.equations), data)
@@ -85,6 +104,8 @@ TRUE_WORLDS: dict[str, Callable[[], TrueWorld]] = {
     ),
     "Sangiovese": sangiovese,
     "growing noise": lambda: _two_steps(lambda rows: rows.a + 0.6 * np.exp(0.4 * rows.a) * rows._u),
+    "saturating": _saturating,
+    "opposed paths": _opposed_paths,
     "personal slopes": lambda: _two_steps(lambda rows: (1 + 0.3 * rows._w) * rows.a + 0.6 * rows._u),
     "hidden cause": lambda: _two_steps(
         lambda rows: rows.a + 0.5 * rows._h + 0.4 * rows._u, a=lambda rows: rows._w + 0.5 * rows._h

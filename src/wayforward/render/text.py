@@ -68,8 +68,9 @@ def _span(step: Any, wording: Wording) -> str:
 
 def _action(step: Any, wording: Wording) -> str:
     verb = {1: "Raise", -1: "Lower", 0: "Change"}[wording.direction(step)]
-    because = f" (required: {'; '.join(messages.sentences(step.because, wording))})" if step.because else ""
-    return f"{verb} {wording.name(step.feature)} {_span(step, wording)}{because}{_safe_range(step, wording)}."
+    because = f"required: {'; '.join(messages.sentences(step.because, wording))}" if step.because else ""
+    remarks = "; ".join(filter(None, [because, _safe_range(step, wording)]))
+    return f"{verb} {wording.name(step.feature)} {_span(step, wording)}{f' ({remarks})' * bool(remarks)}."
 
 
 def _safe_range(step: Any, wording: Wording) -> str:
@@ -77,7 +78,7 @@ def _safe_range(step: Any, wording: Wording) -> str:
     if pd.isna(step.safe_until) or (step.safe_until == step.after and not step.is_narrowed):
         return ""
     if step.safe_until == step.after:
-        return " (no further, or the answer may be no)"
+        return "no further, or the answer may be no"
     _, end = numbers.change(step.after, step.safe_until, wording.increments[step.feature], estimated=False)
     way = "up" if step.safe_until > step.after else "down"
     reach = f"{way} to {numbers.with_unit(end, wording.units.get(step.feature))}"
@@ -85,7 +86,7 @@ def _safe_range(step: Any, wording: Wording) -> str:
         claim = f"or {reach}, in step with the rest"
     else:
         claim = f"the values tried {reach} work too" if step.is_sampled else f"anything {reach} works too"
-    return f" ({claim}{', but go no further' * step.is_narrowed})"
+    return claim + ", but go no further" * step.is_narrowed
 
 
 def assurances(steps: Sequence[Any], wording: Wording, subject: str = "this plan") -> list[str]:

@@ -102,6 +102,14 @@ def test_format_1_has_totals_but_no_intervals_and_no_effects():
         _ = explainer.causal_model_.effects
 
 
+def test_format_1_makes_bare_plans_and_says_to_refit_for_confidence():
+    explainer = wf.load(FOLDER / "1-ciar.wf", model)
+    assert explainer.explain(ROWS).steps["safe_until"].isna().all()
+    assert explainer.explain(ROWS, rules=wf.Rules(overshoot=0.5)).steps["safe_until"].notna().any()
+    with pytest.raises(wf.RuleError, match="refit"):
+        explainer.explain(ROWS, rules=wf.Rules(confidence=0.9))
+
+
 def test_the_present_format_has_its_files():
     assert {f"{FORMAT_VERSION}-ciar", f"{FORMAT_VERSION}-relations"} <= {
         path.stem for path in FOLDER.glob("*.wf")
@@ -136,7 +144,7 @@ def write_effects():
     table = table.assign(pulse=70 + 2 * dose + (1 + dose) * noise[0], score=40 + dose**2 + noise[1]).round(1)
     graph = [
         ("dose", "ache"),
-        ("dose", "pulse", {"sign": "+"}),
+        ("dose", "pulse", {"sign": "+", "settled": False}),
         ("dose", "score"),
         ("drug", "score", {"coefficient": -3, "se": 1}),
     ]

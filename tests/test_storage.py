@@ -10,7 +10,7 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 import wayforward as wf
-from tests.support.building import assert_same_results, fit, linear, row, uniform_table
+from tests.support.building import BARE, assert_same_results, fit, linear, row, uniform_table
 from tests.support.methods import METHODS, Untrained
 from tests.support.problems import random_problem
 from wayforward.methods import registry
@@ -68,7 +68,7 @@ def test_levels_and_limits_keep_their_types(tmp_path):
     }
     fit(model, wf.AtMost(3), table, method=Untrained(), **rules).save(tmp_path / "saved.wf")
     loaded = wf.load(tmp_path / "saved.wf", model)
-    assert (loaded.rules, loaded.target) == (wf.Rules(**rules), wf.AtMost(3))
+    assert (loaded.rules, loaded.target) == (wf.Rules(**rules, **BARE), wf.AtMost(3))
 
 
 def test_a_linear_equation_is_saved(explainer, path):
@@ -101,6 +101,7 @@ def test_the_file_is_json_and_arrays_with_no_model_and_no_training_rows(path):
         "schema",
         "rules",
         "guessed",
+        "has_ensemble",
         "target",
         "seed",
         "calibration",

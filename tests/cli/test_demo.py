@@ -27,7 +27,8 @@ def test_the_printed_commands_give_the_printed_plans(run, tmp_path, monkeypatch)
     plans = pd.read_csv(folder / "plans.csv", index_col="applicant")["plan"]
     shown = re.findall(r"Applicant (\w+) .*?:\n(.*?)\nThat takes", demo.out, re.DOTALL)
     assert len(shown) == 3
-    assert [plans[name] for name, _ in shown] == [" ".join(plan.split()) for _, plan in shown]
+    for name, plan in shown:
+        assert plans[name].split(" With this plan, the chance")[0] == " ".join(plan.split())
 
 
 def test_examples_differ_and_the_first_has_an_effect():

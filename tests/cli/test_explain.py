@@ -14,7 +14,8 @@ from wayforward.cli import batch
 pytestmark = pytest.mark.usefixtures("folder")
 
 EXPLAIN = "explain x.wf rows.csv --model scoring:score"
-COLUMNS = ["status", "reason", "cost", "n_actions", "score_before", "score_after", "queries", "plan", "steps"]
+COLUMNS = ["status", "reason", "cost", "n_actions", "score_before", "score_after", "queries"]
+COLUMNS += ["plan", "steps", "chance"]
 
 
 def json_lines(name):
@@ -33,7 +34,9 @@ def test_each_row_gets_one_record_in_order(run):
     found, accepted, invalid, last = json_lines("plans.jsonl")
     assert list(found) == ["who", *COLUMNS]
     assert (found["who"], found["status"], found["score_before"]) == ("001", "found", 3.5)
-    assert found["plan"].startswith("1. Raise income from 2 to 4.51. No causal graph")
+    assert found["plan"].startswith(
+        "1. Raise income from 2 to 4.51 (the values tried up to 5.99 work too). No"
+    )
     (step,) = found["steps"]
     assert (step["feature"], step["before"], step["after"], step["after_level"]) == ("income", 2, 4.51, None)
     assert (accepted["score_after"], accepted["plan"], accepted["steps"]) == (9.123456789012345, None, [])
@@ -98,6 +101,18 @@ def test_rules_tighten_the_plans(run):
     run(f"{EXPLAIN} --rules tighter.toml --effort fast --out plans.jsonl")
     statuses = [record["status"] for record in json_lines("plans.jsonl")]
     assert statuses == ["impossible", "accepted", "invalid_input", "impossible"]
+
+
+def test_rivals_come_from_a_name_a_list_or_a_folder(run):
+    Path("past.py").write_text(
+        "from scoring import score\ndef strict(rows): return score(rows) - 1\nboth = [strict, score]\n"
+    )
+    for rivals in ("--rivals past:strict --rivals scoring:score", "--rivals past:both"):
+        assert run(f"{EXPLAIN} {rivals} --out plans.jsonl").status == 0
+        found = json_lines("plans.jsonl")[0]
+        assert (found["steps"][0]["after"], found["chance"]) == (5.51, 1)
+    Path("none").mkdir()
+    assert "The folder none has no model files" in run(f"{EXPLAIN} --rivals none").err
 
 
 def test_a_warning_is_one_line(run):

@@ -22,7 +22,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import wayforward as wf
 from tests.support.baselines import BASELINES, fit_on_sum, relating
-from tests.support.building import assert_same_results, fit, row, statuses, uniform_table
+from tests.support.building import HOLDING, assert_same_results, fit, row, statuses, uniform_table
 from tests.support.checking import assert_plans_are_sound
 from tests.support.methods import METHODS
 from tests.support.problems import random_problem
@@ -59,7 +59,7 @@ def model(people):
 
 
 def fit_people(model, people, method):
-    rules = {"immutable": ["luck"], "increase_only": ["age"]}
+    rules = {"immutable": ["luck"], "increase_only": ["age"], **({} if method.is_baseline else HOLDING)}
     return fit(
         model, "approve", people, graph=None if method.joint else [("age", "income")], method=method, **rules
     )
@@ -101,10 +101,10 @@ def test_the_users_own_model_accepts_every_plan(model, rows, result):
 def assert_has_the_documented_shape(result, rows):
     text = str(pd.Series([""]).dtype)
     summary = {"status": text, "reason": text, "cost": "float64", "n_actions": "int64"}
-    summary |= {"score_before": "float64", "score_after": "float64", "queries": "int64"}
+    summary |= {"score_before": "float64", "score_after": "float64", "queries": "int64", "chance": "float64"}
     steps = {"row": "int64", "plan": "int64", "step": "int64", "feature": text, "kind": text}
     steps |= {"before": "float64", "after": "float64", "before_level": text, "after_level": text}
-    steps |= {"cost": "float64", "score": "float64"}
+    steps |= {"cost": "float64", "score": "float64", "safe_until": "float64"}
     assert list(result.summary.dtypes.astype(str).items()) == list(summary.items())
     assert list(result.steps.dtypes.astype(str).items()) == list(steps.items())
     assert result.found.dtype == bool

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 import wayforward as wf
-from tests.support.building import fit, linear, uniform_table
+from tests.support.building import HOLDING, fit, linear, uniform_table
 from tests.support.lending import PEOPLE, TABLE, lender, score
 from wayforward.records.archive import FORMAT_VERSION, _digest
 
@@ -172,7 +172,9 @@ def test_every_format_opens_for_good(version):
     old = wf.Result.from_json((FOLDER / f"{version}-result.json").read_bytes())
     assert old.summary["status"].tolist() == ["accepted", "found", "impossible"]
     assert old.counterfactuals["days"].to_dict() == {"Bob": DAYS[1]}
-    assert "Raise monthly pay from $4 to $7." in str(old[1])
+    safe = " (anything up to $8 works too)" * (version > 1)
+    assert f"Raise monthly pay from $4 to $7{safe}." in str(old[1])
+    assert old.summary["chance"].notna().tolist() == [False, version > 1, False]
     assert str(old[2].closest).startswith("This is not enough")
     assert lender().recheck(old, score)["holds"].tolist() == [True, True]
 
@@ -261,5 +263,5 @@ def signed(whole):
 
 
 if __name__ == "__main__":
-    written = lender().explain(PEOPLE.assign(days=DAYS).head(3), n_plans=2).to_json()
+    written = lender(**HOLDING).explain(PEOPLE.assign(days=DAYS).head(3), n_plans=2).to_json()
     (FOLDER / f"{FORMAT_VERSION}-result.json").write_text(written + "\n")

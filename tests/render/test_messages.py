@@ -24,6 +24,7 @@ SAID = [
     (message("exhausted", score=599.96), "was tried, and the best reaches the score 599.96."),
     (message("unscored", cause="gave NaN."), "one may exist: on some changed rows the model gave NaN."),
     (message("failed_check", score=612.3), "reached the score 612, but did not pass the final check."),
+    (message("unsafe", confidence=0.95, chance=None, proved=True), "No plan exists that is safe enough"),
     (message("out_of_budget", score=480.0), "search budget; the best attempt reached the score 480."),
     (
         message("unknown_cells", features=["pay", "grade"]),

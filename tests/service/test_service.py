@@ -82,6 +82,15 @@ def test_plans_are_those_of_explain(service, explainer, options):
     assert expected.found.any() and [result["row"] for result in results] == list(range(15))
 
 
+def test_plans_hold_under_the_rivals_that_it_was_started_with(explainer, saved, tmp_path):
+    rows = bank.applicants(6, seed=1)
+    with serving(saved, tmp_path, "--rivals", "tests.support.bank:RIVALS") as service:
+        assert service.client.get("/v1/schema").json()["rivals"] == 2
+        results = service.results(as_json(rows))
+    bank.assert_same_plans(results, explainer.explain(rows, rivals=bank.RIVALS))
+    assert min(result["score_after"] for result in results if result["plan"]) >= 12
+
+
 def test_simulations_are_those_of_simulate(service, explainer):
     rows, changes = bank.applicants(6, seed=1), {"income": 9, "years.here": 5}
     expected = explainer.simulate(rows, changes)

@@ -69,7 +69,12 @@ def with_model(explainer, model, folder):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"effort": "fast", "n_plans": 2, "margin": 0.5, "rules": wf.Rules(immutable=["job"])}]
+    "options",
+    [
+        {},
+        {"rivals": bank.RIVALS},
+        {"effort": "fast", "n_plans": 2, "margin": 0.5, "rules": wf.Rules(immutable=["job"])},
+    ],
 )
 def test_plans_are_those_of_explain(spark, explainer, rows, options):
     """The model's answers depend on its dtypes, on long integers and on the time zone."""

@@ -41,6 +41,13 @@ def score(rows):
     return total.to_numpy(float, na_value=np.nan)
 
 
+def stricter(rows):
+    return score(rows) - 1
+
+
+RIVALS = [stricter, score]
+
+
 def temperamental(rows):
     """`score`, which also counts its calls and obeys the notes."""
     folder, notes = Path(os.environ[FOLDER_VARIABLE]), set(rows["note"])

@@ -8,6 +8,8 @@ from tests.support.methods import Exhaustive, Scripted
 
 BARE = {"overshoot": 0, "confidence": 0}
 """Rules for plans that only just work, whose cheapest is easy to know."""
+HOLDING = {"overshoot": 0.5, "confidence": 0.95}
+"""The defaults."""
 
 
 def uniform_table(names="abc", high=10):

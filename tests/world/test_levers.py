@@ -103,7 +103,9 @@ def explained(method, world, fitted, effort):
     scores = begin(world, fitted.target_model, table, seed=0)[0].before
     method.fit(Task(world, fitted.target_model, table, scores, 0, lambda share: None))
     outcome = solve(method, world, fitted.target_model, Table(world.schema, ROWS), Request(effort=effort), 0)
-    return outcome, summarise(outcome)[0]
+    return outcome, summarise(
+        outcome, *(np.zeros(len(one.accepted)) for one in (outcome.found, outcome.closest))
+    )[0]
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import wayforward as wf
 from tests.support.baselines import BASELINES, fit_on_sum, relating
-from tests.support.building import HOLDING, assert_same_results, fit, row, statuses, uniform_table
+from tests.support.building import BARE, HOLDING, assert_same_results, fit, row, statuses, uniform_table
 from tests.support.checking import assert_plans_are_sound
 from tests.support.methods import METHODS
 from tests.support.problems import random_problem
@@ -242,15 +242,20 @@ def test_plans_are_sound_and_queries_are_counted_on_random_problems(method, seed
     ordered = [name for name, one in problem.variables.items() if one.kind != "category"]
     set_up = {"graph": problem.graph, **problem.rules}
     explainer = fit_on_sum(
-        relating(method, *ordered[:2]), partial(terms_of, problem), problem.cutoff, problem.train, **set_up
+        relating(method, *ordered[:2]),
+        partial(terms_of, problem),
+        problem.cutoff,
+        problem.train,
+        **set_up,
+        **BARE,
     )
-    model = explainer.model[-1]
-    for effort in ("balanced", "fast"):
+    model, holding = explainer.model[-1], None if method.is_baseline else wf.Rules(**HOLDING)
+    for effort, rules in (("balanced", holding), ("fast", holding), ("fast", None)):
         model.asked = 0
-        result = explainer.explain(problem.rows, effort=effort)
+        result = explainer.explain(problem.rows, effort=effort, rules=rules)
         assert result.summary["queries"].sum() == model.asked
         assert_plans_are_sound(problem, result)
-    if not method.is_baseline:  # A baseline keeps its own budget.
+    if not method.is_baseline:  # A baseline keeps its own budget, and this one is for bare plans.
         n_actionable = len(problem.variables) - len(problem.rules["immutable"] + problem.rules["indirect"])
         assert result.summary["queries"].max() <= n_actionable + 2
 

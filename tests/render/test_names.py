@@ -39,7 +39,7 @@ def test_they_come_from_toml_are_saved_and_yield_to_a_request(tmp_path):
     rules, method = wf.Rules.from_toml(tmp_path / "rules.toml"), wf.CIAR(max_updates=1, hidden=4)
     wf.Explainer(score, target=wf.AtLeast(18), rules=rules, method=method).fit(TABLE).save(tmp_path / "x.wf")
     explainer = wf.load(tmp_path / "x.wf", score)
-    assert "Raise wages from £4 to £8." in str(explainer.explain(PEOPLE)[1])
+    assert "Raise wages from £4 to £8 (anything up to £9 works too)." in str(explainer.explain(PEOPLE)[1])
     assert "Raise salary from £4" in str(
         explainer.explain(PEOPLE, rules=wf.Rules(names={"pay": "salary"}))[1]
     )

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 import wayforward as wf
-from tests.support.building import actions_of, end_of, fit, follow, linear, row, statuses, uniform_table
+from tests.support.building import BARE, actions_of, end_of, fit, follow, linear, row, statuses, uniform_table
 from tests.support.methods import METHODS, MustNotTrain, Scripted
 
 BASE = uniform_table("ab").assign(b=lambda table: table["b"] + 1)
@@ -224,7 +224,7 @@ def test_formulas_and_conditions_are_saved_as_text(method, tmp_path):
     explainer = fit(lambda frame: frame["ratio"], 2, RATIO, method=method, **rules)
     explainer.save(tmp_path / "saved.wf")
     loaded = wf.load(tmp_path / "saved.wf", explainer.model)
-    assert loaded.rules == wf.Rules(**rules)
+    assert loaded.rules == wf.Rules(**rules, **BARE)
     assert actions_of(loaded.explain(row(a=1, b=4, ratio=0.25))) == [("a", 8)]
 
 

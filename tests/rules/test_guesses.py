@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import wayforward as wf
-from tests.support.building import actions_of, fit, row, statuses
+from tests.support.building import BARE, actions_of, fit, row, statuses
 from tests.support.methods import Untrained
 from wayforward.methods import registry
 from wayforward.rules.draft import draft_rules
@@ -107,7 +107,7 @@ def test_guesses_are_saved_apart_and_may_be_repeated(tmp_path, monkeypatch):
     first = default(model, 8, frame, one_hot=cars, method=Untrained())
     first.save(tmp_path / "x.wf")
     loaded = wf.load(tmp_path / "x.wf", model)
-    assert loaded.rules == first.rules == wf.Rules(max_actions=3, one_hot=cars)
+    assert loaded.rules == first.rules == wf.Rules(max_actions=3, one_hot=cars, **BARE)
     start = frame[frame["gender_f"]].head(1).assign(Age=25, hours=0)
     for rules in (None, first.rules, first._fitted.guessed, first._fitted.world.limits.stated):
         result = loaded.explain(start, rules=rules)

@@ -29,9 +29,11 @@ if TYPE_CHECKING:
     from wayforward.models.rivals import retrained as retrained
     from wayforward.models.target import AtLeast as AtLeast
     from wayforward.models.target import AtMost as AtMost
+    from wayforward.models.target import Between as Between
     from wayforward.result import Advice as Advice
     from wayforward.result import Attempt as Attempt
     from wayforward.result import Result as Result
+    from wayforward.rules.spec import Action as Action
     from wayforward.rules.spec import Implies as Implies
     from wayforward.rules.spec import Rules as Rules
     from wayforward.simulation import Simulation as Simulation
@@ -46,9 +48,9 @@ _NAMES = {
     "methods.ciar.method": "CIAR",
     "methods.relations.method": "LearnedRelations",
     "models.rivals": "retrained",
-    "models.target": "AtLeast AtMost",
+    "models.target": "AtLeast AtMost Between",
     "result": "Advice Attempt Result",
-    "rules.spec": "Implies Rules",
+    "rules.spec": "Action Implies Rules",
     "simulation": "Simulation",
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}

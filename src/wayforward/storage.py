@@ -23,7 +23,7 @@ from wayforward.methods.registry import UnknownMethodError, method_class, settin
 from wayforward.models.calibration import reopen
 from wayforward.models.fingerprint import same_fingerprint
 from wayforward.models.hiding import schema_to_save
-from wayforward.models.target import AtLeast, AtMost, Cutoff
+from wayforward.models.target import AtLeast, AtMost, Between, Cutoff, classes_in
 from wayforward.models.target_model import Calibration
 from wayforward.pipeline.fit import Fitted
 from wayforward.rules.defaults import in_force, with_bare_plans
@@ -168,20 +168,19 @@ def _restore(contents: Mapping[str, Any], model: Any, given: CausalModel | None)
 
 
 def _target_state(target: Any) -> dict[str, Any]:
+    named, labels = target.of if isinstance(target, Cutoff) else target, list(map(plain, classes_in(target)))
+    kept = None if named is None else labels[0] if np.isscalar(named) else labels
     if not isinstance(target, Cutoff):
-        return {"label": plain(target)}
-    side = "at_least" if target.sign > 0 else "at_most"
-    return {side: float(target.value), "of": None if target.of is None else plain(target.of)}
+        return {"label": kept}
+    ends = zip(("at_least", "at_most"), target.ends, strict=True)
+    return {side: end if isinstance(end, str) else float(end) for side, end in ends if end is not None} | {"of": kept}
 
 
 def _target(state: Mapping[str, Any]) -> Any:
     if "label" in state:
         return state["label"]
-    return (
-        AtLeast(state["at_least"], of=state["of"])
-        if "at_least" in state
-        else AtMost(state["at_most"], of=state["of"])
-    )
+    kind = AtMost if "at_least" not in state else AtLeast if "at_most" not in state else Between
+    return kind(*(state[side] for side in ("at_least", "at_most") if side in state), of=state["of"])
 
 
 def _without_arrays(value: Any, arrays: dict[str, Any]) -> Any:

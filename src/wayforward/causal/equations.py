@@ -185,8 +185,8 @@ class FunctionCurve:
         for position, values in zip(self.parents, parents.T, strict=True):
             feature = self.schema.features[position]
             names = [self.schema.columns[column].name for column in feature.columns]
-            if feature.one_hot:
-                columns |= {name: (values == level).astype(np.int64) for level, name in enumerate(names)}
+            if feature.has_dummies:
+                columns |= {name: feature.is_on(level, values).astype(np.int64) for level, name in enumerate(names)}
             elif feature.has_levels:
                 columns[names[0]] = pd.Index(feature.levels).take(values.astype(np.int64))
             else:

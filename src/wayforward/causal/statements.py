@@ -126,9 +126,9 @@ def multiplicands(cause: str, parent: Feature, level: Level | None = None) -> Fl
         return _indicator(parent, level)
     if not parent.has_levels:
         return np.ones(1)
-    dummies = [str(level) for level in parent.levels[: len(parent.columns)]] if parent.one_hot else []
+    dummies = parent.dummies
     if cause in dummies:
-        return np.array([str(level) == cause for level in parent.levels], dtype=np.float64)
+        return np.asarray(parent.is_on(dummies.index(cause), np.arange(len(parent.levels))), dtype=np.float64)
     if not dummies and not any(isinstance(level, str) for level in parent.levels):
         return np.array(parent.levels, dtype=np.float64)
     words = [level_text(level).strip().lower() for level in parent.levels]

@@ -48,7 +48,7 @@ class Nodes:
         self.schema = schema
         self.positions = [at for at, feature in enumerate(schema.features) if feature.kind is not Kind.OPAQUE]
         self.features = [schema.features[at] for at in self.positions]
-        self.names = [f.name if f.one_hot else schema.columns[f.columns[0]].name for f in self.features]
+        self.names = [f.name if f.has_dummies else schema.columns[f.columns[0]].name for f in self.features]
 
     def __len__(self) -> int:
         return len(self.positions)

@@ -93,7 +93,7 @@ def match(rows: Table, counterfactuals: Any, planned: Ints | None, *, indexed: b
     names = {str(name) for name in schema.column_names}
     own = frame.loc[:, [str(column) in names for column in frame.columns]]
     given = own.notna().to_numpy(bool).any(axis=1)
-    if any(feature.one_hot for feature in schema.features):
+    if any(feature.has_dummies for feature in schema.features):
         # Tools that move dummies one by one give rows that cannot exist, which is no way to a yes.
         given = given & ~np.isin(np.arange(len(frame)), [*_table(schema, frame, "counterfactuals").clashes])
     return positions[given], read_table(schema, frame[given], "counterfactuals")

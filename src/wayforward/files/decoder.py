@@ -109,7 +109,7 @@ def mapped(cells: pd.Series, read: Callable[[Any], Any]) -> pd.Series:
 
 
 def holds_numbers(feature: Feature, column: Column) -> bool:
-    if feature.kind is Kind.NUMBER or feature.one_hot:
+    if feature.kind is Kind.NUMBER or feature.has_dummies:
         return True
     if levels := (*feature.levels, *column.public_categories):
         return not any(isinstance(level, str) for level in levels)
@@ -122,7 +122,7 @@ def holds_dates(feature: Feature, column: Column) -> bool:
 
 def _levels_of(feature: Feature, column: Column) -> tuple[Level, ...]:
     """Every value that the column is known to take. A column of numbers or free text has none."""
-    levels = () if feature.one_hot else (*feature.levels, *column.public_categories)
+    levels = () if feature.has_dummies else (*feature.levels, *column.public_categories)
     return (*levels, *feature.special) if levels else ()
 
 

@@ -42,7 +42,7 @@ def choose_order(adapter: Adapter, inner: InnerOrder, frames: Frames, n_rows: in
         if works := [at for at, answer in enumerate(answers) if answer is not None]:
             break
     if len(works) == 2 and not _alike(*answers):
-        owns = _own_answers(inner, frames(some))
+        owns = _own_answers(inner, adapter.shown(frames(some)))
         works = [at for at in works if owns and _follows(answers[at], owns)]
         if len(works) != 1:
             names = listing(inner.schema.column_names[at] for at in inner.order)

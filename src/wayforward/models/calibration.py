@@ -115,7 +115,7 @@ def reopen(
 
 def _readings(saved: Calibration, target: Any) -> list[Calibration]:
     """Format 1 has no head for an outlier detector, whose label of 1 or -1 it took for the score."""
-    if saved.head is not None or (isinstance(target, Cutoff) and abs(target.value) != 1):
+    if saved.head is not None or (isinstance(target, Cutoff) and not {1, -1} & set(target.ends)):
         return [saved]
     return [saved, saved.model_copy(update={"head": Head(width=1, meaning=Meaning.LABELS)})]
 

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from wayforward.arrays import Ints
-from wayforward.errors import ModelError, listing, quoted, suggestion
+from wayforward.errors import ModelError, listing, quoted, suggestion, warn
 from wayforward.models.acquaintance import cannot_score, spread
 from wayforward.models.adapters.base import are_chances, are_probabilities
 from wayforward.models.decoder import CUTOFFS, Output, Scores, one_a_row
 from wayforward.models.failures import Frames, Isolation, ModelRaisedError, call
 from wayforward.models.target_model import TargetModel
+from wayforward.tables.cells import LevelFinder
 
 _REPEAT_TOLERANCE = 1e-5
 _MOST_AGAIN = 4_000
@@ -118,7 +119,7 @@ def _check_score_follows_label(target_model: TargetModel, frames: Frames, rows: 
     if len(inside) and len(outside) and inside.mean() < outside.mean() - 1e-6 * abs(outside.mean()):
         raise ModelError(
             f"The model's scores contradict its labels: {target_model.decoder.score_name} averages "
-            f"{inside.mean():.3g} on the rows that it labels {quoted(target_model.decoder.label)}, and "
+            f"{inside.mean():.3g} on the rows that it labels {target_model.decoder.named}, and "
             f"{outside.mean():.3g} on the others. Pass a function that returns the one to go by, such as "
             "lambda rows: model.predict(rows)."
         )
@@ -151,30 +152,33 @@ def _check_output(target_model: TargetModel, frames: Frames, rows: Ints) -> None
     for output in _outputs(target_model, frames, rows):
         if decoder.reads_labels and output.dtype.kind == "f" and (np.nan_to_num(output) % 1 != 0).any():
             raise ModelError(
-                f"The target {quoted(decoder.label)} is a class label, but the model returns scores "
+                f"The target {decoder.named} is a class label, but the model returns scores "
                 f"such as {listing(output.ravel()[:2].round(4))}. Use a cutoff: {CUTOFFS}."
             )
         has_columns = output.shape[1] > 1 and not adapter.highest_wins
         if has_columns and are_chances(table := output.astype(float)) and not are_probabilities(table):
             raise ModelError(
                 "The model's chances do not sum to 1, so they may be of separate labels. If so, use the "
-                f"target wf.AtLeast(0.5, of={quoted(decoder.label)}). If the highest wins, pass a function "
+                f"target wf.AtLeast(0.5, of={quoted(decoder.labels[0])}). If the highest wins, pass a function "
                 "that returns them, as a function's are read so."
             )
 
 
 def check_target_is_given(target_model: TargetModel, frames: Frames, evidence: Evidence, where: str) -> None:
     """With no classes listed, a label that the model never gives cannot be told from a misspelt one."""
-    if (
-        not target_model.decoder.reads_labels
-        or target_model.adapter.classes is not None
-        or evidence.own.accepted.any()
-    ):
+    wanted, is_given = target_model.decoder.labels, evidence.own.accepted.any()
+    if not target_model.decoder.reads_labels or target_model.adapter.classes is not None:
+        return
+    if is_given and len(wanted) == 1:
         return
     outputs = _outputs(target_model, frames, evidence.answered)
     labels = pd.unique(np.concatenate([one_a_row(output, len(output)) for output in outputs])).tolist()
-    hint = suggestion(target_model.decoder.label, labels)
-    raise ModelError(
-        f"The model never answers {quoted(target_model.decoder.label)} on {where}. {hint} "
-        f"If the target is right, fit on rows of which it accepts some; for a score, use {CUTOFFS}."
-    )
+    find = LevelFinder([label for label in labels if not pd.isna(label)])
+    for label in (label for label in wanted if not is_given or find(label) < 0):
+        never = f"The model never answers {quoted(label)} on {where}. {suggestion(label, labels)}"
+        if not is_given:
+            raise ModelError(
+                f"{never} If the target is right, fit on rows of which it accepts some; for a score, use "
+                f"{CUTOFFS}."
+            )
+        warn(never)

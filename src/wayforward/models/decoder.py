@@ -2,19 +2,23 @@
 
 import inspect
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from enum import StrEnum
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from wayforward.arrays import Bools, Floats, Ints
-from wayforward.errors import ModelError, listing, quoted, suggestion
+from wayforward.errors import ModelError, joined, listing, quoted, suggestion
 from wayforward.models.failures import Failure
-from wayforward.models.target import Cutoff
-from wayforward.tables.cells import LevelFinder, level_text
+from wayforward.models.target import Cutoff, classes_in
+from wayforward.tables.cells import LevelFinder, level_text, read_numbers
+from wayforward.tables.noise import denoised, noise
+from wayforward.tables.packing import unpacked
 
 _logger = logging.getLogger("wayforward.model")
 _MOST_LOGGED = 5
@@ -23,6 +27,8 @@ _MOST_LOGGED = 5
 SMOOTHING = 1e-5
 
 CUTOFFS = "wf.AtLeast(...) or wf.AtMost(...) (--at-least or --at-most)"
+Cells = Callable[[str], Floats]
+"""From a column's name to its number in each row."""
 
 
 class Output(StrEnum):
@@ -97,11 +103,13 @@ def _log(probability: Any) -> Any:
     return np.log(np.clip(probability, 0, 1) + SMOOTHING)
 
 
-def log_odds(cutoff: float, *, smoothed: bool) -> float:
+def log_odds(cutoff: Any, *, smoothed: bool) -> Any:
     """Treats the cutoff as the scores are treated, so that the margin is 0 exactly at it."""
-    if smoothed or cutoff in (0, 1):
-        return float(_log(cutoff) - _log(1 - cutoff))
-    return float(np.log(cutoff) - np.log1p(-cutoff))
+    odds = _log(cutoff) - _log(1 - cutoff)
+    if smoothed:
+        return odds
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where((cutoff > 0) & (cutoff < 1), np.log(cutoff) - np.log1p(-cutoff), odds)
 
 
 def _points(model: Any) -> str:
@@ -113,25 +121,35 @@ def _points(model: Any) -> str:
 
 
 class OutputDecoder:
-    """Knows which score matters and which side of it is a yes."""
+    """Knows which score matters, and which of its values are a yes. `margin` moves each cutoff inwards."""
 
-    def __init__(self, model: Any, output: Output, classes: list[Any] | None, target: Any) -> None:
-        self.output = output
+    def __init__(
+        self, model: Any, output: Output, classes: list[Any] | None, target: Any, margin: float = 0.0
+    ) -> None:
+        self.output, self._margin = output, margin
         self.cutoff = target if isinstance(target, Cutoff) else None
-        self.label = target if self.cutoff is None else self.cutoff.of
+        self.labels = classes_in(target)
         self._n_classes = len(classes or ())
-        self.column = 0
+        self.columns = [0]
+        """Of the output, those of the labels."""
+        if not all(map(np.isscalar, self.labels)) or (self.cutoff is None and not self.labels):
+            raise ModelError(
+                f"The target is a class label (--target), a list of them, {CUTOFFS}, not {quoted(target)}."
+            )
         if self.cutoff is not None:
             self._check_cutoff(self.cutoff, model, classes)
-        elif not np.isscalar(target):
-            raise ModelError(f"The target is a class label (--target), {CUTOFFS}, not {quoted(target)}.")
-        if self.label is not None and (classes is not None or self.output is not Output.PLAIN):
-            classes = classes if classes is not None else [0, 1]
-            self._n_classes, self.column = len(classes), LevelFinder(classes)(self.label)
-            if self.column < 0:
-                hint = suggestion(self.label, classes)
-                raise ModelError(f"The model has no class {quoted(self.label)}. {hint}")
-            self.label = classes[self.column]
+        if self.labels and (classes is not None or self.output is not Output.PLAIN):
+            self._find_columns(classes if classes is not None else [0, 1])
+
+    def _find_columns(self, classes: list[Any]) -> None:
+        find = LevelFinder(classes)
+        for label in self.labels:
+            if find(label) < 0:
+                raise ModelError(f"The model has no class {quoted(label)}. {suggestion(label, classes)}")
+        self._n_classes, self.columns = len(classes), list(dict.fromkeys(map(find, self.labels)))
+        self.labels = [classes[column] for column in self.columns]
+        if len(self.columns) == len(classes) > 1:
+            raise ModelError("The target lists every class of the model, so no answer would be a no.")
 
     def _check_cutoff(self, cutoff: Cutoff, model: Any, classes: list[Any] | None) -> None:
         if self.output is Output.PLAIN:
@@ -139,19 +157,20 @@ class OutputDecoder:
                 raise ModelError(
                     "The model gives labels but no scores, so the target must be a class label (--target)."
                 )
-            if cutoff.of is not None:
+            if self.labels:
                 raise ModelError(
                     f"The model gives one plain score a row, so leave out of={quoted(cutoff.of)} (--of)."
                 )
-        elif cutoff.of is None:
+        elif not self.labels:
             choices, otherwise = listing(classes or (0, 1)), _points(model)
             raise ModelError(
                 f"Say which class the cutoff is for, with of= (--of): one of {choices}.{otherwise}"
             )
-        elif self.shows_probability and not 0 <= cutoff.value <= 1:
-            raise ModelError(
-                f"The cutoff {cutoff.value:g} is on a probability, so it must be from 0 to 1.{_points(model)}"
-            )
+        for end in cutoff.ends:
+            if self.shows_probability and not isinstance(end, str | None) and not 0 <= end <= 1:
+                raise ModelError(
+                    f"The cutoff {end:g} is on a probability, so it must be from 0 to 1.{_points(model)}"
+                )
 
     @property
     def shows_probability(self) -> bool:
@@ -162,61 +181,74 @@ class OutputDecoder:
         return self.cutoff is None and self.output is Output.PLAIN
 
     @property
+    def named(self) -> str:
+        """The labels, for a message."""
+        return joined(map(quoted, self.labels), "or")
+
+    @property
     def score_name(self) -> str:
-        if self.shows_probability:
-            return f"P({level_text(self.label)})"
-        return "the score" if self.label is None else f"the score for {level_text(self.label)}"
+        classes = " or ".join(map(level_text, self.labels))
+        return f"P({classes})" if self.shows_probability else f"the score{f' for {classes}' * bool(classes)}"
 
     @property
     def goal(self) -> str:
         """What plans do, as the end of a sentence that begins with "plans"."""
         if self.cutoff is None:
-            return f"make the model answer {quoted(self.label)}"
-        verb, side = ("raise", "least") if self.cutoff.sign > 0 else ("lower", "most")
-        return f"{verb} {self.score_name} to at {side} {self.cutoff.value:.12g}"
+            return f"make the model answer {self.named}"
+        low, high = (
+            end if end is None else f"each row's {end}" if isinstance(end, str) else f"{end:.12g}"
+            for end in self.cutoff.ends
+        )
+        if low is not None and high is not None:
+            return f"bring {self.score_name} to between {low} and {high}"
+        return f"raise {self.score_name} to at least {low}" if low else f"lower {self.score_name} to at most {high}"
+
+    def ends(self, cells: Cells | None = None) -> list[Any]:
+        """The least and the greatest score that is a yes, or None. Without `cells`, so is a row's own."""
+        ends: list[Any] = []
+        for end, sign in zip(self.cutoff.ends if self.cutoff else (None, None), (1, -1), strict=True):
+            if end is None or (isinstance(end, str) and cells is None):
+                ends.append(None)
+            elif isinstance(end, str):
+                assert cells is not None
+                own = cells(end) + sign * self._margin
+                ends.append(denoised(own, noise(own)) if self._margin else own)
+            else:
+                ends.append(float(Decimal(repr(float(end))) + sign * Decimal(repr(float(self._margin)))))
+        return ends
 
     def read_labels(self, output: Any, n_rows: int) -> Scores:
-        """A score of 1 where the label is the target's class, and none where the label is missing."""
+        """A score of 1 where the label is one of the target's, and none where the label is missing."""
         labels = labels_in(output, n_rows)
         accepted = self._matches(labels)
         score = np.where(pd.isna(labels), np.nan, accepted.astype(float))
         return Scores(score, 2 * score - 1, accepted)
 
     def _matches(self, labels: Any) -> Bools:
-        if labels.dtype.kind in "biuf" and not isinstance(self.label, str):
-            return np.asarray(labels == self.label, dtype=bool)
+        if labels.dtype.kind in "biuf" and not any(isinstance(label, str) for label in self.labels):
+            return np.asarray(np.logical_or.reduce([labels == label for label in self.labels]), dtype=bool)
         codes, distinct = pd.factorize(labels)
-        find = LevelFinder([self.label])
-        matching: Bools = np.array([*(find(label) == 0 for label in distinct), False])[codes]
+        find = LevelFinder(self.labels)
+        matching: Bools = np.array([*(find(label) >= 0 for label in distinct), False])[codes]
         return matching
 
-    def read(self, output: Any, n_rows: int) -> Scores:
+    def read(self, output: Any, frame: pd.DataFrame) -> Scores:
+        """`output` is the model's for `frame`, which has the context too."""
+        n_rows = len(frame)
         if self.reads_labels:
             return self.read_labels(output, n_rows)
-        scores = (
-            self._read_plain(output, n_rows)
-            if self.output is Output.PLAIN
-            else self._read_classes(output, n_rows)
-        )
+        ends = self.ends(partial(_cutoffs, frame))
+        if self.output is Output.PLAIN:
+            given = _numbers(one_a_row(output, n_rows))
+            scores = against(given, given.astype(np.float64), ends)
+        else:
+            scores = self._read_classes(output, n_rows, ends)
         if (silent := ~np.isfinite(scores.score) | ~np.isfinite(scores.margin)).any():
             scores.put(silent, Scores.unanswered(1))
             scores.infinities.update(_infinities(_numbers(_array(output, n_rows)), silent))
         return scores
 
-    def _against_cutoff(self, given: Any, margin: Floats) -> Scores:
-        assert self.cutoff is not None
-        score = given.astype(np.float64)
-        # A float32 score must clear the cutoff both as it is and as the float64 that is reported.
-        ours, theirs = score - self.cutoff.value, given - given.dtype.type(self.cutoff.value)
-        accepted = (self.cutoff.sign * ours >= 0) & (self.cutoff.sign * theirs >= 0)
-        return Scores(score, self.cutoff.sign * margin, accepted)
-
-    def _read_plain(self, output: Any, n_rows: int) -> Scores:
-        assert self.cutoff is not None
-        given = _numbers(one_a_row(output, n_rows))
-        return self._against_cutoff(given, given.astype(np.float64) - self.cutoff.value)
-
-    def _read_classes(self, output: Any, n_rows: int) -> Scores:
+    def _read_classes(self, output: Any, n_rows: int, ends: list[Any]) -> Scores:
         table = _numbers(_array(output, n_rows))
         probabilities = self.output is Output.PROBABILITIES
         if n_rows == 1 and table.ndim < 2:  # A model that squeezes its output loses the axis of a lone row.
@@ -227,28 +259,47 @@ class OutputDecoder:
         if table.shape != (n_rows, self._n_classes):
             raise WrongShapeError(table.shape, n_rows, f"one score for each of its {self._n_classes} classes")
         if self.output is Output.LOGITS:
-            return self._read_logits(table)
-        given = table[:, self.column]
+            return self._read_logits(table, ends)
+        own = [table[:, column] for column in self.columns]
+        given = reduce(np.add if probabilities else np.maximum, own)
         score = given.astype(np.float64)
+        if self.cutoff is not None and probabilities:
+            return against(given, _log(score) - _log(1 - score), ends, partial(log_odds, smoothed=True))
         if self.cutoff is not None:
-            cut = self.cutoff.value
-            margin = (
-                _log(score) - _log(1 - score) - log_odds(cut, smoothed=True) if probabilities else score - cut
-            )
-            return self._against_cutoff(given, margin)
-        rival = np.delete(table, self.column, axis=1).max(axis=1, initial=-np.inf).astype(np.float64)
-        margin = _log(score) - _log(rival) if probabilities else score - rival
-        return Scores(score, margin, table.argmax(axis=1) == self.column)
+            return against(given, score, ends)
+        best = reduce(np.maximum, own).astype(np.float64)
+        rival = np.delete(table, self.columns, axis=1).max(axis=1, initial=-np.inf).astype(np.float64)
+        return Scores(score, _log(best) - _log(rival) if probabilities else best - rival, self._wins(table))
 
-    def _read_logits(self, table: Floats) -> Scores:
+    def _read_logits(self, table: Floats, ends: list[Any]) -> Scores:
         """The margin comes from the logits, so it keeps its slope where the probability has flattened out."""
-        own, others = table[:, self.column], np.delete(table, self.column, axis=1)
+        own, others = table[:, self.columns], np.delete(table, self.columns, axis=1)
         with np.errstate(invalid="ignore"):  # A row with NaN is reported as unanswered.
-            odds = own - np.logaddexp.reduce(others, axis=1)
+            odds = np.logaddexp.reduce(own, axis=1) - np.logaddexp.reduce(others, axis=1)
             score = np.exp(-np.logaddexp(0, -odds))
         if self.cutoff is not None:
-            return self._against_cutoff(score, odds - log_odds(self.cutoff.value, smoothed=False))
-        return Scores(score, own - others.max(axis=1), table.argmax(axis=1) == self.column)
+            return against(score, odds, ends, partial(log_odds, smoothed=False))
+        return Scores(score, own.max(axis=1) - others.max(axis=1), self._wins(table))
+
+    def _wins(self, table: Floats) -> Bools:
+        is_wanted = np.zeros(table.shape[1], dtype=bool)
+        is_wanted[self.columns] = True
+        return np.asarray(is_wanted[table.argmax(axis=1)])
+
+
+def against(given: Any, level: Floats, ends: list[Any], level_of: Callable[[Any], Any] = np.asarray) -> Scores:
+    """`level` is the score on the scale of margins, onto which `level_of` puts a cutoff."""
+    score, margin, accepted = given.astype(np.float64), np.full(len(given), np.inf), np.ones(len(given), bool)
+    for end, sign in zip(ends, (1, -1), strict=True):
+        if end is not None:
+            # A float32 score must clear the cutoff both as it is and as the float64 that is reported.
+            accepted &= (sign * (score - end) >= 0) & (sign * (given - np.asarray(end, given.dtype)) >= 0)
+            margin = np.minimum(margin, sign * (level - level_of(end)))
+    return Scores(score, margin, accepted)
+
+
+def _cutoffs(frame: pd.DataFrame, name: str) -> Floats:
+    return read_numbers(unpacked(frame.iloc[:, list(map(str, frame.columns)).index(name)]))[0]
 
 
 def _infinities(output: Floats, silent: Bools) -> dict[int, float]:

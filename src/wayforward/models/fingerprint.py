@@ -74,8 +74,8 @@ def _made_up(feature: Feature, column: Column, level: int, shares: Sequence[floa
     if not (seen := [code for code in range(n_named) if code not in feature.unseen]):
         return _placeholder(column, len(shares))
     codes = [seen[int(share * len(seen))] for share in shares]
-    if feature.one_hot:
-        return pd.Series([int(code == level) for code in codes])
+    if feature.has_dummies:
+        return pd.Series([int(feature.is_on(level, code)) for code in codes])
     return pd.Series(cells_of(column, [feature.levels[code] for code in codes]), dtype=object)
 
 

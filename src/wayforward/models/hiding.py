@@ -83,6 +83,6 @@ def _answers(target_model: TargetModel, schema: Schema, sample: pd.DataFrame) ->
 
 def _scores(target_model: TargetModel, frame: pd.DataFrame) -> Floats:
     try:
-        return target_model.decoder.read(call(target_model.adapter.scores, frame), len(frame)).score
+        return target_model.decoder.read(call(target_model.adapter.scores, frame), frame).score
     except (ModelRaisedError, ModelError):
         return np.full(len(frame), np.nan)

@@ -1,4 +1,4 @@
-"""Targets that are a cutoff on a score. Any other target is a class label."""
+"""What counts as a yes: a cutoff on a score, a range of scores, a class label, or any of several labels."""
 
 import math
 from dataclasses import KW_ONLY, dataclass
@@ -7,33 +7,94 @@ from typing import Any, ClassVar
 
 from wayforward.errors import ModelError, quoted
 
+End = float | str | None
+"""A number, the name of the context column that has each row's own, or None for no end."""
+
+
+class Cutoff:
+    """A target on a score."""
+
+    of: Any
+
+    @property
+    def ends(self) -> tuple[End, End]:
+        """The least and the greatest score that is a yes."""
+        raise NotImplementedError
+
+    @property
+    def columns(self) -> list[str]:
+        return [end for end in self.ends if isinstance(end, str)]
+
+    def _check(self, *ends: object) -> None:
+        for end in ends:
+            is_number = isinstance(end, Real) and not isinstance(end, bool) and math.isfinite(end)
+            if not is_number and not isinstance(end, str):
+                raise ModelError(
+                    f"A cutoff is a finite number or the name of a context column, not {quoted(end)}."
+                )
+
 
 @dataclass(frozen=True)
-class Cutoff:
-    value: float
+class OneSided(Cutoff):
+    value: Any
     _: KW_ONLY
     of: Any = None
 
     sign: ClassVar[int]
 
     def __post_init__(self) -> None:
-        value: object = self.value
-        if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-            raise ModelError(f"A cutoff is a finite number, not {quoted(value)}.")
+        self._check(self.value)
+
+    @property
+    def ends(self) -> tuple[End, End]:
+        return (self.value, None) if self.sign > 0 else (None, self.value)
 
 
-class AtLeast(Cutoff):
-    """Accept a score of `value` or more: the probability of the class `of`, or a plain score without it."""
+class AtLeast(OneSided):
+    """Accept a score of `value` or more: the probability of the class `of`, or a plain score without it.
+
+    `AtLeast("cutoff", of="good")` takes each row's own cutoff from a column that the rules list as `context`.
+    """
 
     sign = 1
 
 
-class AtMost(Cutoff):
-    """Accept a score of `value` or less: the probability of the class `of`, or a plain score without it."""
+class AtMost(OneSided):
+    """Accept a score of `value` or less. Otherwise as `AtLeast`."""
 
     sign = -1
 
 
-def class_of(target: Any) -> Any:
-    """The class that the target is about, or None for a cutoff on a plain score."""
-    return target.of if isinstance(target, Cutoff) else target
+@dataclass(frozen=True)
+class Between(Cutoff):
+    """Accept a score from `low` to `high`, both included. Each end, and `of`, are as for `AtLeast`."""
+
+    low: Any
+    high: Any
+    _: KW_ONLY
+    of: Any = None
+
+    def __post_init__(self) -> None:
+        self._check(self.low, self.high)
+        if not self.columns and self.low > self.high:
+            raise ModelError(f"The range from {self.low:g} to {self.high:g} is empty: put the lower end first.")
+
+    @property
+    def ends(self) -> tuple[End, End]:
+        return self.low, self.high
+
+
+def classes_in(target: Any) -> list[Any]:
+    """Those that the target is about. A cutoff on a plain score has none."""
+    named = target.of if isinstance(target, Cutoff) else target
+    if isinstance(named, set | frozenset):
+        return sorted(named, key=str)
+    if isinstance(named, list | tuple) or getattr(named, "ndim", 0) == 1:
+        return list(named)
+    return [] if named is None else [named]
+
+
+def is_simple(target: Any) -> bool:
+    """Whether it is about one class at most, with at most one cutoff, which is the same for every row."""
+    is_fixed = not isinstance(target, Cutoff) or (isinstance(target, OneSided) and not target.columns)
+    return is_fixed and len(classes_in(target)) < 2

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from decimal import Decimal
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +9,15 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from wayforward.arrays import Bools, Floats, Ints
+from wayforward.arrays import Floats, Ints
 from wayforward.errors import ModelError, quoted, warn
 from wayforward.models.acquaintance import choose_container, choose_order, find_head
 from wayforward.models.adapters.base import Adapter, Head
 from wayforward.models.decoder import CUTOFFS, Output, OutputDecoder, Scores
 from wayforward.models.failures import SKIPPED, CannotScoreError, Frames, Isolation, ModelRaisedError, call
-from wayforward.tables.schema import Container
+from wayforward.models.target import Cutoff, is_simple
+from wayforward.tables.schema import Container, Kind, Schema
+from wayforward.tables.table import Table
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -39,9 +40,10 @@ class Calibration(BaseModel):
 
 
 class TargetModel:
-    def __init__(self, adapter: Adapter, target: Any, calibration: Calibration | None = None) -> None:
-        self.adapter = adapter
-        self.target = target
+    def __init__(
+        self, adapter: Adapter, target: Any, calibration: Calibration | None = None, *, margin: float = 0.0
+    ) -> None:
+        self.adapter, self.target, self._margin = adapter, target, margin
         self.calibration = calibration or Calibration()
         self.unsure = self.calibration.unsure
         """The margins, before calibration, between which `predict` is asked."""
@@ -57,7 +59,8 @@ class TargetModel:
     @cached_property
     def decoder(self) -> OutputDecoder:
         """Made on first use, since some models' classes are known only once they have seen rows."""
-        return OutputDecoder(self.adapter.model, self.adapter.output, self.adapter.classes, self.target)
+        adapter = self.adapter
+        return OutputDecoder(adapter.model, adapter.output, adapter.classes, self.target, self._margin)
 
     @property
     def has_own_decision(self) -> bool:
@@ -65,9 +68,9 @@ class TargetModel:
 
     @property
     def boundary(self) -> float | None:
-        """The score at which the answer changes, where that is one known number."""
+        """The score at which the answer changes, where that is one known number. Of a range, the lower end."""
         if self.decoder.cutoff is not None:
-            return float(self.decoder.cutoff.value)
+            return next((end for end in self.decoder.ends() if end is not None), None)
         if self.calibration.unsure or len(self.adapter.classes or (0, 1)) > 2:
             return None
         return 0.0 if self.adapter.output is Output.DECISIONS else 0.5
@@ -76,22 +79,45 @@ class TargetModel:
         """The same model, with a cutoff that much further on."""
         if not margin:
             return self
-        if (cutoff := self.decoder.cutoff) is None:
+        if self.decoder.cutoff is None:
             raise ModelError(
-                f"A margin is measured from a cutoff, but the target is the label "
-                f"{quoted(self.decoder.label)}. Fit with {CUTOFFS}."
+                f"A margin is measured from a cutoff, but the target is the label {self.decoder.named}. "
+                f"Fit with {CUTOFFS}."
             )
-        moved = float(Decimal(repr(float(cutoff.value))) + cutoff.sign * Decimal(repr(float(margin))))
-        if self.decoder.shows_probability and not 0 <= moved <= 1:
-            raise ModelError(f"A margin of {margin:g} asks for a probability of {moved:g}, which cannot be.")
-        stricter = TargetModel(self.adapter, replace(cutoff, value=moved), self.calibration)
+        stricter = TargetModel(self.adapter, self.target, self.calibration, margin=margin)
         stricter.witnesses, stricter.without_margin = self.witnesses, self
+        ends = [end for end in stricter.decoder.ends() if end is not None]
+        for end in ends:
+            if self.decoder.shows_probability and not 0 <= end <= 1:
+                raise ModelError(f"A margin of {margin:g} asks for a probability of {end:g}, which cannot be.")
+        if ends != sorted(ends):
+            raise ModelError(f"A margin of {margin:g} at each end leaves nothing of the target's range.")
         return stricter
 
-    def meets_cutoff(self, score: Floats) -> Bools:
-        cutoff = self.decoder.cutoff
-        assert cutoff is not None
-        return np.asarray(cutoff.sign * (score - cutoff.value) >= 0)
+    def ends(self, schema: Schema, values: Floats) -> list[Any]:
+        """The least and the greatest score that is a yes for some encoded rows. None where there is no end."""
+        return self.decoder.ends(lambda name: values[:, schema.positions[name]])
+
+    def check_cutoffs(self, schema: Schema) -> None:
+        """Before any row is scored: that the columns which the target names can be its cutoffs."""
+        for name in self.target.columns if isinstance(self.target, Cutoff) else ():
+            at = schema.position(name, ModelError, "The target takes its cutoff from {}, which is no column.")
+            if at not in schema.context:
+                raise ModelError(f"The target takes its cutoff from {quoted(name)}, so list that under context.")
+            if schema.features[at].kind is not Kind.NUMBER:
+                raise ModelError(f"The target takes its cutoff from {quoted(name)}, which holds no numbers.")
+
+    def without_cutoff(self, table: Table) -> dict[int, str]:
+        """The rows whose own cutoff is of no use, and why."""
+        problems: dict[int, str] = {}
+        for name in self.target.columns if isinstance(self.target, Cutoff) else ():
+            cells = table.values[:, table.schema.positions[name]]
+            for row in np.flatnonzero(np.isnan(cells)).tolist():
+                problems[row] = f"The row has no {quoted(name)}, which is its cutoff."
+            if not self.adapter.needs_head and self.decoder.shows_probability:
+                for row in np.flatnonzero((cells < 0) | (cells > 1)).tolist():
+                    problems[row] = f"{quoted(name)} is {cells[row]:g}, but a probability is from 0 to 1."
+        return problems
 
     def score(self, frames: Frames, n_rows: int, *, ask: bool = False) -> tuple[Scores, dict[int, str]]:
         """Score a batch, and say why any row raised.
@@ -169,7 +195,8 @@ class TargetModel:
         The function takes a CPU tensor with the table's columns in the user's units, and returns one margin
         a row on the CPU. Its gradient, first order only, reaches that tensor and never the module.
         """
-        margin = self.adapter.differentiable(self.decoder)
+        is_plain = is_simple(self.target) and not self.adapter.context
+        margin = self.adapter.differentiable(self.decoder) if is_plain else None
         if margin is None:
             return None
         centre, scale = self.calibration.centre, self.calibration.scale
@@ -189,12 +216,13 @@ class TargetModel:
             vars(self).pop("decoder", None)
 
     def _score(self, frames: Frames, rows: Ints, ask: bool) -> Scores:
+        frame = frames(rows)
         if ask and self.has_own_decision and self.adapter.answers_both:
-            output, labels = call(self.adapter.scores_and_labels, frames(rows))
-            scores = self.decoder.read(output, len(rows))
+            output, labels = call(self.adapter.scores_and_labels, frame)
+            scores = self.decoder.read(output, frame)
             scores.decide(np.arange(len(rows)), self.decoder.read_labels(labels, len(rows)))
             return scores
-        scores = self.decoder.read(call(self.adapter.scores, frames(rows)), len(rows))
+        scores = self.decoder.read(call(self.adapter.scores, frame), frame)
         if not self.has_own_decision or not (ask or self.unsure):
             return scores
         low, high = (-FAR, FAR) if ask or not self.unsure else self.unsure

@@ -74,7 +74,7 @@ def _target_model(model: Any, schema: Schema, target: Any) -> TargetModel:
     except ColumnError as error:
         # The advice at fitting is to change the table, which is too late now.
         raise ModelError(
-            f"The new model must take the explainer's columns: {listing(schema.column_names)}. "
+            f"The new model must take the explainer's columns: {listing(schema.without_context().column_names)}. "
             "If it uses fewer, put it in a pipeline that selects them."
         ) from error
 

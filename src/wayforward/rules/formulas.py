@@ -9,7 +9,7 @@ import numpy as np
 
 from wayforward.arrays import Bools, Floats
 from wayforward.errors import RuleError, quoted, warn
-from wayforward.rules.expressions.evaluation import Number, Term, difference
+from wayforward.rules.expressions.evaluation import Cells, Number, Term, difference
 from wayforward.tables.cells import as_read_back, is_narrow_float, numpy_dtype
 from wayforward.tables.columns import training_dtype
 from wayforward.tables.noise import denoised, noise
@@ -51,7 +51,7 @@ class Formula:
     def recomputed(self, origin: Floats, values: Floats) -> Floats:
         """Where the formula is unknown the cell stays, and `broken` decides whether that will do."""
         start = origin[:, self.position]
-        before, now = self.term.with_error(origin, origin), self.term.with_error(origin, values)
+        before, now = (self.term.with_error(Cells.of(origin, row)) for row in (origin, values))
         offset = self._offset(start, before)
         exact = now.value + (0 * offset.value if self.feature.has_levels else offset.value)
         exact = denoised(exact, now.error + offset.error)

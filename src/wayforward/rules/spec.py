@@ -1,12 +1,13 @@
 """Rules as the user writes them, checked for everything that needs no table."""
 
 import math
+import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     BaseModel,
@@ -21,12 +22,15 @@ from pydantic import (
     model_validator,
 )
 
-from wayforward.errors import RuleError, listing, quoted, suggestion
+from wayforward.errors import RuleError, joined, listing, quoted, suggestion
 from wayforward.rules.expressions.syntax import explaining, parse
 from wayforward.rules.files import read_keys
 
 OVERSHOOT = 0.5
 MOST_CONFIDENCE = 0.999
+MOST_ACTIONS = 200
+SAID = ("amount", "money", "months")
+"""What `say` may have in braces."""
 
 
 def _plain(value: Any) -> Any:
@@ -136,6 +140,32 @@ def _unit(value: Any) -> str:
     return unit
 
 
+def _formula(value: Any) -> Any:
+    value = _plain(value)
+    if not isinstance(value, str) and not (isinstance(value, int | float) and abs(value) <= 1e300):
+        raise ValueError("expected a number, or an expression as text")
+    return value
+
+
+def _quantity(value: Any) -> Any:
+    if isinstance(value := _formula(value), bool):
+        raise ValueError("expected a number, or an expression as text")
+    return value
+
+
+def _never_negative(value: Any) -> Any:
+    if not isinstance(value := _quantity(value), str) and value < 0:
+        raise ValueError("it cannot be negative")
+    return value
+
+
+def _saying(value: Any) -> str:
+    for field in re.findall(r"\{[^{}]*\}", text := _phrase(value)):
+        if field[1:-1] not in SAID:
+            raise ValueError(f"{field} stands for nothing; use {joined((f'{{{one}}}' for one in SAID), 'or')}")
+    return text
+
+
 def implication_text(when: tuple[str, bool], then: tuple[str, bool], rate: str) -> str:
     """Each end is a name, and whether it rises."""
     first, second = (f"{name} {'rises' if rises else 'falls'}" for name, rises in (when, then))
@@ -149,6 +179,17 @@ Values = Annotated[tuple[Value, ...], BeforeValidator(_sequence)]
 Bound = Annotated[StrictBool | StrictInt | StrictFloat | StrictStr | None, BeforeValidator(_bound)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True), BeforeValidator(_plain)]
 Move = Annotated[tuple[Name, Literal["up", "down"]], BeforeValidator(_pair)]
+Formula = Annotated[StrictBool | StrictInt | StrictFloat | StrictStr, BeforeValidator(_formula)]
+Quantity = Annotated[StrictInt | StrictFloat | StrictStr, BeforeValidator(_quantity)]
+Size = Annotated[StrictInt | StrictFloat | StrictStr, BeforeValidator(_never_negative)]
+Phrase = Annotated[str, BeforeValidator(_phrase)]
+
+
+class Expression(NamedTuple):
+    subject: str
+    """Where it stands, as the start of a sentence."""
+    text: str
+    sets: str | None = None
 
 
 class _Checked(BaseModel):
@@ -160,28 +201,36 @@ class _Checked(BaseModel):
         known = type(self).model_fields
         for key in keys:
             if key not in known:
-                raise RuleError(f"There is no rule called {quoted(key)}. {suggestion(key, known)}")
+                raise RuleError(f"{self._lacks(keys, key)}. {suggestion(key, known)}")
         try:
             super().__init__(**keys)
         except ValidationError as error:
-            raise _first_mistake(error, keys) from None
+            raise self._first_mistake(error, keys) from None
+
+    @classmethod
+    def _lacks(cls, keys: dict[str, Any], key: str) -> str:
+        return f"There is no rule called {quoted(key)}"
+
+    @classmethod
+    def _subject(cls, keys: dict[str, Any]) -> str:
+        return "The rule"
+
+    @classmethod
+    def _first_mistake(cls, error: ValidationError, keys: dict[str, Any]) -> RuleError:
+        mistake = error.errors()[0]
+        cause = mistake.get("ctx", {}).get("error")
+        if isinstance(cause, RuleError):
+            return cause
+        key, *path = mistake["loc"]
+        if mistake["type"] == "missing":
+            return RuleError(f"An implication needs {quoted(key)}: a column and 'up' or 'down'.")
+        place = f"{key} for {quoted(path[0])}" if path and isinstance(keys.get(str(key)), Mapping) else key
+        reason = str(cause) if cause else mistake["msg"].replace("Input should be", "expected")
+        return RuleError(f"{cls._subject(keys)} {place} cannot be {quoted(mistake['input'])}: {reason}.")
 
     def __repr__(self) -> str:
         given = (f"{key}={getattr(self, key)!r}" for key in self.model_dump(exclude_unset=True))
         return f"{type(self).__name__}({', '.join(given)})"
-
-
-def _first_mistake(error: ValidationError, keys: dict[str, Any]) -> RuleError:
-    mistake = error.errors()[0]
-    cause = mistake.get("ctx", {}).get("error")
-    if isinstance(cause, RuleError):
-        return cause
-    key, *path = mistake["loc"]
-    if mistake["type"] == "missing":
-        return RuleError(f"An implication needs {quoted(key)}: a column and 'up' or 'down'.")
-    place = f"{key} for {quoted(path[0])}" if path and isinstance(keys.get(str(key)), Mapping) else key
-    reason = str(cause) if cause else mistake["msg"].replace("Input should be", "expected")
-    return RuleError(f"The rule {place} cannot be {quoted(mistake['input'])}: {reason}.")
 
 
 class Implies(_Checked):
@@ -206,6 +255,87 @@ class Implies(_Checked):
         return implication_text(when, then, f"{self.per_unit:g}" if self.per_unit else "")
 
 
+class Action(_Checked):
+    """Something that a person can do. Its formulas read the row just before it; see docs/actions.md.
+
+    `Action("pay_card", amount=(100, "balance"), step=100, sets={"balance": "balance - action.amount"},
+    money="action.amount", cost="action.amount / 1000", say="Pay ${amount} off your cards")`
+
+    Args:
+        name: What results and other rules call it.
+        when: A condition under which it is open.
+        amount: The least and the most. Without it, the action is taken or not.
+        step: An amount is the least plus a whole number of these.
+        sets: The new value of each column that it changes at once.
+        each_month: The same, for each month that it takes. These win over the rules' own.
+        cost: The effort, which plans keep as low as they can.
+        money: What it takes of `max_money`.
+        months: How many whole months it takes.
+        say: The advice. `{amount}`, `{money}` and `{months}` stand for their numbers.
+    """
+
+    name: Phrase
+    when: StrictStr | None = None
+    amount: Annotated[tuple[Quantity, Quantity], BeforeValidator(_pair)] | None = None
+    step: Positive = 1.0
+    sets: dict[Name, Formula] = {}
+    each_month: dict[Name, Formula] = {}
+    cost: Size = 1
+    money: Quantity = 0
+    months: Size = 0
+    say: Annotated[str, BeforeValidator(_saying)] | None = None
+
+    def __init__(self, /, name: str | None = None, **keys: Any) -> None:
+        if name is None:
+            raise RuleError("An action needs a name.")
+        super().__init__(name=name, **keys)
+
+    @classmethod
+    def _lacks(cls, keys: dict[str, Any], key: str) -> str:
+        return f"{cls._subject(keys)} there is no key {quoted(key)}"
+
+    @classmethod
+    def _subject(cls, keys: dict[str, Any]) -> str:
+        return f"In the action {quoted(keys['name'])},"
+
+    def place(self, key: str, column: str | None = None) -> str:
+        """For a message, as the start of a sentence."""
+        return f"In the action {quoted(self.name)}, {key}{'' if column is None else f' for {quoted(column)}'}"
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.amount is None and ("step" in self.model_fields_set or "{amount}" in (self.say or "")):
+            key = "step" if "step" in self.model_fields_set else "say"
+            raise RuleError(f"{self.place(key)} needs an amount, such as amount=(100, 5000).")
+        if self.each_month and self.months == 0:
+            raise RuleError(f"{self.place('each_month')} would never apply: say how many months it takes.")
+        if not self.sets and self.months == 0:
+            raise RuleError(f"The action {quoted(self.name)} changes nothing: give it sets, or months.")
+        _parse_all(_expressions_of(self))
+        return self
+
+
+def _expressions_of(action: Action) -> Iterator[Expression]:
+    for key in ("when", "amount", "cost", "money", "months"):
+        for given in own if isinstance(own := getattr(action, key), tuple) else [own]:
+            if isinstance(given, str):
+                yield Expression(action.place(key), given)
+    for key in ("sets", "each_month"):
+        yield from (Expression(action.place(key, name), str(one), name) for name, one in getattr(action, key).items())
+
+
+def _parse_all(expressions: Iterable[Expression]) -> None:
+    for subject, text, _ in expressions:
+        with explaining(subject):
+            parse(text)
+
+
+def _actions(value: Any) -> Any:
+    if len(actions := _sequence(value)) > MOST_ACTIONS:
+        raise RuleError(f"The rules have {len(actions):,} actions, past the limit of {MOST_ACTIONS}.")
+    return actions
+
+
 class Rules(_Checked):
     """What a plan may change, how far, and at what cost. Every key is optional; see docs/rules.md."""
 
@@ -222,17 +352,24 @@ class Rules(_Checked):
     categorical: Names = ()
     ordinal: dict[Name, Values] = {}
     one_hot: Annotated[tuple[Names, ...], BeforeValidator(_sequence)] = ()
+    thermometer: Annotated[tuple[Names, ...], BeforeValidator(_sequence)] = ()
     special: dict[Name, Values] = {}
     implies: Annotated[tuple[Implies, ...], BeforeValidator(_sequence)] = ()
     derived: dict[Name, StrictStr] = {}
     require: Annotated[tuple[StrictStr, ...], BeforeValidator(_sequence)] = ()
+    context: Names = ()
+    actions: Annotated[tuple[Action, ...], BeforeValidator(_actions)] = ()
+    each_month: dict[Name, Formula] = {}
+    max_money: Size | None = None
+    max_months: Size | None = None
+    policy: dict[Phrase, StrictStr] = {}
     costs: dict[Name, Positive] = {}
     max_actions: Annotated[int, Field(ge=1, strict=True), BeforeValidator(_plain)] | None = None
     band: Positive = 2.5
     min_probability: Annotated[float, Field(ge=0, lt=1, strict=True), BeforeValidator(_plain)] = 0.01
     overshoot: Annotated[float | dict[str, float], BeforeValidator(_sizes)] = OVERSHOOT
     confidence: Annotated[float, BeforeValidator(_level_of_confidence)] = 0.95
-    names: dict[Name, Annotated[str, BeforeValidator(_phrase)]] = {}
+    names: dict[Name, Phrase] = {}
     units: dict[Name, Annotated[str, BeforeValidator(_unit)]] = {}
 
     @classmethod
@@ -246,21 +383,19 @@ class Rules(_Checked):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        dummies = [name for group in self.one_hot for name in group]
+        groups = {key: getattr(self, key) for key in ("one_hot", "thermometer")}
+        dummies = {key: [name for group in own for name in group] for key, own in groups.items()}
         _exclusive(immutable=self.immutable, indirect=self.indirect, actionable=self.actionable or ())
         _exclusive(derived=self.derived, immutable=self.immutable)
         _exclusive(derived=self.derived, actionable=self.actionable or ())
-        for name, formula in self.derived.items():
-            with explaining(f"The rule derived for {quoted(name)}"):
-                parse(formula)
-        for condition in self.require:
-            with explaining("The rule require"):
-                parse(condition)
+        _parse_all(expressions_in(self))
+        _distinct((action.name for action in self.actions), "The rule actions")
         _exclusive(increase_only=self.increase_only, decrease_only=self.decrease_only)
-        _exclusive(categorical=self.categorical, ordinal=self.ordinal, one_hot=dummies)
-        _distinct(dummies, "The rule one_hot")
-        if any(not group for group in self.one_hot):
-            raise RuleError("The rule one_hot has an empty group.")
+        _exclusive(categorical=self.categorical, ordinal=self.ordinal, **dummies)
+        for key, own in groups.items():
+            _distinct(dummies[key], f"The rule {key}")
+            if not all(own):
+                raise RuleError(f"The rule {key} has an empty group.")
         for name, levels in self.ordinal.items():
             _distinct(levels, f"The rule ordinal for {quoted(name)}")
         for name, values in self.allowed.items():
@@ -274,6 +409,18 @@ class Rules(_Checked):
             if (first.when, first.then[0]) == (second.when, second.then[0]) and first.then != second.then:
                 raise RuleError(f"These rules contradict each other: {first}; and {second}.")
         return self
+
+
+def expressions_in(rules: Rules) -> Iterator[Expression]:
+    for key in ("derived", "policy", "each_month"):
+        for name, text in getattr(rules, key).items():
+            yield Expression(f"The rule {key} for {quoted(name)}", str(text), name if key == "each_month" else None)
+    yield from (Expression("The rule require", text) for text in rules.require)
+    for key in ("max_money", "max_months"):
+        if isinstance(text := getattr(rules, key), str):
+            yield Expression(f"The rule {key}", text)
+    for action in rules.actions:
+        yield from _expressions_of(action)
 
 
 def checked_rules(rules: object) -> Rules | None:

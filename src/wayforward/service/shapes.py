@@ -97,7 +97,7 @@ def _changes(schema: Schema) -> Any:
 
 
 def _cell(feature: Feature, column: Column) -> Any:
-    if feature.has_levels and not feature.one_hot:
+    if feature.has_levels and not feature.has_dummies:
         return Literal[(*feature.common_levels, *feature.special, None)]
     if holds_dates(feature, column):
         return Annotated[str | None, Field(description="A date or a time, in ISO 8601.")]

@@ -35,6 +35,7 @@ _DATE = re.compile(
 )
 SLIPS = 0.01
 """The share of training rows that may have two dummies of a group on. Fitting takes those for unknown."""
+NO_DUMMY = "none of these"
 _FAR_OUT = 30
 _STRAY_SHARE = 0.005
 _FEW_STRAYS = 4
@@ -48,8 +49,10 @@ class Declarations(Protocol):
     categorical: tuple[str, ...]
     ordinal: dict[str, tuple[Level, ...]]
     one_hot: tuple[tuple[str, ...], ...]
+    thermometer: tuple[tuple[str, ...], ...]
     special: dict[str, tuple[Level, ...]]
     increments: dict[str, float]
+    context: tuple[str, ...]
 
 
 def infer_schema(frame: pd.DataFrame, declared: Declarations, container: Container = "pandas") -> Schema:
@@ -57,20 +60,27 @@ def infer_schema(frame: pd.DataFrame, declared: Declarations, container: Contain
     names = [str(name) for name in frame.columns]
     _check_shape(frame, names)
     _check_declared(declared, names)
-    groups = {name: group for group in declared.one_hot for name in group}
+    groups = {name: group for group in (*declared.one_hot, *declared.thermometer) for name in group}
     features = []
     for position, name in enumerate(names):
         if name not in groups:
             features.append(_feature(_readable(frame.iloc[:, position], declared), name, position, declared))
         elif name == groups[name][0]:
             taken = {*names, *(feature.name for feature in features)}
-            features.append(_dummies(frame, [names.index(member) for member in groups[name]], taken))
+            build = _dummies if groups[name] in declared.one_hot else _thermometer
+            features.append(build(frame, [names.index(member) for member in groups[name]], taken))
     if opaque := [feature.name for feature in features if feature.kind is Kind.OPAQUE]:
         warn(
             f"These columns look like free text, dates or identifiers, or are empty: {listing(opaque)}. "
             "The model gets them as they are, and no plan changes them."
         )
-    columns = tuple(_column(frame.iloc[:, position]) for position in range(len(names)))
+    context = {member for name in declared.context for member in groups.get(name, [name])}
+    if len(context) == len(names):
+        raise RuleError("The rule context lists every column, which leaves none for the model.")
+    columns = tuple(
+        _column(frame.iloc[:, position]).model_copy(update={"is_context": name in context})
+        for position, name in enumerate(names)
+    )
     return Schema(columns=columns, features=tuple(features), container=container)
 
 
@@ -95,11 +105,13 @@ def _check_shape(frame: pd.DataFrame, names: list[str]) -> None:
 
 
 def _check_declared(declared: Declarations, names: list[str]) -> None:
-    dummies = [name for group in declared.one_hot for name in group]
+    groups = {"one_hot": declared.one_hot, "thermometer": declared.thermometer}
+    dummies = {key: [name for group in own for name in group] for key, own in groups.items()}
     mentions = {
         "categorical": declared.categorical,
         "ordinal": declared.ordinal,
-        "one_hot": dummies,
+        **dummies,
+        "context": declared.context,
         "special": declared.special,
         "increments": declared.increments,
     }
@@ -109,10 +121,11 @@ def _check_declared(declared: Declarations, names: list[str]) -> None:
                 raise RuleError(
                     f"The rule {key} names {quoted(name)}, which is no column. {suggestion(name, names)}"
                 )
-            if key != "one_hot" and name in dummies:
+            if key not in (*dummies, "context") and any(name in own for own in dummies.values()):
                 raise RuleError(f"The rule {key} does not apply to {quoted(name)}, which is a dummy column.")
     listed = [(f"ordinal for {quoted(name)}", levels) for name, levels in declared.ordinal.items()]
-    for rule, levels in listed + [(f"one_hot for {listing(group)}", group) for group in declared.one_hot]:
+    listed += [(f"{key} for {listing(group)}", group) for key, own in groups.items() for group in own]
+    for rule, levels in listed:
         if len(levels) > MOST_LISTED_LEVELS:
             raise RuleError(
                 f"The rule {rule} lists {len(levels):,} levels, and the limit is {MOST_LISTED_LEVELS:,}."
@@ -324,18 +337,44 @@ def shared_words(names: Sequence[str]) -> str:
     return re.sub(r"[^_\s=.:-]*$", "", "".join(column[0] for column in letters))
 
 
-def _dummies(frame: pd.DataFrame, positions: list[int], taken: set[str]) -> Feature:
+def _group(frame: pd.DataFrame, positions: list[int], taken: set[str], key: str) -> tuple[str, list[str], Floats]:
+    """Its name, those of its columns, and the rows that have them all."""
     names = [str(frame.columns[position]) for position in positions]
     flags = np.column_stack([read_numbers(unpacked(frame.iloc[:, position]))[0] for position in positions])
     flags = flags[~np.isnan(flags).any(axis=1)]
     if not len(flags) or not np.isin(flags, (0, 1)).all():
-        raise RuleError(f"The one_hot group {listing(names)} must hold only 0 and 1, or true and false.")
+        raise RuleError(f"The {key} group {listing(names)} must hold only 0 and 1, or true and false.")
+    name = shared_words(names).rstrip("_ =.:-<>")
+    return name if name and name not in taken else "/".join(map(level_text, names)), names, flags
+
+
+def _thermometer(frame: pd.DataFrame, positions: list[int], taken: set[str]) -> Feature:
+    name, names, flags = _group(frame, positions, taken, "thermometer")
+    gaps = flags[:, 1:] > flags[:, :-1]
+    if (count := int(gaps.any(axis=1).sum())) > SLIPS * len(flags):
+        worst = int(gaps.sum(axis=0).argmax())
+        raise RuleError(
+            f"The thermometer group {listing(names)} has a column on without the one before it in {count:,} "
+            f"rows, such as {quoted(names[worst + 1])} without {quoted(names[worst])}. List the lowest first."
+        )
+    ranks = flags[~gaps.any(axis=1)].sum(axis=1)
+    return Feature(
+        name=name,
+        kind=Kind.ORDINAL,
+        columns=tuple(positions),
+        levels=(NO_DUMMY, *names),
+        thermometer=True,
+        unseen=tuple(rank for rank in range(len(names) + 1) if rank not in ranks),
+    ).model_copy(update=_spread(ranks))
+
+
+def _dummies(frame: pd.DataFrame, positions: list[int], taken: set[str]) -> Feature:
+    name, names, flags = _group(frame, positions, taken, "one_hot")
     if (crowded := int((flags.sum(axis=1) > 1).sum())) > SLIPS * len(flags):
         raise RuleError(f"The one_hot group {listing(names)} has more than one column on in {crowded} rows.")
-    name = shared_words(names).rstrip("_ =.:-")
-    levels = [*names, "none of these"] if (flags.sum(axis=1) == 0).any() else names
+    levels = [*names, NO_DUMMY] if (flags.sum(axis=1) == 0).any() else names
     return Feature(
-        name=name if name and name not in taken else "/".join(map(level_text, names)),
+        name=name,
         kind=Kind.CATEGORY,
         columns=tuple(positions),
         levels=tuple(levels),

@@ -29,13 +29,15 @@ def with_rare(feature: Feature, frame: pd.DataFrame, listed: Collection[Level]) 
 
 def _counts(feature: Feature, frame: pd.DataFrame) -> Ints:
     columns = [unpacked(frame.iloc[:, index]) for index in feature.columns]
-    if not feature.one_hot:
+    if not feature.has_dummies:
         return np.bincount(read_levels(columns[0], feature.levels) + 1, minlength=len(feature.levels) + 1)[1:]
     counts, n_on = [], np.zeros(len(frame))
     for column in columns:
         flags = read_numbers(column)[0]
         counts.append((flags == 1).sum())
         n_on += flags
+    if feature.thermometer:
+        return np.array([(n_on == rank).sum() for rank in range(len(feature.levels))])
     return np.array([*counts, (n_on == 0).sum()][: len(feature.levels)])
 
 
@@ -62,7 +64,7 @@ def pooled(feature: Feature, column: Column, named: Collection[Level]) -> Featur
 
 def with_public(column: Column, feature: Feature) -> Column:
     """With the entries of its category list that the feature names anyway set apart from the others."""
-    if column.categories is None or feature.one_hot:
+    if column.categories is None or feature.has_dummies:
         return column
     find = LevelFinder((*feature.levels, *feature.special))
     public = tuple(label for label in column.categories if find(label) >= 0)
@@ -91,7 +93,7 @@ def public_labels(schema: Schema) -> dict[str, list[str]]:
     labels: dict[str, list[str]] = {}
     for feature in schema.features:
         levels = feature.levels if feature.kind is Kind.ORDINAL else feature.common_levels
-        texts = list(map(level_text, (0, 1, False, True) if feature.one_hot else (*levels, *feature.special)))
+        texts = list(map(level_text, (0, 1, False, True) if feature.has_dummies else (*levels, *feature.special)))
         labels |= {str(schema.columns[index].name): texts for index in feature.columns}
     return labels
 

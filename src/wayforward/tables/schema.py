@@ -6,7 +6,7 @@ position of a level in `Feature.levels`, or NaN for a cell that is missing, spec
 
 from enum import StrEnum
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -61,6 +61,8 @@ class Column(BaseModel):
     """Whether the cells are `decimal.Decimal` objects."""
     packing: Packing | None = None
     """If there is one, the other fields describe the column unpacked."""
+    is_context: bool = False
+    """Whether only rules and targets read it, and the model never sees it."""
 
     @property
     def public_categories(self) -> tuple[Level, ...]:
@@ -82,6 +84,8 @@ class Feature(BaseModel):
     levels: tuple[Level, ...] = ()
     """Lowest first for an ordinal. For dummies, the column names, then the dropped level if there is one."""
     one_hot: bool = False
+    thermometer: bool = False
+    """Dummies that are one ordinal, whose rank is how many are on. Its levels begin with that of none."""
     low: float = 0.0
     high: float = 0.0
     mean: float = 0.0
@@ -109,6 +113,19 @@ class Feature(BaseModel):
     @property
     def has_levels(self) -> bool:
         return self.kind in (Kind.ORDINAL, Kind.CATEGORY)
+
+    @property
+    def has_dummies(self) -> bool:
+        return self.one_hot or self.thermometer
+
+    @property
+    def dummies(self) -> tuple[Level, ...]:
+        """The names of its dummy columns, if it has any."""
+        return self.levels[self.thermometer :][: len(self.columns) * self.has_dummies]
+
+    def is_on(self, place: int, codes: Any) -> Any:
+        """Whether one of its dummies is 1 at those levels."""
+        return codes > place if self.thermometer else codes == place
 
     @property
     def has_natural_cost(self) -> bool:
@@ -153,6 +170,24 @@ class Schema(BaseModel):
         """Each column in order, with the feature that it is, or is part of."""
         features = {index: feature for feature in self.features for index in feature.columns}
         return [(features[index], column) for index, column in enumerate(self.columns)]
+
+    @property
+    def context(self) -> list[int]:
+        """The features that the model never sees."""
+        return [at for at, one in enumerate(self.features) if self.columns[one.columns[0]].is_context]
+
+    def without_context(self) -> "Schema":
+        """The table as the model knows it."""
+        if not (hidden := self.context):
+            return self
+        kept = [index for index, column in enumerate(self.columns) if not column.is_context]
+        features = (
+            one.model_copy(update={"columns": tuple(map(kept.index, one.columns))})
+            for at, one in enumerate(self.features)
+            if at not in hidden
+        )
+        columns = tuple(self.columns[index] for index in kept)
+        return Schema(columns=columns, features=tuple(features), container=self.container)
 
     @property
     def column_names(self) -> list[int | str]:

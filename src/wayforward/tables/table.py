@@ -63,7 +63,7 @@ class Table:
         return max(within, feature.increment / 2) if half else 0.0
 
     def _encode(self, feature: Feature) -> Floats:
-        if feature.one_hot:
+        if feature.has_dummies:
             return self._encode_dummies(feature)
         (index,) = feature.columns
         if feature.refuses_truths:
@@ -114,12 +114,16 @@ class Table:
         flags = np.column_stack([self._encode_number(index, feature) for index in feature.columns])
         complete = ~np.isnan(flags).any(axis=1)
         n_on = flags.sum(axis=1)
-        sound = np.isin(flags, (0, 1)).all(axis=1) & (n_on <= 1)
+        if feature.thermometer:
+            codes, sound = n_on, (flags[:, 1:] <= flags[:, :-1]).all(axis=1)
+            problem = "Each of {} is 0 or 1, and can be 1 only if those before it are."
+        else:
+            codes, sound = np.where(n_on == 0, len(feature.columns), flags.argmax(axis=1)), n_on <= 1
+            problem = "At most one of {} can be 1, and the others must be 0."
+        sound &= np.isin(flags, (0, 1)).all(axis=1)
         for row in np.flatnonzero(complete & ~sound).tolist():
-            names = listing(feature.levels[: len(feature.columns)])
             self.clashes.add(row)
-            self.problems.setdefault(row, f"At most one of {names} can be 1, and the others must be 0.")
-        codes = np.where(n_on == 0, len(feature.columns), flags.argmax(axis=1))
+            self.problems.setdefault(row, problem.format(listing(feature.dummies)))
         return np.where(sound & (codes < len(feature.levels)), codes, np.nan)
 
     def _decoded(
@@ -134,12 +138,15 @@ class Table:
             if changed_only and not changed.any():
                 continue
             for level, index in enumerate(feature.columns):
-                cells = (new == level).astype(float) if feature.one_hot else new
+                cells = feature.is_on(level, new).astype(float) if feature.has_dummies else new
                 decoded[index] = self._cells[index].take(rows, changed, cells), changed
         return decoded
 
     def for_model(self, rows: Ints, values: Floats) -> pd.DataFrame:
-        """Those rows with the encoded `values`, in the training table's columns, order and dtypes."""
+        """Those rows with the encoded `values`, in the training table's columns, order and dtypes.
+
+        Context is among them, for a target to read. The adapter keeps it from the model.
+        """
         decoded = self._decoded(rows, values)
         columns = {
             column.name: packed(decoded[at][0], column.packing)

@@ -51,7 +51,7 @@ def encode_changes(schema: Schema, changes: object) -> dict[int, float]:
 def _value(schema: Schema, feature: Feature, cells: list[tuple[str, Any]]) -> float:
     """`cells` are the changes that name this feature, or its dummy columns."""
     (name, value), *others = cells
-    if feature.one_hot and all(key in feature.levels and plain(flag) in (0, 1) for key, flag in cells):
+    if all(key in feature.dummies and plain(flag) in (0, 1) for key, flag in cells):
         return _level_of_dummies(feature, {key: bool(flag) for key, flag in cells})
     if others:
         raise DataError(
@@ -67,12 +67,15 @@ def _value(schema: Schema, feature: Feature, cells: list[tuple[str, Any]]) -> fl
 
 
 def _level_of_dummies(feature: Feature, flags: dict[str, bool]) -> float:
-    unnamed = [level for level in feature.levels if level not in flags]
-    chosen = [level for level in feature.levels if flags.get(str(level))] or unnamed
-    if len(chosen) != 1:
-        dummies = listing(feature.levels[: len(feature.columns)])
+    """Of a thermometer's, the one next to the dummy that was named."""
+    codes = np.arange(len(feature.levels))
+    fitting = codes[np.all([feature.is_on(feature.dummies.index(key), codes) == on for key, on in flags.items()], axis=0)]
+    if feature.thermometer and len(fitting):
+        return float(fitting[0 if any(flags.values()) else -1])
+    if len(fitting) != 1:
+        dummies = listing(feature.dummies)
         raise DataError(f"The changes leave {quoted(feature.name)} unclear: set just one of {dummies} to 1.")
-    return float(feature.levels.index(chosen[0]))
+    return float(fitting[0])
 
 
 def _number(schema: Schema, feature: Feature, value: Any) -> float:

@@ -78,6 +78,11 @@ class Adapter(ABC):
     """Puts a frame in the model's own terms, where those are not the table's."""
     inner: InnerOrder | None = None
     """An order that the model may want its columns in, until its answers have settled that."""
+    context: tuple[int | str, ...] = ()
+    """The columns that the model never sees."""
+
+    def shown(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return frame.drop(columns=list(self.context)) if self.context else frame
 
     def suggest(self, inner: InnerOrder | None) -> None:
         if inner is not None and inner.order != sorted(inner.order):
@@ -89,6 +94,7 @@ class Adapter(ABC):
 
     def contained(self, frame: pd.DataFrame) -> Any:
         """What the model is given."""
+        frame = self.shown(frame)
         table = to_container(frame if self.to_inputs is None else self.to_inputs(frame), self.containers[0])
         if isinstance(table, np.ndarray) and table.dtype.kind == "O":
             return np.where(pd.isna(table), np.nan, table)  # pd.NA does not convert to a float.

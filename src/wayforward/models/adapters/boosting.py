@@ -66,7 +66,7 @@ def feature_at(schema: Schema, position: int) -> Feature:
 
 def holds_text(schema: Schema, position: int) -> bool:
     feature = feature_at(schema, position)
-    if feature.one_hot or feature.kind is Kind.NUMBER:
+    if feature.has_dummies or feature.kind is Kind.NUMBER:
         return False
     if feature.kind is Kind.OPAQUE:
         return not schema.columns[position].dtype.lower().startswith(("int", "uint", "float"))

@@ -25,6 +25,12 @@ def _is_torch_module(model: Any) -> bool:
 
 
 def adapt(model: Any, schema: Schema) -> Adapter:
+    adapter = _adapter(model, schema.without_context())
+    adapter.context = tuple(column.name for column in schema.columns if column.is_context)
+    return adapter
+
+
+def _adapter(model: Any, schema: Schema) -> Adapter:
     if isinstance(model, type):
         raise ModelError(f"The model is the class {model.__name__}, not a fitted instance of it.")
     if _is_torch_module(model):

@@ -67,7 +67,7 @@ class EstimatorAdapter(Undeclared):
         if self._method == "predict_proba":
             return Meaning.PROBABILITIES
         if self._method == "decision_function":
-            return Meaning.PLAIN if wanted is None and table.shape[1] == 1 else Meaning.DECISIONS
+            return Meaning.PLAIN if not wanted and table.shape[1] == 1 else Meaning.DECISIONS
         if table.shape[1] > 1 and not are_probabilities(table):
             raise several_labels()
         return super()._meaning(table, wanted)

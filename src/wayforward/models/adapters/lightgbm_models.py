@@ -101,7 +101,7 @@ def _range(info: str) -> tuple[float, float] | None:
 def _fit(schema: Schema, position: int, seen: tuple[float, float] | None, levels: list[Any] | None) -> float:
     """How well a column goes with a category list, or with none. Minus infinity where it cannot."""
     feature, is_text = boosting.feature_at(schema, position), boosting.holds_text(schema, position)
-    if feature.one_hot:
+    if feature.has_dummies:
         values: Sequence[Any] = (0, 1)
     else:
         values = (feature.low, feature.high) if feature.kind is Kind.NUMBER else feature.levels

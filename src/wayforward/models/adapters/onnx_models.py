@@ -43,6 +43,7 @@ class OnnxAdapter(Undeclared):
         return np.ravel(self._run(self._label_name, frame))
 
     def _run(self, name: str | None, frame: pd.DataFrame) -> Any:
+        frame = self.shown(frame)
         feed = {
             given.name: _tensor(frame.iloc[:, columns], given)
             for given, columns in zip(self._inputs, self._columns, strict=True)

@@ -14,7 +14,7 @@ from wayforward.errors import ModelError, listing
 from wayforward.models.adapters.base import Adapter, Head, Meaning, are_probabilities
 from wayforward.models.adapters.columns import inner_order
 from wayforward.models.decoder import SMOOTHING, Output, OutputDecoder, WrongShapeError, log_odds
-from wayforward.models.target import class_of
+from wayforward.models.target import OneSided, classes_in
 from wayforward.tables.columns import training_dtype
 from wayforward.tables.schema import Column, Kind, Schema
 
@@ -42,12 +42,12 @@ class ModuleAdapter(Adapter):
         self.rounding = max(self.rounding, _ROUNDINGS * torch.finfo(_placing(model)[1]).eps)
 
     def inspect(self, frame: pd.DataFrame, target: Any) -> Head:
-        rows = _tensor(frame)
+        rows = _tensor(self.shown(frame))
         with torch.no_grad():
             table = self._forward(rows)
         last, differentiable = self._trace(rows[:: 1 + len(rows) // _TRACED_ROWS])
         width = table.shape[1]
-        as_it_is = width == 1 and (class_of(target) is None or not table.is_floating_point())
+        as_it_is = width == 1 and (not classes_in(target) or not table.is_floating_point())
         meaning = Meaning.PLAIN if as_it_is else _meaning(table.double(), last)
         return Head(width=width, meaning=meaning, differentiable=differentiable)
 
@@ -59,7 +59,7 @@ class ModuleAdapter(Adapter):
 
     def scores(self, frame: pd.DataFrame) -> Any:
         with torch.no_grad():
-            return self._read(self._forward(_tensor(frame))).detach().numpy()
+            return self._read(self._forward(_tensor(self.shown(frame)))).detach().numpy()
 
     def differentiable(self, decoder: OutputDecoder) -> Callable[[Tensor], Tensor] | None:
         if not self._head.differentiable or decoder.reads_labels:
@@ -176,18 +176,19 @@ def _meaning(table: Tensor, last: str | None) -> Meaning:
 
 def _margin(table: Tensor, decoder: OutputDecoder) -> Tensor:
     """`OutputDecoder.read`'s margin, step for step."""
-    cutoff = decoder.cutoff
+    cutoff, (column,) = decoder.cutoff, decoder.columns
+    assert isinstance(cutoff, OneSided | None)
     if cutoff is not None and decoder.output is Output.PLAIN:
         return cutoff.sign * (table[:, 0] - cutoff.value)
     if table.shape[1] == 1:
         table = torch.cat([1 - table, table], dim=1)
-    own = table[:, decoder.column]
-    others = torch.cat([table[:, : decoder.column], table[:, decoder.column + 1 :]], dim=1)
+    own = table[:, column]
+    others = torch.cat([table[:, :column], table[:, column + 1 :]], dim=1)
     logits = decoder.output is Output.LOGITS
     if cutoff is None:
         return own - others.amax(dim=1) if logits else _log(own) - _log(others.amax(dim=1))
     odds = own - others.logsumexp(dim=1) if logits else _log(own) - _log(1 - own)
-    return cutoff.sign * (odds - log_odds(cutoff.value, smoothed=not logits))
+    return cutoff.sign * (odds - float(log_odds(cutoff.value, smoothed=not logits)))
 
 
 def _log(probability: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ import pandas as pd
 from wayforward.models.adapters.base import Adapter, Head, Meaning, are_chances, are_probabilities
 from wayforward.models.adapters.columns import inner_order
 from wayforward.models.decoder import Output, labels_in
-from wayforward.models.target import Cutoff, class_of
+from wayforward.models.target import Cutoff, classes_in
 from wayforward.tables.cells import LevelFinder, plain
 from wayforward.tables.schema import Schema
 
@@ -32,7 +32,7 @@ class Undeclared(Adapter):
 
     def inspect(self, frame: pd.DataFrame, target: Any) -> Head:
         answer = self.answer(frame)
-        table, wanted = _numbers(answer, len(frame)), class_of(target)
+        table, wanted = _numbers(answer, len(frame)), classes_in(target)
         if table is None:
             return PLAIN  # Labels, or something that the decoder will refuse by name.
         meaning, width = self._meaning(table, wanted), table.shape[1]
@@ -43,7 +43,7 @@ class Undeclared(Adapter):
             return Head(width=width, meaning=meaning, classes=names)
         classes = _classes(table if width > 1 else np.hstack([-table, table]), labels, names)
         head = Head(width=width, meaning=meaning, classes=classes)
-        has_column = wanted is None or LevelFinder(classes)(wanted) >= 0
+        has_column = all(LevelFinder(classes)(label) >= 0 for label in wanted)
         return head if has_column else self._without_a_column(target, head)
 
     def _labels_for(self, frame: pd.DataFrame, target: Any) -> Any:
@@ -59,8 +59,8 @@ class Undeclared(Adapter):
         if table.shape[1] > 1:
             if are_probabilities(table):
                 return Meaning.PROBABILITIES
-            return Meaning.PLAIN if wanted is None and not self.has_labels else Meaning.DECISIONS
-        if wanted is None or not self.has_labels:
+            return Meaning.PLAIN if not wanted and not self.has_labels else Meaning.DECISIONS
+        if not wanted or not self.has_labels:
             return Meaning.PLAIN
         return Meaning.PROBABILITIES if are_chances(table) else Meaning.DECISIONS
 

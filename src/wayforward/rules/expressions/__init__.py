@@ -1,1 +1,1 @@
-"""The small language of `derived` and `require`. It is parsed and checked, never run as Python."""
+"""The small language of formulas and conditions. It is parsed and checked, never run as Python."""

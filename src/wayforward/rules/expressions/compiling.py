@@ -1,5 +1,8 @@
 """Attaching a parsed expression to a schema: names become positions, and levels become their codes."""
 
+from collections.abc import Callable
+from math import nan
+
 from wayforward.errors import quoted, suggestion
 from wayforward.rules.expressions.evaluation import COMPARISONS, Term
 from wayforward.rules.expressions.syntax import Node, PlacedError, parse
@@ -10,8 +13,14 @@ from wayforward.tables.schema import Feature, Kind, Schema
 _LOGIC = ("and", "or", "not")
 
 
-def compile_number(text: str, schema: Schema) -> Term:
-    return _Compiler(text, schema).number(parse(text))
+def compile_number(text: str, schema: Schema, *, has_amount: bool = False) -> Term:
+    return _Compiler(text, schema, has_amount).number(parse(text))
+
+
+def compile_value(text: str, schema: Schema, feature: Feature, *, has_amount: bool = False) -> Term:
+    """For a formula that sets a feature: a number, or the code of a level."""
+    compiler = _Compiler(text, schema, has_amount)
+    return compiler.level(parse(text), feature) if feature.has_levels else compiler.number(parse(text))
 
 
 def compile_condition(text: str, schema: Schema) -> Term:
@@ -23,8 +32,8 @@ def is_yes_or_no(feature: Feature) -> bool:
 
 
 class _Compiler:
-    def __init__(self, text: str, schema: Schema) -> None:
-        self._text, self._schema = text, schema
+    def __init__(self, text: str, schema: Schema, has_amount: bool = False) -> None:
+        self._text, self._schema, self._has_amount = text, schema, has_amount
 
     def _mistake(self, node: Node, problem: str) -> PlacedError:
         return PlacedError(self._text, node.place, problem)
@@ -35,25 +44,35 @@ class _Compiler:
             return None
         if node.value not in self._schema.positions:
             hint = suggestion(node.value, self._schema.positions)
+            if any(node.value in feature.common_levels for feature in self._schema.features):
+                hint = f"A level goes in quotes of its own: \"'{node.value}'\"."
+            elif node.value == "amount" and self._has_amount:
+                hint = "The action's own is action.amount."
             raise self._mistake(node, f"There is no column {quoted(node.value)}. {hint}")
         feature = self._schema.features[self._schema.positions[str(node.value)]]
         if feature.kind is Kind.OPAQUE:
             raise self._mistake(node, f"{quoted(node.value)} holds free text, dates or identifiers")
-        return None if feature.one_hot and node.value in feature.levels else feature
+        return None if node.value in feature.dummies else feature
 
     def _cell(self, node: Node) -> Term:
         position = self._schema.positions[str(node.value)]
         cell = Term(node.form, value=position)
         if self._feature(node) is not None:
             return cell
-        return Term(
-            "is", (cell, Term("number", value=self._schema.features[position].levels.index(node.value)))
-        )
+        group = self._schema.features[position]
+        code = Term("number", value=group.levels.index(node.value))
+        return Term(">=" if group.thermometer else "is", (cell, code))
 
     def number(self, node: Node) -> Term:
         """An ordinal counts as its rank, and a condition as 1 or 0."""
         if node.form == "number":
             return Term("number", value=float(node.value))
+        if node.form == "amount":
+            if not self._has_amount:
+                raise self._mistake(node, "There is no amount here: only an action's own formulas, after its amount is chosen, can read one")
+            return Term("amount")
+        if node.form == "if":
+            return self._choice(node, self.number)
         if node.form == "level":
             raise self._mistake(
                 node, "Quoted text is a level, to compare a column with; quote a column's name in `backticks`"
@@ -69,7 +88,33 @@ class _Compiler:
             return self.condition(node)
         return Term(node.form, tuple(map(self.number, node.parts)))
 
+    def level(self, node: Node, feature: Feature) -> Term:
+        """Another column's level goes by its name. Arithmetic gives an ordinal's rank."""
+        if node.form == "if":
+            return self._choice(node, lambda part: self.level(part, feature))
+        if node.form in ("level", "number"):
+            return self._code(feature, node)
+        if (source := self._feature(node)) is not None and source.has_levels:
+            if source.levels == feature.levels and feature.pool in (None, source.pool):
+                return self._cell(node)
+            codes = [LevelFinder(feature.levels)(level) for level in source.levels[: -1 if source.pool else None]]
+            if max(codes, default=-1) < 0:
+                raise self._mistake(node, f"{quoted(node.value)} has none of the levels of {quoted(feature.name)}")
+            return Term("level", (self._cell(node),), codes=tuple(nan if code < 0 else code for code in codes))
+        if is_yes_or_no(feature) and (node.form in COMPARISONS or node.form in _LOGIC):
+            return self.condition(node)
+        if feature.kind is Kind.CATEGORY and not is_yes_or_no(feature):
+            example = quoted(next(iter(feature.common_levels), "a level"))
+            raise self._mistake(node, f"{quoted(feature.name)} is a category, so it is set to a level, such as {example}")
+        return Term("level", (self.number(node),), codes=tuple(range(len(feature.levels))))
+
+    def _choice(self, node: Node, compiled: Callable[[Node], Term]) -> Term:
+        test, *parts = node.parts
+        return Term("if", (self.condition(test), *map(compiled, parts)))
+
     def condition(self, node: Node) -> Term:
+        if node.form == "if":
+            return self._choice(node, self.condition)
         if node.form in _LOGIC:
             return Term(node.form, tuple(map(self.condition, node.parts)))
         if node.form in COMPARISONS:

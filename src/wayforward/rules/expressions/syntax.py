@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 
-from wayforward.errors import RuleError, quoted, suggestion
+from wayforward.errors import RuleError, joined, quoted, suggestion
 
 LONGEST = 2_000
 DEEPEST = 60
@@ -17,7 +17,10 @@ LARGEST_EXPONENT = 16
 
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
-_FUNCTIONS = {"abs": (1, 1), "log": (1, 1), "min": (2, math.inf), "max": (2, math.inf)}
+_FUNCTIONS = dict.fromkeys(("abs", "log", "floor", "ceil"), (1, 1.0)) | {"round": (1, 2.0)}
+_FUNCTIONS |= dict.fromkeys(("min", "max"), (2, math.inf))
+_TAKES = {1: "one value", 2: "a value, and may take a number of decimals", math.inf: "two values or more"}
+_MOST_DECIMALS = 12
 _QUOTED = re.compile(r"""`(?:[^`]|``)+`|"(?:[^"]|"")*"|'(?:[^']|'')*'""")
 _STRAY = re.compile(r"""[`"'#\\;]|[^\w\s!-~]""")
 _CONTEXT = 40
@@ -25,7 +28,7 @@ _CONTEXT = 40
 
 @dataclass(frozen=True)
 class Node:
-    """An operator, a function or a leaf: "number", "level", "column" or "old" (of the original row).
+    """An operator, a function or a leaf: "number", "level", "column", "old" or "amount".
 
     A run of arithmetic is one node, worked from left to right: `a + b - c` has the form "+ -".
     """
@@ -122,6 +125,12 @@ class _Reader:
                 )
             case ast.Attribute(value=ast.Name(id="old"), attr=name):
                 return Node("old", self._place(node), value=_unquoted(self._word(node, len(name))))
+            case ast.Attribute(value=ast.Name(id="action"), attr=name):
+                if name != "amount":
+                    raise self._mistake(node, "Of an action, only action.amount can be read")
+                return Node("amount", self._place(node))
+            case ast.IfExp(test=test, body=body, orelse=otherwise):
+                return built("if", test, body, otherwise)
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
                 signed = built("negative" if isinstance(sign, ast.USub) else "positive", operand)
                 return _folded(signed)
@@ -137,10 +146,23 @@ class _Reader:
             case ast.Compare():
                 return self._comparison(node, depth)
             case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
-                return built(self._function(node, name, len(arguments)), *arguments)
+                return self._in_decimals(built(self._function(node, name, len(arguments)), *arguments))
         raise self._mistake(
-            node, "Only arithmetic, comparisons, and, or, not, min, max, abs and log are allowed"
+            node, f"Only arithmetic, comparisons, and, or, not, if, {joined(_FUNCTIONS)} are allowed"
         )
+
+    def _in_decimals(self, node: Node) -> Node:
+        """`round(a, 2)` is `round(a * 100) / 100`."""
+        if node.form != "round" or len(node.parts) == 1:
+            return node
+        value, decimals = node.parts
+        if decimals.form != "number" or decimals.value not in range(-_MOST_DECIMALS, _MOST_DECIMALS + 1):
+            problem = f"The decimals are a whole number from -{_MOST_DECIMALS} to {_MOST_DECIMALS}"
+            raise PlacedError(self._text, decimals.place, problem)
+        scale = Node("number", decimals.place, value=10.0 ** abs(float(decimals.value)))
+        there, back = ("*", "/") if float(decimals.value) > 0 else ("/", "*")
+        rounded = Node("round", node.place, (Node(there, node.place, (value, scale)),))
+        return Node(back, node.place, (rounded, scale))
 
     def _number(self, node: ast.expr, value: float) -> float | bool:
         if abs(value) > 1e300:
@@ -162,7 +184,7 @@ class _Reader:
             )
         fewest, most = _FUNCTIONS[name]
         if not fewest <= n_arguments <= most:
-            raise self._mistake(node, f"{name} takes {'one value' if most == 1 else 'two values or more'}")
+            raise self._mistake(node, f"{name} takes {_TAKES[most]}")
         return name
 
     def _comparison(self, node: ast.Compare, depth: int) -> Node:

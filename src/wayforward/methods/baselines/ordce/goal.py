@@ -18,6 +18,7 @@ from wayforward.arrays import Bools, Floats, Ints
 from wayforward.errors import ModelError, quoted
 from wayforward.methods.baselines.ordce.problem import Problem
 from wayforward.methods.baselines.ordce.program import Program, Terms
+from wayforward.models.target import OneSided
 from wayforward.models.decoder import Output, OutputDecoder
 
 _LEAF = -1
@@ -221,22 +222,23 @@ class Goal:
 
 def read_goal(estimator: Any, decoder: OutputDecoder) -> Goal:
     _check_supported(estimator)
-    cutoff = decoder.cutoff
+    cutoff, (column,) = decoder.cutoff, decoder.columns
+    assert isinstance(cutoff, OneSided | None)
     sign = 1 if cutoff is None else cutoff.sign
     if isinstance(estimator, DecisionTreeClassifier | RandomForestClassifier | ExtraTreesClassifier):
-        forest = Forest(getattr(estimator, "estimators_", [estimator]), decoder.column, sign)
+        forest = Forest(getattr(estimator, "estimators_", [estimator]), column, sign)
         return Goal(forest, sign * (0.5 if cutoff is None else cutoff.value), ties=cutoff is not None)
     least = 0.0 if cutoff is None else cutoff.value
     if cutoff is not None and decoder.output is Output.PROBABILITIES:
         least = float(np.clip(logit(least), -_CERTAIN, _CERTAIN))
-    scorer = _decision_function(estimator, sign if decoder.column == 1 else -sign)
+    scorer = _decision_function(estimator, sign if column == 1 else -sign)
     return Goal(scorer, sign * least, ties=cutoff is not None)
 
 
 def check_cutoff(goal: Goal, decoder: OutputDecoder, inputs: Floats, scores: Floats) -> None:
     """A cutoff on a probability was read as one on log-odds, which holds only for a logistic link."""
     if (
-        decoder.cutoff is None
+        not isinstance(decoder.cutoff, OneSided)
         or decoder.output is not Output.PROBABILITIES
         or isinstance(goal.scorer, Forest)
     ):

@@ -41,7 +41,7 @@ class Explainer:
 
     Args:
         model: A fitted model, or a function from a table, of the kind given to `fit`, to one score a row.
-        target: The class label that counts as a yes, or a cutoff: `AtLeast(...)` or `AtMost(...)`.
+        target: The class label that counts as a yes or a list of them, or `AtLeast`, `AtMost` or `Between`.
         rules: What may change, how far, and at what cost. What they leave open is guessed from the table.
         graph: (cause, effect) pairs, a `networkx.DiGraph`, a `CausalModel`, or None for no effects.
         method: A method's name, or a configured method, which fitting copies.
@@ -200,6 +200,7 @@ class Explainer:
     ) -> Simulation:
         """What would happen if these columns were set to these values, in the order given.
 
+        A key may also be a named action, with its amount, or True if it has none.
         A change that breaks a rule is made all the same, and the rule is named. `X` and `rules` are as
         for `explain`. `by` splits the simulation's `totals` into groups: it is a column's name, a list of
         names, or one label for each row.

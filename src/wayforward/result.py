@@ -15,7 +15,7 @@ from wayforward.arrays import Bools
 from wayforward.records.record import FOR_WORDING, Record
 from wayforward.render import text
 from wayforward.render.messages import worded_summary
-from wayforward.tables.frames import container_of, to_container
+from wayforward.tables.frames import as_pandas, container_of, to_container
 
 
 class Result:
@@ -26,7 +26,7 @@ class Result:
 
     @cached_property
     def summary(self) -> Any:
-        """One row per input row: its status and reason, and its plan's cost, scores and chance."""
+        """One row per input row: its status and reason, and its plan's cost, scores, money, months and chance."""
         return self._in_kind(worded_summary(self._record))
 
     @property
@@ -42,6 +42,13 @@ class Result:
             # These are labels, and `evaluate` could not tell a short range from a fresh numbering.
             ends.index = pd.Index(ends.index.to_numpy(), name=ends.index.name)
         return ends
+
+    @property
+    def end_states(self) -> pd.DataFrame:
+        """The row after each plan, alternatives included, as a pandas frame indexed by (row, plan)."""
+        found = self._record.found
+        ends = as_pandas(found.ends) if found.every_end is None else found.every_end
+        return ends.set_axis(pd.MultiIndex.from_frame(found.steps[["row", "plan"]].drop_duplicates())).copy()
 
     @cached_property
     def steps(self) -> Any:

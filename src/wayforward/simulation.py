@@ -20,8 +20,8 @@ from wayforward.tables.cells import level_text
 from wayforward.tables.frames import as_pandas, container_of, in_kind, to_container
 from wayforward.tables.schema import Container, Schema
 from wayforward.tables.table import Table
-from wayforward.world.questions import differing, unless_it_fails
-from wayforward.world.what_if import encode_changes, try_changes
+from wayforward.world.questions import differing, under_policy, unless_it_fails
+from wayforward.world.what_if import encode_changes, try_changes, without_formulas_for
 from wayforward.world.world import World
 
 _SHOWN = 10
@@ -118,13 +118,15 @@ def simulate(
     world: World, target_model: TargetModel, wording: Wording, given: Any, changes: object, by: Any
 ) -> Simulation:
     schema = world.schema
-    wanted = encode_changes(schema, changes)
+    wanted = encode_changes(world.limits, changes)
     table = Table(schema, as_pandas(given, schema.column_names))
     groups, names = grouping(by, table.frame, indexed=container_of(given) == "pandas")
-    ends, unstopped, moves = try_changes(world, table.values, wanted)
-    problems = dict(table.problems)
+    freed = without_formulas_for(world, wanted)
+    state, moves = try_changes(freed, table.values, wanted)
+    ends, unstopped = state.values, freed.unstopped(state)
+    problems = target_model.without_cutoff(table) | table.problems
     ends[list(problems)] = unstopped[list(problems)] = table.values[list(problems)]
-    broken = broken_by_row(world, table.values, moves, ends)
+    broken = broken_by_row(world, state, moves)
     notes = notes_by_row(world, table, moves, ends, unstopped, wording)
     for row in problems:
         broken[row], notes[row] = [], []
@@ -138,6 +140,9 @@ def simulate(
     if len(stopped):
         without = _scores(target_model, schema, table.for_user(rows, unstopped), stopped, problems)
         after.put(stopped, unless_it_fails(after.take(stopped), without.take(stopped)))
+    before = under_policy(world.limits, before, table.values, table.values)
+    for values in (ends, unstopped):
+        after = under_policy(world.limits, after, table.values, values)
     summary = {
         "score_before": before.score,
         "score_after": after.score,
@@ -155,7 +160,7 @@ def simulate(
         int(before.accepted.sum()),
         wording,
         container_of(given),
-        "" if world.mechanisms else _INDEPENDENT,
+        "" if world.mechanisms or max(wanted, default=0) >= world.n_features else _INDEPENDENT,
     )
 
 

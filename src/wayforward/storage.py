@@ -173,7 +173,9 @@ def _target_state(target: Any) -> dict[str, Any]:
     if not isinstance(target, Cutoff):
         return {"label": kept}
     ends = zip(("at_least", "at_most"), target.ends, strict=True)
-    return {side: end if isinstance(end, str) else float(end) for side, end in ends if end is not None} | {"of": kept}
+    return {side: end if isinstance(end, str) else float(end) for side, end in ends if end is not None} | {
+        "of": kept
+    }
 
 
 def _target(state: Mapping[str, Any]) -> Any:

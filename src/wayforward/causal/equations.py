@@ -186,7 +186,9 @@ class FunctionCurve:
             feature = self.schema.features[position]
             names = [self.schema.columns[column].name for column in feature.columns]
             if feature.has_dummies:
-                columns |= {name: feature.is_on(level, values).astype(np.int64) for level, name in enumerate(names)}
+                columns |= {
+                    name: feature.is_on(level, values).astype(np.int64) for level, name in enumerate(names)
+                }
             elif feature.has_levels:
                 columns[names[0]] = pd.Index(feature.levels).take(values.astype(np.int64))
             else:

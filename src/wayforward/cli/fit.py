@@ -21,12 +21,17 @@ def fit(
     rules: Annotated[
         Path | None, typer.Option(metavar="R", help="A TOML file that says what may change. init drafts one.")
     ] = None,
-    target: Annotated[str | None, typer.Option(metavar="LABEL", help="The class that is a yes.")] = None,
-    at_least: Annotated[
-        float | None, typer.Option(metavar="P", help="A yes is a score of P or more.")
+    target: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL", help="A class that is a yes. May be repeated.")
     ] = None,
-    at_most: Annotated[float | None, typer.Option(metavar="P", help="A yes is a score of P or less.")] = None,
-    of: Annotated[str | None, typer.Option(metavar="LABEL", help="The class that a cutoff is for.")] = None,
+    at_least: Annotated[
+        str | None,
+        typer.Option(metavar="P", help="A yes is a score of P or more: a number, or a context column."),
+    ] = None,
+    at_most: Annotated[str | None, typer.Option(metavar="P", help="A yes is a score of P or less.")] = None,
+    of: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL", help="A class that a cutoff is for. May be repeated.")
+    ] = None,
     label: options.Label = None,
     id_column: options.Id = None,
     graph: Annotated[Path | None, typer.Option(metavar="EDGES", help="A CSV file of cause,effect.")] = None,
@@ -38,7 +43,7 @@ def fit(
 ) -> None:
     """Learn an explainer for a model, and save it.
 
-    Say what counts as a yes with one of --target, --at-least and --at-most.
+    Say what counts as a yes with --target, --at-least or --at-most, or with both of those for a range.
     """
     from wayforward.files.atomic import check_writable
     from wayforward.methods.registry import method_class
@@ -67,17 +72,34 @@ def fit(
     show(f"Saved the explainer to {out}.")
 
 
-def _goal(target: str | None, at_least: float | None, at_most: float | None, of: str | None) -> object:
-    from wayforward.models.target import AtLeast, AtMost
+def _goal(
+    target: list[str] | None, at_least: str | None, at_most: str | None, of: list[str] | None
+) -> object:
+    from wayforward.models.target import AtLeast, AtMost, Between
 
-    if sum(given is not None for given in (target, at_least, at_most)) != 1:
+    low, high = _cutoff(at_least), _cutoff(at_most)
+    if bool(target) == (low is not None or high is not None):
         raise WayforwardError(
-            "Say what counts as a yes with exactly one of --target, --at-least and --at-most."
+            "Say what counts as a yes with either --target, or --at-least, --at-most or both."
         )
-    if at_least is not None:
-        return AtLeast(at_least, of=of)
-    if at_most is not None:
-        return AtMost(at_most, of=of)
-    if of is not None:
+    if target and of:
         raise WayforwardError("--of goes with --at-least or --at-most. --target already names the class.")
-    return target
+    labels = target or of
+    named = labels[0] if labels and len(labels) == 1 else labels or None
+    if target:
+        return named
+    return (
+        AtLeast(low, of=named)
+        if high is None
+        else AtMost(high, of=named)
+        if low is None
+        else Between(low, high, of=named)
+    )
+
+
+def _cutoff(text: str | None) -> float | str | None:
+    """What is no number is a column's name."""
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text

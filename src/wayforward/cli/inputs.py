@@ -1,21 +1,23 @@
 """Reading the files that a command names, with their columns spelled alike."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from wayforward.arrays import Floats
 from wayforward.cli.options import split_names
 from wayforward.errors import WayforwardError, quoted
 from wayforward.files.decoder import CellDecoder
 from wayforward.files.opening import read_source
-from wayforward.files.probing import Scorer
 from wayforward.files.source import Format, Source, Vocabulary
 from wayforward.files.training import training_table
 from wayforward.rules.files import with_column_names
+from wayforward.rules.limits import Limits
 from wayforward.rules.spec import Rules
-from wayforward.tables.schema import Schema
+from wayforward.tables.schema import Column, Feature, Kind
 from wayforward.tables.spelling import Spellings
 from wayforward.world.what_if import encode_changes
 
@@ -45,10 +47,25 @@ def read_rules(path: Path, columns: Iterable[str]) -> Rules:
     return Rules(**with_column_names(Rules.from_toml(path).model_dump(exclude_unset=True), columns))
 
 
-def read_changes(typed: Iterable[str], schema: Schema, mark: str | None) -> dict[str, Any]:
+def read_changes(typed: Iterable[str], limits: Limits, mark: str | None) -> dict[str, Any]:
     """Each COL=VALUE, with the value read as a cell of a file would be. A name may have = in it too."""
-    decoders = {str(column.name): CellDecoder(one, column, mark=mark) for one, column in schema.by_column}
-    known, changes = Spellings(schema.positions, names=True), {}
+    decoders = {
+        str(column.name): CellDecoder(one, column, mark=mark) for one, column in limits.schema.by_column
+    }
+    for action in limits.actions:
+        kind, dtype = (Kind.NUMBER, "float64") if action.has_amount else (Kind.CATEGORY, "bool")
+        as_cell = Feature(
+            name=action.name,
+            kind=kind,
+            columns=(),
+            levels=(False, True) * (not action.has_amount),
+            whole=False,
+        )
+        decoders[action.name] = CellDecoder(as_cell, Column(name=action.name, dtype=dtype), mark=mark)
+    known, changes = (
+        Spellings([*limits.schema.positions, *(one.name for one in limits.actions)], names=True),
+        {},
+    )
     for text in typed:
         splits = [(text[:at], text[at + 1 :]) for at, sign in enumerate(text) if sign == "="]
         if not splits:
@@ -57,7 +74,7 @@ def read_changes(typed: Iterable[str], schema: Schema, mark: str | None) -> dict
         if (name := known.respelled(name)) in changes:
             raise WayforwardError(f"--set names {quoted(name)} twice. Give it one value.")
         changes[name] = decoders[name](value) if name in decoders else known.respelled(value)
-    encode_changes(schema, changes)
+    encode_changes(limits, changes)
     return changes
 
 
@@ -69,7 +86,7 @@ def read_training(
     id_column: str | None,
     rules: Path | None = None,
     expected: Vocabulary | None = None,
-    score: Scorer | None = None,
+    score: Callable[[Rules, pd.DataFrame], Floats] | None = None,
 ) -> tuple[pd.DataFrame, Rules | None]:
     source = read_source(data, given, expected=expected)
     for name in labels or ():
@@ -77,7 +94,8 @@ def read_training(
     if id_column is not None and not _is_index(id_column, source):
         source = source.without(id_column)
     declared = None if rules is None else read_rules(rules, source.names)
-    return training_table(source, declared or Rules(), score), declared
+    stated = declared or Rules()
+    return training_table(source, stated, None if score is None else partial(score, stated)), declared
 
 
 def _is_index(name: str, source: Source) -> bool:

@@ -20,7 +20,11 @@ def simulate(
     model: options.Model,
     changes: Annotated[
         list[str],
-        typer.Option("--set", metavar="COL=VALUE", help="Set a column in every row. May be repeated."),
+        typer.Option(
+            "--set",
+            metavar="COL=VALUE",
+            help="Set a column, or take an action, in every row. May be repeated.",
+        ),
     ],
     by: Annotated[
         list[str] | None, typer.Option(metavar="COL", help="Give totals for each group. May be repeated.")
@@ -57,7 +61,7 @@ def simulate(
     given = file_format(**file_flags)
     explainer = load(saved, opened)
     schema = fitted_of(explainer).world.schema
-    wanted = read_changes(changes, schema, given.decimal)
+    wanted = read_changes(changes, fitted_of(explainer).world.limits, given.decimal)
     tighter = None if rules is None else read_rules(rules, schema.positions)
     source = read_source(rows, given, expected=vocabulary_of(schema))
     groups = [source.name(name) for name in by or ()]

@@ -39,7 +39,7 @@ def model_vocabulary(model: Any) -> Vocabulary:
     return Vocabulary(_as_in_training(model, names), levels, unplaced)
 
 
-def model_scores(model: Any, target: Any, rows: pd.DataFrame) -> Floats:
+def model_scores(model: Any, target: Any, rules: Rules, rows: pd.DataFrame) -> Floats:
     """With NaN where the model has no answer. If that is its own fault, fitting says so afterwards."""
 
     def scores(frame: pd.DataFrame) -> Floats:
@@ -48,7 +48,9 @@ def model_scores(model: Any, target: Any, rows: pd.DataFrame) -> Floats:
 
     try:
         with warnings.catch_warnings(action="ignore"), handled_by(logging.NullHandler(), model_log):
-            target_model = TargetModel(adapt(model, infer_schema(rows, Rules())), target)
+            schema = infer_schema(rows, Rules(context=[name for name in rules.context if name in rows]))
+            target_model = TargetModel(adapt(model, schema), target)
+            target_model.check_cutoffs(schema)
             # A model that refuses a spelling would be asked about every row on its own.
             if not np.isnan(scores(rows.iloc[:: max(1, len(rows) // _TRIAL_ROWS)])).all():
                 return scores(rows)

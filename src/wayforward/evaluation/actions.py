@@ -33,6 +33,8 @@ class Steps:
     rows: Ints
     features: Ints
     sizes: Floats
+    has_named: bool = False
+    """Whether any is a named action. Only `rows` is then filled in, and the changes are worked out."""
 
 
 def read_steps(steps: Any, schema: Schema, n_rows: int) -> Steps:
@@ -48,6 +50,8 @@ def read_steps(steps: Any, schema: Schema, n_rows: int) -> Steps:
     rows = _numbers(table["row"])
     if len(odd := table["row"][~np.isin(rows, np.arange(n_rows))]):
         raise DataError(f"`steps` has the row {quoted(odd.iloc[0])}, not a position from 0 to {n_rows - 1}.")
+    if "action" in table.columns and table["action"].notna().any():
+        return Steps(rows.astype(np.int64), np.zeros(0, dtype=np.int64), np.zeros(0), has_named=True)
     unknown = "`steps` names {}, which is no column."
     features = np.array(
         [schema.position(name, DataError, unknown) for name in table["feature"]], dtype=np.int64

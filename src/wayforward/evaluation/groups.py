@@ -75,7 +75,8 @@ class GroupCounts:
                 group.costs[short] += 1
         for step in steps[(steps["plan"] == 0) & (steps["kind"] == "action")].itertuples():
             change = {1: "raise", -1: "lower", 0: f"to {step.after_level}"}[wording.direction(step)]
-            self._groups[keys[labels[step.row]]].actions[step.feature, change] += 1
+            request = (step.action, "take") if isinstance(step.action, str) else (step.feature, change)
+            self._groups[keys[labels[step.row]]].actions[request] += 1
 
 
 def group_labels(by: Any, n_rows: int, index: pd.Index | None = None) -> list[str]:

@@ -25,6 +25,7 @@ from wayforward.rules.limits import Limits
 from wayforward.rules.spec import Rules, checked_rules
 from wayforward.tables.frames import as_pandas, container_of
 from wayforward.tables.table import Table
+from wayforward.world.questions import under_policy
 from wayforward.world.world import World
 
 _MOST_CALIBRATION_ROWS = 10_000
@@ -78,12 +79,17 @@ def evaluate(
     mechanisms = fit_graph(causal, schema, training.values, seed=0, derived=limits.inputs).mechanisms
 
     target_model = TargetModel(adapt(model, schema), target)
-    in_need = _in_need(target_model, training, starts)
+    target_model.check_cutoffs(schema)
+    in_need = _in_need(target_model, training, starts, limits)
     given = np.flatnonzero(in_need[positions])
     pairs = pair_up(starts, positions, ends).take(in_need[positions])
-    accepted = _validity(target_model, ends, given)
+    accepted = _validity(target_model, ends, given) & (limits.short_of_policy(pairs.before, pairs.after) == 0)
     valid = pairs.take(accepted)
-    actions = _worked_out(valid, limits, mechanisms) if stated is None else stated_actions(valid, stated)
+    actions = (
+        _worked_out(valid, limits, mechanisms)
+        if stated is None or stated.has_named
+        else stated_actions(valid, stated)
+    )
     sides = (starts, valid.rows), (ends, given[accepted])
     scores = _edge_scores(sides, causal, mechanisms, training, log_density)
     metrics = {
@@ -99,11 +105,12 @@ def evaluate(
     return pd.Series(metrics, dtype=np.float64)
 
 
-def _in_need(target_model: TargetModel, train: Table, starts: Table) -> Bools:
-    """The rows that the model does not accept already."""
+def _in_need(target_model: TargetModel, train: Table, starts: Table, limits: Limits) -> Bools:
+    """The rows that are no yes already."""
     sample = np.random.default_rng(0).permutation(len(train))[:_MOST_CALIBRATION_ROWS]
     calibrate(target_model, lambda at: train.unchanged(sample[at]), len(sample))
     before, _ = target_model.score(starts.unchanged, len(starts), ask=True)
+    before = under_policy(limits, before, starts.values, starts.values)
     if before.accepted.all():
         raise DataError("Every row already meets the target, so there is nothing to score. Check the target.")
     return ~before.accepted
@@ -150,5 +157,6 @@ def _keeps_rules(pairs: Pairs, actions: Changes, limits: Limits) -> Bools:
     """CIAR's constraint score (appendix B.1) for each row: a legal end state, reached by legal actions."""
     # Missing, special and unseen cells are frozen, and no plan ends on one.
     unreadable = pairs.changed & np.isnan(pairs.before + pairs.after)
-    forbidden = (unreadable | (actions.made & ~limits.actionable)).any(axis=1)
-    return np.asarray(limits.kept(pairs.before, pairs.after, n_actions=actions.made.sum(axis=1)) & ~forbidden)
+    forbidden = (unreadable | (actions.made & ~limits.actionable & ~limits.written)).any(axis=1)
+    counts = (actions.made & ~limits.written).sum(axis=1)  # An end state cannot say which actions wrote it.
+    return np.asarray(limits.kept(pairs.before, pairs.after, n_actions=counts) & ~forbidden)

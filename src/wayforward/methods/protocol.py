@@ -11,8 +11,9 @@ import numpy as np
 
 from wayforward.arrays import Ints
 from wayforward.causal.model import CausalModel
-from wayforward.errors import WayforwardError, quoted
+from wayforward.errors import RuleError, WayforwardError, quoted
 from wayforward.models.decoder import Scores
+from wayforward.models.target import is_simple
 from wayforward.models.target_model import TargetModel
 from wayforward.rules.limits import Limits
 from wayforward.search.loop import fast_budget, improve
@@ -40,7 +41,8 @@ class Task:
     @property
     def only_labels(self) -> bool:
         """Whether the model gives a bare yes or no, and so says nothing of how near a row is."""
-        return len(np.unique(self.scores.margin)) <= 2
+        values = self.table.values
+        return len(np.unique(self.scores.margin[self.world.limits.short_of_policy(values, values) == 0])) <= 2
 
 
 class Method(ABC):
@@ -57,6 +59,19 @@ class Method(ABC):
         """Whether `overshoot` and `confidence` are off unless stated, as they are in the papers."""
         return self.is_baseline or bool(getattr(self, "as_printed", False))
 
+    def check_can_use(self, limits: Limits, target: Any) -> None:
+        """Refuse the rules and targets that the method has no way to work with."""
+        lacks = {
+            "named actions": bool(limits.actions) and (self.joint or self.is_baseline),
+            "context columns": bool(limits.schema.context) and self.is_baseline,
+            "a policy": bool(limits.policy) and self.is_baseline,
+            "a range, several classes or each row's own cutoff": not is_simple(target) and self.is_baseline,
+        }
+        if unusable := [what for what, applies in lacks.items() if applies]:
+            raise RuleError(
+                f"The method {quoted(self.name)} cannot use {unusable[0]}. Use 'ciar' or 'search'."
+            )
+
     def learn_graph(self, table: Table, limits: Limits, seed: int) -> CausalModel | None:
         """For a joint method, before `fit`: the edges by which indirect features follow the rest."""
         return None
@@ -69,13 +84,16 @@ class Method(ABC):
         """One raw proposal for each entry of `rows`. Draw 0 is the best guess; others are samples."""
 
     def search(self, search: Search, rows: Ints, effort: str, proof_limit: int) -> None:
-        """Offer the best guess and refine it. Under `thorough`, a row that still has no plan gets a proof."""
+        """Offer the best guess and refine it. Under `thorough`, a row that still has no plan gets a proof.
+
+        With named actions every row does, since the order and the formulas can hide a cheaper plan anywhere.
+        """
         if effort == "fast" and search.goal.is_bare:
             search.most_queries = fast_budget(search.world)
         self.offer_guess(search, rows)
         self.refine(search, rows, effort)
         if effort == "thorough":
-            prove(search, rows[~search.solved(rows)], proof_limit)
+            prove(search, rows[~search.solved(rows) | search.world.has_actions], proof_limit)
 
     def offer_guess(self, search: Search, rows: Ints) -> None:
         """A guess that had to be mended has new steps to score, which `fast` may have no queries left for."""

@@ -201,7 +201,11 @@ class OutputDecoder:
         )
         if low is not None and high is not None:
             return f"bring {self.score_name} to between {low} and {high}"
-        return f"raise {self.score_name} to at least {low}" if low else f"lower {self.score_name} to at most {high}"
+        return (
+            f"raise {self.score_name} to at least {low}"
+            if low
+            else f"lower {self.score_name} to at most {high}"
+        )
 
     def ends(self, cells: Cells | None = None) -> list[Any]:
         """The least and the greatest score that is a yes, or None. Without `cells`, so is a row's own."""
@@ -287,7 +291,9 @@ class OutputDecoder:
         return np.asarray(is_wanted[table.argmax(axis=1)])
 
 
-def against(given: Any, level: Floats, ends: list[Any], level_of: Callable[[Any], Any] = np.asarray) -> Scores:
+def against(
+    given: Any, level: Floats, ends: list[Any], level_of: Callable[[Any], Any] = np.asarray
+) -> Scores:
     """`level` is the score on the scale of margins, onto which `level_of` puts a cutoff."""
     score, margin, accepted = given.astype(np.float64), np.full(len(given), np.inf), np.ones(len(given), bool)
     for end, sign in zip(ends, (1, -1), strict=True):

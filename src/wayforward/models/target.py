@@ -77,7 +77,9 @@ class Between(Cutoff):
     def __post_init__(self) -> None:
         self._check(self.low, self.high)
         if not self.columns and self.low > self.high:
-            raise ModelError(f"The range from {self.low:g} to {self.high:g} is empty: put the lower end first.")
+            raise ModelError(
+                f"The range from {self.low:g} to {self.high:g} is empty: put the lower end first."
+            )
 
     @property
     def ends(self) -> tuple[End, End]:

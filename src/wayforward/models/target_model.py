@@ -89,7 +89,9 @@ class TargetModel:
         ends = [end for end in stricter.decoder.ends() if end is not None]
         for end in ends:
             if self.decoder.shows_probability and not 0 <= end <= 1:
-                raise ModelError(f"A margin of {margin:g} asks for a probability of {end:g}, which cannot be.")
+                raise ModelError(
+                    f"A margin of {margin:g} asks for a probability of {end:g}, which cannot be."
+                )
         if ends != sorted(ends):
             raise ModelError(f"A margin of {margin:g} at each end leaves nothing of the target's range.")
         return stricter
@@ -103,7 +105,9 @@ class TargetModel:
         for name in self.target.columns if isinstance(self.target, Cutoff) else ():
             at = schema.position(name, ModelError, "The target takes its cutoff from {}, which is no column.")
             if at not in schema.context:
-                raise ModelError(f"The target takes its cutoff from {quoted(name)}, so list that under context.")
+                raise ModelError(
+                    f"The target takes its cutoff from {quoted(name)}, so list that under context."
+                )
             if schema.features[at].kind is not Kind.NUMBER:
                 raise ModelError(f"The target takes its cutoff from {quoted(name)}, which holds no numbers.")
 

@@ -100,7 +100,7 @@ def _choose(search: Search, pool: Checked, n_plans: int) -> Ints:
     """
     rows, plans = pool.replay.rows, pool.replay.plans
     order = np.lexsort([np.rint(pool.replay.costs.sum(axis=1) / TIE), rows])
-    holds: Bools = np.asarray(~pool.ranges.narrowed.any(axis=1))
+    holds: Bools = np.asarray(~pool.ranges.fails.any(axis=1))
     order = order[(holds | ~np.isin(rows, rows[holds]))[order]]
     kinds = combine(outlines(search.world, plans), rows)
     order = order[np.sort(np.unique(kinds[order], return_index=True)[1])]

@@ -31,9 +31,11 @@ from wayforward.rules.defaults import (
 from wayforward.rules.kinds import bind, tighten
 from wayforward.rules.limits import Limits
 from wayforward.rules.spec import Rules
+from wayforward.rules.trials import check_actions
 from wayforward.tables.frames import as_pandas, container_of
 from wayforward.tables.schema import Container, Schema
 from wayforward.tables.table import Table
+from wayforward.world.questions import under_policy
 from wayforward.world.world import World
 
 # Ranges, scales and levels come from every row; the rest of fitting gains nothing from more than this.
@@ -72,7 +74,6 @@ class Fitted:
         return World(
             self.world.limits,
             self.world.mechanisms,
-            kinds=self.world.kinds,
             tightened=tighten(self.world.limits, rules),
         )
 
@@ -97,7 +98,9 @@ def fit(
     frame = as_pandas(data)
     guessed, limits = _bound_rules(frame, container_of(data), rules, graph, bare=method.makes_bare_plans)
     schema = limits.schema
+    method.check_can_use(limits, target)
     target_model = TargetModel(adapt(model, schema), target)
+    target_model.check_cutoffs(schema)
     table, scores = _scored_sample(frame, limits, target_model, seed)
     if verbose:
         for line in filter(None, (_understood(scores, target_model), describe(schema, guessed))):
@@ -106,6 +109,7 @@ def fit(
     with progress_bar("Fitting", shown=verbose) as progress:
         fitted = _fitted_graph(method, graph, table, limits, rules, seed)
         world = World(limits, fitted.mechanisms)
+        check_actions(limits, table.values, table.frame.index, world.moved_before)
         causal_model = (
             None if graph is None else _reported(graph, fitted, table, world, seed, verbose=verbose)
         )
@@ -138,7 +142,14 @@ def _scored_sample(
     table = Table(limits.schema, frame)
     for formula in limits.formulas.values():
         formula.check_against(table.values, frame.index)
-    scores = calibrate(target_model, table.unchanged, len(table))
+    if unusable := target_model.without_cutoff(table):
+        if len(unusable) == len(table):
+            raise ModelError(f"No training row has a cutoff that can be used. {unusable[0]}")
+        frame = frame.take(np.delete(np.arange(len(frame)), list(unusable)))
+        table = Table(limits.schema, frame)
+    scores = under_policy(
+        limits, calibrate(target_model, table.unchanged, len(table)), table.values, table.values
+    )
     if np.isnan(scores.score).any():
         answered = np.flatnonzero(~np.isnan(scores.score))
         table, scores = Table(limits.schema, frame.take(answered)), scores.take(answered)
@@ -185,7 +196,7 @@ def _fitted_graph(
     edges, fitted = method.learn_graph(table, limits, seed) or graph, FittedGraph({}, (), {}, {})
     if edges is not None:
         fitted = fit_graph(edges, schema, table.values, seed=seed, skip=immutable, derived=limits.inputs)
-    children = {*fitted.mechanisms, *limits.formulas}
+    children = {*fitted.mechanisms, *limits.formulas, *np.flatnonzero(limits.written).tolist()}
     if orphans := [name for name in rules.indirect if schema.positions[name] not in children]:
         lack = "are related to no other" if method.joint else "have no causes in the graph"
         warn(f"These columns are indirect but {lack}, so they never change: {listing(orphans)}.")

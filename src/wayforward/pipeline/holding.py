@@ -23,13 +23,13 @@ def full_goal(world: World, cache: QueryCache, request: Request, *, joint: bool)
     level, plain, goal = world.limits.confidence, cache.target_model.without_margin, Goal(world, cache)
     choosers, _ = request.rivals.split(level)
     is_doubted = level and (choosers or world.effects.in_doubt[world.usable].any())
-    if not is_doubted and not world.overshoot[world.usable].any():
+    if not is_doubted and not world.has_window[world.usable].any():
         return goal
     row_bounds = world.row_bounds(cache.table.values)  # A search's own may be narrower than the rules.
     if is_doubted:
         panel = Panel.choosing(world, _caches(cache, choosers))
         goal = replace(goal, confidence=Confidence(world, row_bounds, cache.beside(plain), panel, level))
-    if world.overshoot[world.usable].any():
+    if world.has_window[world.usable].any():
         goal = replace(
             goal,
             overshoot=Overshoot(world, row_bounds, cache.beside(plain), effort=request.effort, joint=joint),

@@ -5,7 +5,10 @@ from itertools import chain
 
 import numpy as np
 
+from wayforward.arrays import Ints
+from wayforward.models.target import Between, Cutoff
 from wayforward.records.messages import Message, message
+from wayforward.search.search import Search
 from wayforward.tables.cells import level_text
 from wayforward.tables.noise import noise
 from wayforward.tables.table import Table
@@ -26,6 +29,26 @@ def notes_on(world: World, verified: Replay, table: Table | None = None) -> dict
         if note not in (own := notes.setdefault(row, [])):
             own.append(note)
     return notes
+
+
+def what_a_yes_needs(search: Search, rows: Ints, *, is_met: bool) -> dict[int, list[Message]]:
+    """By row: the policies that it fails today, and its cutoffs where they are its own or a range."""
+    world, model, needs = search.world, search.cache.target_model.without_margin, dict[int, list[Message]]()
+    origin = search.row_bounds.origin[rows]
+    if isinstance(model.target, Between) or (isinstance(model.target, Cutoff) and model.target.columns):
+        lows, highs = (
+            np.broadcast_to(np.array(end), len(rows)).tolist() for end in model.ends(world.schema, origin)
+        )
+        for row, low, high in zip(rows.tolist(), lows, highs, strict=True):
+            needs[row] = [message("cutoff", low=low, high=high)]
+    for clause in world.limits.policy:
+        truths = clause.term(origin, origin)
+        for at in np.flatnonzero(truths != 1).tolist():
+            note = message(
+                "policy", policy=clause.name, condition=clause.text, known=bool(truths[at] == 0), met=is_met
+            )
+            needs.setdefault(int(rows[at]), []).append(note)
+    return needs
 
 
 def held_back(world: World, table: Table, row_bounds: RowBounds, row: int) -> list[Message]:
@@ -56,7 +79,11 @@ def _blanks(world: World, table: Table, row: int) -> list[Message]:
     if not len(blank := np.flatnonzero(np.isnan(table.values[row]))):
         return []
     terms = [one.term for one in limits.conditions] + [one.term for one in limits.formulas.values()]
+    terms += [one.term for one in limits.policy] + [
+        term for own in limits.budgets.values() for term in own.values()
+    ]
     read = {at for term in terms for form in ("column", "old") for at in term.reads(form)}
+    read |= {at for action in limits.actions if action.name in limits.open_actions for at in action.needs}
     read |= {at for rule in limits.implications for at in (rule.when, rule.then)}
     read |= {at for mechanism in world.mechanisms.values() for at in mechanism.parents}
     moves = limits.settable | world.effects.reaches.any(axis=0)
@@ -66,7 +93,7 @@ def _blanks(world: World, table: Table, row: int) -> list[Message]:
 
 
 def _names(world: World, positions: Iterable[int]) -> list[str]:
-    return [world.schema.features[at].name for at in positions]
+    return [world.names[at] for at in positions]
 
 
 def _stops(world: World, verified: Replay) -> Iterator[Note]:
@@ -87,10 +114,21 @@ def _new_levels(table: Table, row: int) -> list[Message]:
 
 
 def _beyond_training(world: World, verified: Replay) -> Iterator[Note]:
-    """Nothing holds a derived value to the training range, so the model may never have met the like."""
-    for at, formula in world.limits.formulas.items():
-        feature, ends = formula.feature, verified.ends[:, at]
-        slack = noise(ends) + formula.precision * np.abs(ends)
+    """Nothing holds a formula's value to the training range, so the model may never have met the like."""
+    limits, hidden = world.limits, world.schema.context
+    for at in sorted({*limits.formulas, *np.flatnonzero(limits.written).tolist()}.difference(hidden)):
+        feature, ends = world.schema.features[at], verified.ends[:, at]
+        if feature.has_levels and at not in limits.formulas:
+            for plan in np.flatnonzero(
+                np.isin(ends, feature.unseen) & (ends != verified.path[:, 0, at])
+            ).tolist():
+                level = level_text(feature.levels[int(ends[plan])])
+                yield (
+                    int(verified.rows[plan]),
+                    message("beyond_training", feature=feature.name, value=level, bound=None),
+                )
+            continue
+        slack = noise(ends) + (limits.formulas[at].precision * np.abs(ends) if at in limits.formulas else 0)
         for bound, gap in ((feature.low, feature.low - ends), (feature.high, ends - feature.high)):
             for plan in np.flatnonzero((gap > slack) & (ends != verified.path[:, 0, at])).tolist():
                 note = message("beyond_training", feature=feature.name, value=float(ends[plan]), bound=bound)

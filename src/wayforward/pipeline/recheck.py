@@ -16,8 +16,8 @@ from wayforward.search.search import places
 from wayforward.tables.rarity import read_codes
 from wayforward.tables.schema import Schema
 from wayforward.tables.table import Table
-from wayforward.world.questions import unless_it_fails
-from wayforward.world.state import Plans
+from wayforward.world.questions import under_policy, unless_it_fails
+from wayforward.world.state import State
 from wayforward.world.world import World
 
 _CELLS_A_CALL = 2_000_000
@@ -29,12 +29,14 @@ def recheck(steps: pd.DataFrame, best: Table, world: World, model: Any, target: 
     target_model = _target_model(model, best.schema, target)
     plans = steps[["row", "plan"]].drop_duplicates(ignore_index=True)
     owners = np.unique(plans["row"], return_inverse=True)[1]
-    origin, ends, actions = _rebuilt(steps, best, owners)
+    cells = steps[steps["feature"].notna()]
+    origin, ends = _rebuilt(cells, _plan_numbers(steps)[steps["feature"].notna()], best, owners)
     best = _with_pooled_cells(steps, best)
     scores, failures = _scores(target_model, best, owners, ends)
     _report_silence(scores, failures)
+    scores = under_policy(world.limits, scores, origin[owners], ends)
     if world.mechanisms:
-        state = world.follow(world.row_bounds(origin), owners, actions)
+        state = _followed(steps, world, origin, owners)
         at = np.flatnonzero(state.stopped & scores.accepted)
         without, _ = _scores(target_model, best, owners[at], world.unstopped(state)[at])
         scores.put(at, unless_it_fails(scores.take(at), without))
@@ -79,10 +81,13 @@ def _target_model(model: Any, schema: Schema, target: Any) -> TargetModel:
         ) from error
 
 
-def _rebuilt(steps: pd.DataFrame, best: Table, owners: Ints) -> tuple[Floats, Floats, Plans]:
-    """Each row with its best plan undone, and each plan's end state and actions."""
+def _plan_numbers(steps: pd.DataFrame) -> Ints:
+    return np.asarray(steps.groupby(["row", "plan"]).ngroup().to_numpy())
+
+
+def _rebuilt(steps: pd.DataFrame, plan: Ints, best: Table, owners: Ints) -> tuple[Floats, Floats]:
+    """From the steps that change a cell: each row with its best plan undone, and each plan's end state."""
     features, before, after = _encoded(steps, best.schema)
-    plan = steps.groupby(["row", "plan"]).ngroup().to_numpy()
     cells = pd.DataFrame({"plan": plan, "feature": features})
     first = ~cells.duplicated(keep="first").to_numpy() & (steps["plan"] == 0).to_numpy()
     last = ~cells.duplicated(keep="last").to_numpy()
@@ -90,11 +95,22 @@ def _rebuilt(steps: pd.DataFrame, best: Table, owners: Ints) -> tuple[Floats, Fl
     origin[owners[plan[first]], features[first]] = before[first]
     ends: Floats = origin[owners]
     ends[plan[last], features[last]] = after[last]
-    acts = np.flatnonzero(steps["kind"] == "action")
-    place = places(plan[acts])
-    actions = Plans.empty(len(owners), int(place.max(initial=0)) + 1)
-    actions.levers[plan[acts], place], actions.values[plan[acts], place] = features[acts], after[acts]
-    return origin, ends, actions
+    return origin, ends
+
+
+def _followed(steps: pd.DataFrame, world: World, origin: Floats, owners: Ints) -> State:
+    plan, steps = _plan_numbers(steps)[steps["kind"] == "action"], steps[steps["kind"] == "action"]
+    levers, values = pd.Index(world.names).get_indexer(steps["action"]), steps["amount"].to_numpy(copy=True)
+    is_column = steps["feature"].notna().to_numpy()
+    if len(unknown := steps["action"][~is_column & (levers < world.n_features)]):
+        raise DataError(
+            f"These plans take the action {quoted(unknown.iloc[0])}, which this explainer does not know."
+        )
+    levers[is_column], _, values[is_column] = _encoded(steps[is_column], world.schema)
+    state, place = world.start(world.row_bounds(origin), owners), places(plan)
+    for own in (place == step for step in range(place.max(initial=0) + 1)):
+        world.step(state, plan[own], levers[own], world.as_pulled(state, plan[own], levers[own], values[own]))
+    return state
 
 
 def _with_pooled_cells(steps: pd.DataFrame, best: Table) -> Table:

@@ -13,14 +13,16 @@ from wayforward.arrays import Bools, Floats, Ints
 from wayforward.pipeline.explain import Checked, Outcome
 from wayforward.pipeline.fit import Fitted
 from wayforward.pipeline.holding import chances, judges_effects
-from wayforward.pipeline.notes import notes_on
+from wayforward.pipeline.notes import notes_on, what_a_yes_needs
 from wayforward.pipeline.request import Request
+from wayforward.pipeline.sayings import sayings, units_with_money
 from wayforward.pipeline.statuses import summarise
 from wayforward.records.messages import Message, message
 from wayforward.records.record import TEXT, Changes, Provenance, Record, Wording
 from wayforward.rules.limits import Implication
 from wayforward.tables.cells import level_text
 from wayforward.tables.frames import container_of, frame_of, in_kind
+from wayforward.tables.noise import denoised, noise_of_sum
 from wayforward.tables.schema import Kind, Level, Schema
 from wayforward.tables.table import Table
 from wayforward.world.verifier import Replay
@@ -40,11 +42,14 @@ def wording_for(fitted: Fitted, world: World, request: Request | None = None) ->
         },
         derived=[features[position].name for position in world.limits.formulas],
         names=world.limits.names,
-        units=world.limits.units,
+        units=units_with_money(world.limits),
         has_graph=fitted.causal_model is not None and bool(fitted.causal_model.edges),
         joint=fitted.method.joint,
         judges_effects=judges_effects(world, request),
         n_judges=len(request.rivals.split(world.limits.confidence)[1]),
+        ceiling=ends[1] if None not in (ends := target_model.decoder.ends()) else None,
+        actions=sayings(world.limits),
+        has_time=any(action.takes_time for action in world.limits.actions),
     )
 
 
@@ -76,9 +81,15 @@ def record_chunk(
         if len(checked.replay.rows)
         for row, notes in notes_on(search.world, checked.replay, table).items()
     }
+    for row, needs in what_a_yes_needs(search, np.unique(outcome.found.replay.rows), is_met=True).items():
+        notes[row + offset] = [*needs, *notes.get(row + offset, ())]
     summary, reasons = summarise(outcome, chance, closest_chance)
     reasons = {row + offset: own for row, own in reasons.items()}
     found, closest = changes(outcome.found, steps), changes(outcome.closest, closest_steps)
+    if request.n_plans > 1:
+        found = replace(
+            found, every_end=search.cache.table.for_user(outcome.found.replay.rows, outcome.found.replay.ends)
+        )
     return Record(summary, found, closest, reasons, notes, wording, origin)
 
 
@@ -111,8 +122,12 @@ def _like(given: Any, changes: Changes, schema: Schema) -> Changes:
 def _joined(chunks: list[Changes]) -> Changes:
     chunks = [chunk for chunk in chunks if len(chunk.rows)] or chunks[:1]
     steps = pd.concat([chunk.steps for chunk in chunks], ignore_index=True)
+    rows, every = (
+        np.concatenate([chunk.rows for chunk in chunks]),
+        [one.every_end for one in chunks if one.every_end is not None],
+    )
     return Changes(
-        np.concatenate([chunk.rows for chunk in chunks]), steps, _stacked([chunk.ends for chunk in chunks])
+        rows, steps, _stacked([chunk.ends for chunk in chunks]), _stacked(every) if every else None
     )
 
 
@@ -128,7 +143,7 @@ def _stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 @lru_cache(maxsize=64)
-def _words(*words: str) -> pd.api.extensions.ExtensionArray:
+def _words(*words: str | None) -> pd.api.extensions.ExtensionArray:
     """For `take`, since many cells share few words."""
     return pd.array(list(words), dtype=TEXT)
 
@@ -149,30 +164,24 @@ def _steps(
     joint: bool,
 ) -> pd.DataFrame:
     verified = checked.replay
-    path = verified.path[:, [0, -1]] if joint else verified.path
-    before, after = path[:, :-1], path[:, 1:]
-    changed = np.flatnonzero((before != after) & ~np.isnan(before))
-    plan, shown_step, feature = np.unravel_index(changed, before.shape)
-    step = shown_step
-    if joint and len(plan):
-        step = (verified.plans.levers[plan] == feature[:, None]).argmax(axis=1)
-    is_action = verified.plans.levers[plan, step] == feature
-    # A joint change lists its largest part first.
-    place = (
-        -verified.costs[plan, step].round(9) * is_action
-        if joint
-        else np.argsort(world.effects.order)[feature]
-    )
-    order = np.lexsort([place, 2 * (plan * before.shape[1] + shown_step) + ~is_action])
-    plan, step, shown_step, feature = (part[order] for part in (plan, step, shown_step, feature))
-    is_action = is_action[order]
-    old, new = before[plan, shown_step, feature], after[plan, shown_step, feature]
-    levelled = world.has_levels[feature]
+    plan, step, shown_step, lever, is_action, old, new = _lines(world, verified, joint=joint)
+    is_named = lever >= world.n_features
+    feature, levelled = lever * ~is_named, world.has_levels[lever]
+    amount, money, months = np.where(is_action & world.has_actions, verified.quotes[plan, step].T, np.nan)
+    starts = verified.quotes[..., 2].cumsum(axis=1) - verified.quotes[..., 2]
+    until = np.where(is_action, checked.ranges.until[plan, step], np.nan)
+    if is_named.any():
+        sizes = np.array([action.stated.step for action in world.limits.actions])[
+            lever[is_named] - world.n_features
+        ]
+        further = (until - verified.plans.values[plan, step])[is_named] * sizes
+        until[is_named] = denoised(amount[is_named] + further, noise_of_sum(amount[is_named], further))
+    names = _words(*world.names, None)
     columns = {
         "row": verified.rows[plan] + offset,
         "plan": checked.ranks[plan],
         "step": shown_step,
-        "feature": _words(*(one.name for one in world.schema.features)).take(feature),
+        "feature": names.take(np.where(is_named, -1, lever)),
         "kind": _words("effect", "action").take(is_action.astype(int)),
         "before": np.where(levelled, np.nan, old),
         "after": np.where(levelled, np.nan, new),
@@ -180,13 +189,49 @@ def _steps(
         "after_level": _level_names(world.schema, feature, new, levelled),
         "cost": np.where(is_action, verified.costs[plan, step], 0.0),
         "score": checked.step_scores[plan, -1 if joint and len(plan) else step],
-        "safe_until": np.where(is_action, checked.ranges.until[plan, step], np.nan),
+        "action": names.take(np.where(is_named, lever, -1)),
+        "amount": amount,
+        "month": starts[plan, step] if world.has_actions else np.full(len(plan), np.nan),
+        "safe_until": until,
         "because": _because(world, verified, plan, step, is_action),
         "chance": chance[plan],
         "is_narrowed": is_action & checked.ranges.narrowed[plan, step],
         "is_sampled": is_action & checked.ranges.sampled[plan, step],
+        "money": money,
+        "months": months,
     }
     return frame_of(columns, pd.RangeIndex(len(plan)))
+
+
+def _lines(
+    world: World, verified: Replay, *, joint: bool
+) -> tuple[Ints, Ints, Ints, Ints, Bools, Floats, Floats]:
+    """A line for each changed cell and each named action, in order.
+
+    Returns its plan, its step as taken and as shown, its lever, whether it is an action, and its two values.
+    """
+    path, levers = verified.path[:, [0, -1]] if joint else verified.path, verified.plans.levers
+    before, after = path[:, :-1], path[:, 1:]
+    cells = plan, shown_step, lever = np.nonzero((before != after) & ~np.isnan(before))
+    old, new, step = before[cells], after[cells], shown_step
+    if joint and len(plan):
+        step = (levers[plan] == lever[:, None]).argmax(axis=1)
+    # A joint change lists its largest part first. A named action lists what it sets before what follows.
+    place = (
+        -verified.costs[plan, step].round(9) * (levers[plan, step] == lever)
+        if joint
+        else np.argsort(world.effects.order)[lever]
+    )
+    if world.has_actions:
+        place = place + world.n_features * ~world.writes[levers[plan, step], lever]
+    at, turn = np.nonzero(levers >= world.n_features)
+    plan, step, shown_step, lever = (
+        np.append(*pair) for pair in ((plan, at), (step, turn), (shown_step, turn), (lever, levers[at, turn]))
+    )
+    place, old, new = (np.append(part, np.full(len(at), np.nan)) for part in (place, old, new))
+    is_action = levers[plan, step] == lever
+    order = np.lexsort([place, 2 * (plan * before.shape[1] + shown_step) + ~is_action])
+    return plan[order], step[order], shown_step[order], lever[order], is_action[order], old[order], new[order]
 
 
 def _because(world: World, verified: Replay, plan: Ints, step: Ints, is_action: Bools) -> Any:
@@ -219,7 +264,7 @@ def _levels_left(
     names = _level_names(table.schema, features, codes, levelled)
     for position, feature in enumerate(table.schema.features):
         if feature.pool and (own := (features == position) & (codes == len(feature.levels) - 1)).any():
-            own &= table.values[rows, position] == codes
+            own &= levelled & (table.values[rows, position] == codes)
             names[own] = table.labels(position, rows[own])
     return names
 

@@ -5,11 +5,12 @@ import pandas as pd
 
 from wayforward.arrays import Floats
 from wayforward.pipeline.explain import Outcome
-from wayforward.pipeline.notes import held_back
+from wayforward.pipeline.notes import held_back, what_a_yes_needs
 from wayforward.records.messages import Message, message, verbatim
 from wayforward.records.record import TEXT
 from wayforward.search.search import Search
 from wayforward.tables.frames import frame_of
+from wayforward.tables.noise import denoised, noise
 
 
 def summarise(
@@ -27,9 +28,11 @@ def summarise(
     unsafe = dict(
         zip(outcome.closest.replay.rows[accepted].tolist(), closest_chance[accepted].tolist(), strict=True)
     )
-    for row in np.flatnonzero((status == "impossible") | (status == "not_found")).tolist():
-        held = held_back(search.world, search.cache.table, search.row_bounds, row)
-        why = _why_not(search, row, status[row], is_held=bool(held))
+    without = np.flatnonzero((status == "impossible") | (status == "not_found"))
+    needs = what_a_yes_needs(search, without, is_met=False)
+    for row in without.tolist():
+        held = [*needs.get(row, ()), *held_back(search.world, search.cache.table, search.row_bounds, row)]
+        why = _why_not(search, row, status[row], is_held=any(one.code != "cutoff" for one in held))
         if row in unsafe and why.code != "unscored":
             safest = None if np.isnan(unsafe[row]) else unsafe[row]
             level, proved = search.world.limits.confidence, status[row] == "impossible"
@@ -42,6 +45,13 @@ def summarise(
     after[verified.rows] = found.step_scores[:, -1] if len(verified.rows) else []
     chances = np.full(len(status), np.nan)
     chances[verified.rows] = chance[outcome.found.ranks == 0]
+    spent = np.full((len(status), 2), np.nan)
+    if search.world.has_actions:
+        parts = verified.quotes[..., 1:]
+        spent[before.accepted], spent[verified.rows] = (
+            0.0,
+            denoised(parts.sum(axis=1), noise(parts).sum(axis=1)),
+        )
     columns = {
         "status": pd.array(status, dtype=TEXT),
         "cost": cost,
@@ -49,6 +59,8 @@ def summarise(
         "score_before": before.score,
         "score_after": after,
         "queries": search.cache.queries,
+        "money": spent[:, 0],
+        "months": spent[:, 1],
         "chance": chances,
     }
     return frame_of(columns, search.cache.table.frame.index.copy()), reasons

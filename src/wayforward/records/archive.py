@@ -11,7 +11,9 @@ from pydantic import TypeAdapter
 
 from wayforward.errors import SavedFileError, quoted
 from wayforward.records.messages import Message, verbatim
-from wayforward.records.record import FOR_WORDING, Changes, Provenance, Record, Wording
+from wayforward.records.record import FOR_WORDING, TEXT, Changes, Provenance, Record, Wording
+from wayforward.tables.cells import level_text
+from wayforward.tables.frames import as_pandas
 from wayforward.tables.json_tables import table_from_json, table_to_json
 from wayforward.tables.own_labels import with_own_labels
 
@@ -37,7 +39,8 @@ def dumps(record: Record) -> str:
     def changes(part: Changes) -> dict[str, Any]:
         because = [(at, messages) for at, messages in enumerate(part.steps["because"].tolist()) if messages]
         steps = table_to_json(part.steps.drop(columns="because"))
-        return {"steps": steps, "because": because, "rows": own(part.ends)}
+        every = None if part.every_end is None else own(part.every_end)
+        return {"steps": steps, "because": because, "rows": own(part.ends), "end_states": every}
 
     contents = {
         "provenance": record.provenance.model_dump(),
@@ -123,7 +126,10 @@ def _changes(kept: dict[str, Any]) -> Changes:
     for at, messages in _BY_POSITION.validate_python(kept["because"]):
         because[at] = messages
     steps.insert(steps.shape[1] + 1 - len(FOR_WORDING), "because", because)
-    return Changes(rows, steps, ends)
+    every = None if kept["end_states"] is None else table_from_json(kept["end_states"])
+    if len(ends if every is None else every) != len(steps[["row", "plan"]].drop_duplicates()):
+        raise ValueError("The steps and the end states do not match.")
+    return Changes(rows, steps, ends, every)
 
 
 def _from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
@@ -132,16 +138,61 @@ def _from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
     def changes(kept: dict[str, Any]) -> dict[str, Any]:
         steps = table_from_json(kept["steps"])
         because = [(at, verbatim(text)) for at, text in enumerate(steps.pop("because")) if text]
-        steps = steps.assign(safe_until=np.nan, chance=np.nan, is_narrowed=False, is_sampled=False)
-        return kept | {"steps": table_to_json(steps), "because": because}
+        steps = steps.assign(
+            action=pd.array([None] * len(steps), dtype=TEXT), amount=np.nan, month=np.nan, safe_until=np.nan
+        )
+        steps = steps.assign(chance=np.nan, is_narrowed=False, is_sampled=False, money=np.nan, months=np.nan)
+        every = None
+        if steps["plan"].any():
+            every = table_to_json(_end_states(steps, as_pandas(table_from_json(kept["rows"]))))
+        return kept | {"steps": table_to_json(steps), "because": because, "end_states": every}
 
     summary, wording = table_from_json(contents["summary"]), contents["wording"]
     reasons = summary.pop("reason").tolist()
     return contents | {
         "wording": wording | {"has_graph": not wording["caveat"]},
-        "summary": table_to_json(summary.assign(chance=np.nan)),
+        "summary": table_to_json(summary.assign(money=np.nan, months=np.nan, chance=np.nan)),
         "plans": changes(contents["plans"]),
         "closest": changes(contents["closest"]),
         "reasons": [(row, verbatim(reasons[row])) for row in _without_plan(summary)],
         "notes": [(row, [one for text in own for one in verbatim(text)]) for row, own in contents["notes"]],
     }
+
+
+def _end_states(steps: pd.DataFrame, best: pd.DataFrame) -> pd.DataFrame:
+    """Format 1 kept only each best plan's row. Another plan's is that with the best undone and its own done."""
+    columns, rows = {str(name): at for at, name in enumerate(best.columns)}, np.unique(steps["row"])
+    plans = steps.groupby(["row", "plan"])
+    owners = rows.searchsorted([row for row, _ in plans.groups])
+    cells = best.astype(object).to_numpy()[owners]
+
+    def put(at: int, step: Any, side: str) -> None:
+        level = getattr(step, f"{side}_level")
+        if step.feature not in columns:  # A group of dummies, whose levels are its columns' names.
+            for name in {step.before_level, step.after_level} & columns.keys():
+                cells[at, columns[name]] = int(name == level)
+        elif pd.isna(level):
+            cells[at, columns[step.feature]] = getattr(step, side)
+        else:
+            own = best.iloc[:, columns[step.feature]]
+            known = own.cat.categories if isinstance(own.dtype, pd.CategoricalDtype) else own.unique()
+            typed = (
+                {"true": True, "false": False}.get(level.lower(), level)
+                if pd.api.types.is_bool_dtype(own)
+                else level
+            )
+            cells[at, columns[step.feature]] = {level_text(one): one for one in known}.get(level, typed)
+
+    for at, ((row, plan), own) in enumerate(plans):
+        for step in plans.get_group((row, 0)).iloc[::-1].itertuples() if plan else ():
+            put(at, step, "before")
+        for step in own.itertuples() if plan else ():
+            put(at, step, "after")
+    every = pd.DataFrame(cells, best.index[owners], best.columns)
+    for at, dtype in enumerate(best.dtypes):
+        own = every.iloc[:, at]
+        if isinstance(dtype, pd.CategoricalDtype):
+            added = [cell for cell in own.dropna().unique() if cell not in dtype.categories]
+            dtype = pd.CategoricalDtype([*dtype.categories, *added], dtype.ordered) if added else dtype
+        every.isetitem(at, own.astype(dtype).array)
+    return every

@@ -15,6 +15,8 @@ Code = Literal[
     "unsized",
     "unclear",
     "unmet",
+    "policy",
+    "cutoff",
     "unknown_causes",
     "beyond_training",
     "stopped",

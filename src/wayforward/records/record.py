@@ -15,9 +15,9 @@ from wayforward.records.messages import Message, verbatim
 
 TEXT = pd.Series([""]).dtype
 """The default dtype for text, whichever pandas this is."""
-FOR_WORDING = ["because", "chance", "is_narrowed", "is_sampled"]
+FOR_WORDING = ["because", "chance", "is_narrowed", "is_sampled", "money", "months"]
 """Of a step: messages for the rules that required it, or None; its plan's chance; whether its safe range is
-short of its window; and whether only some of the end states in that range were checked."""
+short of its window; whether only some of the end states in that range were checked; and what it takes."""
 Role = Literal["actionable", "indirect", "immutable"]
 
 
@@ -49,6 +49,17 @@ class Provenance(BaseModel):
     """By column, the labels that a record may list though none of its rows has them. None once recorded."""
 
 
+class Saying(BaseModel):
+    """How a named action is worded."""
+
+    say: str | None
+    step: float
+    has_amount: bool
+    unit: str | None
+    sets: list[str]
+    """The features that its formulas set, which are no estimates."""
+
+
 class Wording(BaseModel):
     """What the sentences need to know about the explainer."""
 
@@ -68,6 +79,16 @@ class Wording(BaseModel):
     judges_effects: bool = False
     n_judges: int = 0
     """What a chance allows for: the doubt in effects, and so many rivals."""
+    ceiling: float | None = None
+    """For a range of scores, its upper end. `boundary` is then the lower."""
+    actions: dict[str, Saying] = {}
+    has_time: bool = False
+    """Whether any action takes months."""
+
+    def line_near(self, score: float, *others: float | None) -> float | None:
+        """Of the scores at which the answer changes, the one that rounding this score must not cross."""
+        lines = (line for line in (self.boundary, self.ceiling, *others) if line is not None)
+        return min(lines, key=lambda line: abs(line - score), default=None)
 
     def name(self, feature: str) -> str:
         return self.names.get(feature, feature)
@@ -89,6 +110,8 @@ class Changes:
     """The public columns, then those of `FOR_WORDING`."""
     ends: Any
     """Each row after its best plan, in the kind of table that was explained."""
+    every_end: pd.DataFrame | None = None
+    """Where a row may have several plans: the row after each, in the order of `steps`."""
 
     def steps_of(self, row: int) -> list[Any]:
         start, stop = self.steps["row"].searchsorted([row, row + 1])
@@ -122,7 +145,7 @@ def with_unread(record: Record, problems: Sequence[str | None]) -> Record:
     summary = record.summary.set_axis(places).reindex(range(len(problems)))
     summary = summary.fillna({"status": "invalid_input", "n_actions": 0, "queries": 0})
     found, closest = (
-        Changes(places[part.rows], part.steps.assign(row=places[part.steps["row"]]), part.ends)
+        replace(part, rows=places[part.rows], steps=part.steps.assign(row=places[part.steps["row"]]))
         for part in (record.found, record.closest)
     )
     reasons, notes = (

@@ -8,16 +8,20 @@ from wayforward.arrays import Bools, Floats
 from wayforward.pipeline.notes import notes_on
 from wayforward.records.record import Wording
 from wayforward.render import messages
-from wayforward.rules.limits import ROW, Ends
+from wayforward.rules.action_kinds import action_sentence, over_budget, policy_sentence
+from wayforward.rules.limits import BUDGETS, ROW, Ends
 from wayforward.tables.table import Table
-from wayforward.world.state import Plans
+from wayforward.world.state import Plans, State
 from wayforward.world.verifier import Replay
 from wayforward.world.what_if import Move
 from wayforward.world.world import World
 
+_LAPSED = "An action's formulas must give known values, whole months, and a cost that is not negative."
 
-def broken_by_row(world: World, origin: Floats, moves: Sequence[Move], ends: Floats) -> list[list[str]]:
+
+def broken_by_row(world: World, state: State, moves: Sequence[Move]) -> list[list[str]]:
     """A rule is worded as the report lists it."""
+    origin, ends = state.origin, state.values
     broken: list[dict[str, None]] = [{} for _ in ends]
 
     def note(breaches: Iterator[tuple[str, Bools]]) -> None:
@@ -27,32 +31,48 @@ def broken_by_row(world: World, origin: Floats, moves: Sequence[Move], ends: Flo
 
     limits, counts = world.limits, np.zeros(len(ends), dtype=np.int64)
     for move in moves:
+        counts += move.taken
+        if move.lever >= world.n_features:
+            note(_of_named_action(world, move))
+            continue
         note(_of_action(world, origin, move))
         for row in np.flatnonzero(move.unusual).tolist():
             broken[row][_unusual(world, move, row)] = None
-        counts += move.taken
+    note((over_budget(limits, key), left < 0) for key, left in zip(BUDGETS, state.left.T, strict=False))
+    note(iter([(_LAPSED, state.lapsed & (state.left[:, 1:] >= 0).all(axis=1))]))
     found = limits.breaches(Ends(origin, ends, n_actions=counts))
     in_order = sorted(found, key=lambda breach: (breach.feature == ROW, breach.feature))
     note((rule.sentence(limits, at, clause), rows) for rule, at, clause, rows in in_order)
+    note((policy_sentence(one), one.shortfall(origin, ends) > 0) for one in limits.policy)
     return [list(sentences) for sentences in broken]
+
+
+def _of_named_action(world: World, move: Move) -> Iterator[tuple[str, Bools]]:
+    action = world.limits.actions[move.lever - world.n_features]
+    yield (
+        action_sentence(action, world.limits, in_full=False),
+        move.unusual if action.name in world.limits.open_actions else move.taken,
+    )
+    if world.unsized[move.lever]:
+        yield messages.unsized(action.name), move.taken
 
 
 def _of_action(world: World, origin: Floats, move: Move) -> Iterator[tuple[str, Bools]]:
     """The value that an action sets must keep its feature's rules, even if an effect then moves it on."""
     limits, alone = world.limits, origin.copy()
-    refusals = (rule.refusal(limits, move.feature, move.value) for rule in limits.rules)
+    refusals = (rule.refusal(limits, move.lever, move.value) for rule in limits.rules)
     if refusal := next(filter(None, refusals), None):
         yield refusal, move.taken
-    if world.unsized[move.feature]:
-        yield messages.unsized(limits.name(move.feature)), move.taken
-    alone[move.taken, move.feature] = move.value
+    if world.unsized[move.lever]:
+        yield messages.unsized(limits.name(move.lever)), move.taken
+    alone[move.taken, move.lever] = move.value
     for rule, at, clause, rows in limits.breaches(Ends(origin, alone)):
-        if at == move.feature:
+        if at == move.lever:
             yield rule.sentence(limits, at, clause), rows
 
 
 def _unusual(world: World, move: Move, row: int) -> str:
-    at, limits, (low, high) = move.feature, world.limits, (end[row] for end in move.band)
+    at, limits, (low, high) = move.lever, world.limits, (end[row] for end in move.band)
     causes = limits.name(*world.mechanisms[at].parents, word="and")
     usual = f": a plan keeps it {limits.between(at, low, high)}" if low <= high else ""
     return f"Given {causes}, {limits.amount(at, move.value)} is unusual for {limits.name(at)}{usual}."
@@ -62,7 +82,11 @@ def notes_by_row(
     world: World, table: Table, moves: Sequence[Move], ends: Floats, unstopped: Floats, wording: Wording
 ) -> list[list[str]]:
     """What could not be done, or worked out, in each row."""
-    origin, asked, count = table.values, [move.feature for move in moves], len(ends)
+    origin, asked, count = (
+        table.values,
+        [move.lever for move in moves if move.lever < world.n_features],
+        len(ends),
+    )
     left = [(at, "is missing or unknown", np.isnan(origin[:, at])) for at in asked]
     left += [
         (at, "could not be worked out", formula.broken(origin, ends))
@@ -73,8 +97,15 @@ def notes_by_row(
     for at, why, rows in left:
         for row in np.flatnonzero(rows).tolist():
             notes[row].append(f"The value of {world.limits.name(at)} {why}, so it was left as it is.")
+    for move in (move for move in moves if move.lever >= world.n_features):
+        for row in np.flatnonzero(~move.taken).tolist():
+            notes[row].append(
+                f"The action {world.names[move.lever]} needs a cell that is unknown, so it was not taken."
+            )
     path, none, legal = np.stack([origin, ends], axis=1), np.zeros((count, 0)), np.ones(count, dtype=bool)
-    as_one_step = Replay(np.arange(count), Plans.empty(count), path, none > 0, legal, unstopped)
+    as_one_step = Replay(
+        np.arange(count), Plans.empty(count), path, none > 0, legal, unstopped, np.zeros((count, 0, 3))
+    )
     for row, own in notes_on(world, as_one_step, table).items():
         notes[row] += messages.sentences(own, wording)
     return notes

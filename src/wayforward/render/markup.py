@@ -78,6 +78,7 @@ def audit_section(audit: Comparison, wording: Wording) -> Any:
     for action in audit.actions.groupby("group").head(_COMMONEST).itertuples():
         name = wording.name(action.feature)
         request = f"change {name} {action.change}" if " " in action.change else f"{action.change} {name}"
+        request = name.replace("_", " ") if action.change == "take" else request
         commonest[action.group].append(f"{_clipped(request)} ({action.share:.0%})")
     return parts().audit(audit.groups.to_dict("index"), findings(audit), commonest)
 

@@ -39,8 +39,7 @@ def notes(record: Record, row: int) -> list[str]:
 
 def reached(value: float, wording: Wording) -> str:
     """A score after a change, which must not seem to meet a margin that it misses, or the reverse."""
-    lines = [line for line in (wording.boundary, wording.aim) if line is not None]
-    return numbers.score(value, min(lines, key=lambda line: abs(line - value), default=None))
+    return numbers.score(value, wording.line_near(value, wording.aim))
 
 
 def chance(share: float, wording: Wording, subject: str = "this plan") -> str:
@@ -113,11 +112,24 @@ def _sentence(message: Message, wording: Wording) -> str:
             )
         case "unmet":
             return f"A plan must meet this, which the row does not: {args['condition']}."
+        case "policy":
+            policy = f'the policy "{args["policy"]}" ({args["condition"]})'
+            if not args["known"]:
+                return f"It is not known whether {policy} is met today, which counts as a no."
+            return f"Today {policy} is not met{'; after the plan it is' * args['met']}."
+        case "cutoff":
+            low, high = (None if end is None else numbers.stated(end) for end in (args["low"], args["high"]))
+            reach = (
+                f"from {low} to {high}" if low and high else f"at least {low}" if low else f"at most {high}"
+            )
+            return f"For a yes, {wording.score_name} must be {reach}."
         case "unknown_causes":
             return (
                 f"With {' and '.join(names)} missing or unknown, any effect on {name} is an average over "
                 "other people, and no check was made that its value is usual."
             )
+        case "beyond_training" if args["bound"] is None:
+            return f"The value of {name} ends at {args['value']}, which no training row has."
         case "beyond_training":
             shown = numbers.rounded(args["value"], wording.increments[feature], unlike=args["bound"])
             value = f"{'about ' * (shown != args['value'])}{_amount(feature, shown, wording)}"

@@ -10,6 +10,7 @@ import numpy as np
 
 from wayforward.errors import WayforwardError, quoted
 from wayforward.networks.plots import BLUE, GREY, INK, ORANGE, axes_for
+from wayforward.records.messages import Message
 from wayforward.records.record import Record, Wording
 from wayforward.render import messages, text
 
@@ -42,7 +43,7 @@ def plot_row(record: Record, position: int, plan: int, ax: Any) -> Any:
     middles, ticks, height = _stacked(stages)
     ax = axes_for(ax, 8.4, 1.1 + _INCHES_A_LINE * height, hint=" To choose a plan, use plot(plan=...).")
     _draw_scores(ax, stages, middles, wording)
-    _draw_cutoffs(ax, wording)
+    _draw_cutoffs(ax, wording, [*record.notes.get(position, ()), *record.reasons.get(position, ())])
     _write_sentences(ax, stages, ticks)
     ax.set_ylim(height, -1.2)
     ax.set_xlabel(wording.score_name, parse_math=False)
@@ -109,11 +110,17 @@ def _draw_scores(ax: Any, stages: Sequence[_Stage], middles: Sequence[float], wo
     ax.margins(x=0.18)
 
 
-def _draw_cutoffs(ax: Any, wording: Wording) -> None:
-    lines = {name: at for name, at in (("cutoff", wording.boundary), ("aim", wording.aim)) if at is not None}
-    for name, at in lines.items():
+def _draw_cutoffs(ax: Any, wording: Wording, said: Sequence[Message]) -> None:
+    cutoffs = next((list(one.args.values()) for one in said if one.code == "cutoff"), [wording.boundary])
+    lines = [
+        (name, at)
+        for name, own in (("cutoff", cutoffs), ("aim", [wording.aim]))
+        for at in own
+        if at is not None
+    ]
+    for name, at in lines:
         ax.axvline(at, color=INK, linestyle="--" if name == "cutoff" else ":", linewidth=1, zorder=0)
-        side = "left" if at > min(lines.values()) else "right"
+        side = "left" if at > min(line for _, line in lines) else "right"
         ax.text(at, -0.6, f" {name} {at:,.12g} ", ha=side, va="center", fontsize=9, color=INK)
 
 

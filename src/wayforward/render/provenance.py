@@ -54,7 +54,13 @@ def describe(fitted: Fitted, limits: Limits, request: Request) -> Provenance:
 
 
 def _role(limits: Limits, at: int) -> Role:
-    return "actionable" if limits.actionable[at] else "indirect" if limits.mutable[at] else "immutable"
+    return (
+        "actionable"
+        if limits.actionable[at] or limits.written[at]
+        else "indirect"
+        if limits.mutable[at]
+        else "immutable"
+    )
 
 
 def _digest(fingerprint: Fingerprint) -> str:

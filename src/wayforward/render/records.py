@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from wayforward.records.record import Record
+from wayforward.render.actions import totals
 from wayforward.render.messages import notes, worded_summary
 from wayforward.render.text import assurances, caveat, lines_of, plan_items, plans_among
 
@@ -31,9 +32,12 @@ _STEP = {
     "after_level": pa.string(),
     "cost": pa.float64(),
     "score": pa.float64(),
+    "action": pa.string(),
+    "amount": pa.float64(),
+    "month": pa.float64(),
     "safe_until": pa.float64(),
 }
-_LATER = {"chance": pa.float64()}
+_LATER = {"money": pa.float64(), "months": pa.float64(), "chance": pa.float64()}
 """Columns of the summary that come last, so that a program may go by the position of the others."""
 RECORD = pa.schema({**_SUMMARY, "plan": pa.string(), "steps": pa.list_(pa.struct(_STEP)), **_LATER})
 """A record's columns after its id."""
@@ -63,7 +67,11 @@ def _sentences(record: Record) -> list[str | None]:
     sentences: list[str | None] = [None] * len(record.summary)
     for row, steps in groupby(record.found.steps.itertuples(), key=lambda step: step.row):
         told = (
-            [*lines_of(plan_items(plan, record.wording)), *assurances(plan, record.wording)]
+            [
+                *lines_of(plan_items(plan, record.wording)),
+                *totals(plan, record.wording),
+                *assurances(plan, record.wording),
+            ]
             for plan in plans_among(steps)
         )
         plans = [" ".join(map(str.strip, lines)) for lines in told]

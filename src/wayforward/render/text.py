@@ -1,7 +1,7 @@
 """Plans as sentences that a rejected applicant could read, and a table's statuses in a few lines."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from wayforward.records.record import Record, Wording
-from wayforward.render import messages
+from wayforward.render import actions, messages
 from wayforward.tables import numbers
 from wayforward.tables.cells import level_text
 
@@ -49,14 +49,14 @@ def row_label(label: object) -> str:
     return written.removesuffix(" 00:00:00") if isinstance(label, pd.Timestamp) else written
 
 
-def _span(step: Any, wording: Wording) -> str:
+def _span(step: Any, wording: Wording, exact: Collection[str] = ()) -> str:
     if pd.isna(step.after):
         return "from {} to {}".format(
             *(f'"{level}"' if " " in level else level for level in (step.before_level, step.after_level))
         )
     # A formula's result is no estimate, though a long one is still rounded.
     estimated = step.kind == "effect" and not (
-        step.feature in wording.derived and numbers.is_short(step.after)
+        step.feature in (*wording.derived, *exact) and numbers.is_short(step.after)
     )
     before, after = numbers.change(
         step.before, step.after, wording.increments[step.feature], estimated=estimated
@@ -67,21 +67,29 @@ def _span(step: Any, wording: Wording) -> str:
 
 
 def _action(step: Any, wording: Wording) -> str:
-    verb = {1: "Raise", -1: "Lower", 0: "Change"}[wording.direction(step)]
+    if actions.is_named(step):
+        request = actions.said(step, wording)
+    else:
+        verb = {1: "Raise", -1: "Lower", 0: "Change"}[wording.direction(step)]
+        request = f"{verb} {wording.name(step.feature)} {_span(step, wording)}"
     because = f"required: {'; '.join(messages.sentences(step.because, wording))}" if step.because else ""
     remarks = "; ".join(filter(None, [because, _safe_range(step, wording)]))
-    return f"{verb} {wording.name(step.feature)} {_span(step, wording)}{f' ({remarks})' * bool(remarks)}."
+    return f"{actions.timing(step, wording)}{request}{f' ({remarks})' * bool(remarks)}."
 
 
 def _safe_range(step: Any, wording: Wording) -> str:
     """It claims no more than was checked."""
-    if pd.isna(step.safe_until) or (step.safe_until == step.after and not step.is_narrowed):
+    asked = step.amount if actions.is_named(step) else step.after
+    if pd.isna(step.safe_until) or (step.safe_until == asked and not step.is_narrowed):
         return ""
-    if step.safe_until == step.after:
+    if step.safe_until == asked:
         return "no further, or the answer may be no"
-    _, end = numbers.change(step.after, step.safe_until, wording.increments[step.feature], estimated=False)
-    way = "up" if step.safe_until > step.after else "down"
-    reach = f"{way} to {numbers.with_unit(end, wording.units.get(step.feature))}"
+    if actions.is_named(step):
+        end = actions.amount(step.safe_until, step.action, wording)
+    else:
+        _, end = numbers.change(asked, step.safe_until, wording.increments[step.feature], estimated=False)
+        end = numbers.with_unit(end, wording.units.get(step.feature))
+    reach = f"{'up' if step.safe_until > asked else 'down'} to {end}"
     if wording.joint:
         claim = f"or {reach}, in step with the rest"
     else:
@@ -93,20 +101,22 @@ def assurances(steps: Sequence[Any], wording: Wording, subject: str = "this plan
     return [] if pd.isna(steps[-1].chance) else [messages.chance(steps[-1].chance, wording, subject)]
 
 
-def _effect(step: Any, wording: Wording) -> str:
+def _effect(step: Any, wording: Wording, exact: Collection[str]) -> str:
     verb = {1: "rises", -1: "falls", 0: "changes"}[wording.direction(step)]
-    return f"As a result, {wording.name(step.feature)} {verb} {_span(step, wording)}."
+    return f"As a result, {wording.name(step.feature)} {verb} {_span(step, wording, exact)}."
 
 
 def plan_items(steps: Iterable[Any], wording: Wording, first: int = 1) -> list[Item]:
     """One plan's rows of `Result.steps`. A joint change has all of its effects under its last action."""
     items: list[Item] = []
+    exact: Collection[str] = ()
     for step in steps:
         if step.kind == "action":
             number = "" if wording.joint else f"{first + len(items)}. "
             items.append(Item(number, _action(step, wording), []))
+            exact = wording.actions[step.action].sets if actions.is_named(step) else ()
         else:
-            items[-1].effects.append(_effect(step, wording))
+            items[-1].effects.append(_effect(step, wording, exact))
     return items
 
 
@@ -127,7 +137,7 @@ def verdict(record: Record, position: int, row: Any) -> str:
     """For a row of the summary that has no plan."""
     if row.status == "invalid_input":
         return f"This row could not be assessed. {messages.reason(record, position)}"
-    score = f"{record.wording.score_name} is {numbers.score(row.score_before, record.wording.boundary)}"
+    score = f"{record.wording.score_name} is {numbers.score(row.score_before, record.wording.line_near(row.score_before))}"
     if row.status == "accepted":
         return f"The answer is already yes: {score}. Nothing has to change."
     return f"The answer is no: {score}. {messages.reason(record, position)}"
@@ -136,6 +146,8 @@ def verdict(record: Record, position: int, row: Any) -> str:
 def caveat(wording: Wording) -> str:
     if wording.joint:
         return "Features were moved together as they do in the data, which is not a claim about causes."
+    if wording.actions and not wording.has_graph:
+        return "No causal graph was given, so a step changes only what the rules say that it does."
     return "" if wording.has_graph else "No causal graph was given, so features were treated as independent."
 
 
@@ -144,7 +156,7 @@ def caveat_for(status: str, wording: Wording) -> str:
 
 
 def _climb(before: float, steps: Sequence[Any], wording: Wording) -> str:
-    start, end = numbers.score(before, wording.boundary), messages.reached(steps[-1].score, wording)
+    start, end = numbers.score(before, wording.line_near(before)), messages.reached(steps[-1].score, wording)
     return f"That takes {wording.score_name} from {start} to {end}"
 
 
@@ -156,7 +168,11 @@ def plan_passages(steps: Iterable[Any], before: float, wording: Wording) -> list
         opening = "Or instead" if rank else "To turn the answer into a yes"
         request = "take this step" if len(items) == 1 else several.format(len(items))
         closing = " ".join(
-            [f"{_climb(before, plan, wording)}, which the model accepts.", *assurances(plan, wording)]
+            [
+                f"{_climb(before, plan, wording)}, which the model accepts.",
+                *actions.totals(plan, wording),
+                *assurances(plan, wording),
+            ]
         )
         passages.append(Passage(f"{opening}, {request}:", items, closing))
     return passages

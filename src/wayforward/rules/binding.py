@@ -50,6 +50,14 @@ def named_level(feature: Feature, key: str, value: Level) -> int:
     return position
 
 
+def loosening(key: str, name: str | None = None) -> RuleError:
+    subject = key if name is None else f"{key} for {quoted(name)}"
+    return RuleError(
+        f"The rule {subject} is looser than the fitted one. "
+        "Rules given here can only tighten; fit again to loosen."
+    )
+
+
 def flags(schema: Schema, key: str, names: Iterable[str], kinds: Iterable[Kind] = Kind) -> Bools:
     return np.isin(np.arange(len(schema.features)), [locate(schema, key, name, kinds) for name in names])
 

@@ -1,8 +1,8 @@
 """The rules that fitting guesses, wherever the stated ones leave the question open."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from itertools import chain
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ import pandas as pd
 from wayforward.arrays import Floats
 from wayforward.errors import RuleError, listing, quoted
 from wayforward.rules import guesses
-from wayforward.rules.dummies import Group, find_groups, may_be_chance
+from wayforward.rules.actions import flag_of
+from wayforward.rules.dummies import Group, find_groups, find_thermometers, may_be_chance
 from wayforward.rules.expressions.syntax import LONGEST, parse
-from wayforward.rules.spec import Rules, parse_amount
+from wayforward.rules.spec import Rules, expressions_in, parse_amount
 from wayforward.tables.cells import LevelFinder, level_text, read_number, read_numbers
 from wayforward.tables.inference import infer_schema
 from wayforward.tables.packing import unpacked
@@ -48,13 +49,15 @@ def read_columns(
     frame: pd.DataFrame, stated: Rules, container: Container = "pandas", *, numbers: Collection[str] = ()
 ) -> tuple[Schema, Rules]:
     """The schema, and the guesses at what a column is that went into it. `numbers` are known to be such."""
-    groups, sums = _groups(frame, stated)
+    scales, chains = _thermometers(frame, stated)
+    groups, sums = _groups(frame, stated, scales)
     given, columns = stated.model_fields_set, {str(name): cells for name, cells in frame.items()}
-    declared = {*stated.ordinal, *stated.categorical, *(name for group in stated.one_hot for name in group)}
+    declared = _declared(stated)
     numeric = {*numbers, *_limited(stated), *stated.units, *stated.allowed, *_in_expressions(stated)}
     guessed = _rules(
         one_hot=groups,
-        require=sums,
+        thermometer=scales,
+        require=[*sums, *chains],
         categorical=[
             name
             for name, cells in columns.items()
@@ -79,15 +82,21 @@ def guess_changes(
     if "immutable" in stated.model_fields_set or stated.actionable is not None:
         return guessed
     changing = {*_limited(stated), *stated.indirect, *stated.allowed, *stated.transitions, *stated.costs}
-    free = _positions(schema, changing)
+    written = _positions(schema, (name for formulas in _assignments(stated) for name in formulas))
+    free = _positions(schema, changing) | written
     kept_in_step = _positions(schema, [*stated.derived, *stated.indirect, *_in_expressions(guessed)])
     derived = _proportions(frame, schema, kept_in_step | _positions(schema, stated.costs), edges)
-    reasons = why_immutable(frame, schema, kept_in_step | derived.keys(), edges)
+    derived = {at: formula for at, formula in derived.items() if at not in written}
+    reasons = why_immutable(frame, schema, kept_in_step | derived.keys() | written, edges)
     # A stop at `immutable` is beyond doubt, so a guess must not cut off an effect that the graph states.
     caused = _positions(schema, (effect for _, effect in edges))
     led = {at for at in caused & reasons.keys() if reasons[at] not in guesses.TRAITS_FOR_LIFE} - free
     fixed = reasons.keys() - free - led - derived.keys()
-    decided = fixed | _positions(schema, [*stated.increase_only, *stated.derived, *_falling(stated, schema)])
+    decided = (
+        fixed
+        | written
+        | _positions(schema, [*stated.increase_only, *stated.derived, *_falling(stated, schema)])
+    )
     rising = [at for at, one in enumerate(schema.features) if at not in decided and guesses.why_one_way(one)]
     parts = {"immutable": fixed, "indirect": led, "increase_only": rising}
     named = {key: [rule_name(schema, at) for at in sorted(part)] for key, part in parts.items()}
@@ -158,6 +167,7 @@ def describe(schema: Schema, guessed: Rules) -> str:
         "derived": [f"{name} = {formula}" for name, formula in guessed.derived.items()],
         "increase_only": named(guessed.increase_only),
         "one_hot": named(group[0] for group in guessed.one_hot),
+        "thermometer": named(group[0] for group in guessed.thermometer),
         "categorical": named(guessed.categorical),
         "special": [f"{name} = {code}" for name, codes in guessed.special.items() for code in codes],
         "require": list(guessed.require),
@@ -195,8 +205,17 @@ def _limited(rules: Rules) -> set[str]:
 
 
 def _in_expressions(rules: Rules) -> set[str]:
-    texts = (*rules.derived.values(), *rules.require)
-    return {str(name) for text in texts for name in parse(text).leaves("column", "old")}
+    return {str(name) for one in expressions_in(rules) for name in parse(one.text).leaves("column", "old")}
+
+
+def _assignments(rules: Rules) -> list[Mapping[str, object]]:
+    """Each set of formulas that are applied together."""
+    return [rules.each_month, *(part for one in rules.actions for part in (one.sets, one.each_month))]
+
+
+def _declared(rules: Rules) -> set[str]:
+    """The columns of which the rules say what they are."""
+    return {*rules.categorical, *rules.ordinal, *chain(*rules.one_hot, *rules.thermometer)}
 
 
 def _opens(rules: Rules, name: str, code: int) -> bool:
@@ -219,11 +238,23 @@ def _falling(rules: Rules, schema: Schema) -> Iterator[str]:
             yield name
 
 
-def _groups(frame: pd.DataFrame, stated: Rules) -> tuple[list[Group], list[str]]:
+def _thermometers(frame: pd.DataFrame, stated: Rules) -> tuple[list[Group], list[str]]:
+    """As `_groups`, for dummies that are one ordinal."""
+    if "thermometer" in stated.model_fields_set and not stated.thermometer:
+        return [], []
+    found = [group for group in find_thermometers(frame) if not _declared(stated).intersection(group)]
+    split = [group for group in found if _takes_singly(stated, group, is_ordered=True)]
+    chains = [
+        f"{_in_backticks(low)} >= {_in_backticks(high)}" for group in split for low, high in pairwise(group)
+    ]
+    return [group for group in found if group not in split], chains
+
+
+def _groups(frame: pd.DataFrame, stated: Rules, thermometers: list[Group]) -> tuple[list[Group], list[str]]:
     """The groups of dummies, and conditions that hold together those which a rule takes one by one."""
     if "one_hot" in stated.model_fields_set and not stated.one_hot:
         return [], []
-    declared = {*stated.categorical, *stated.ordinal, *(name for group in stated.one_hot for name in group)}
+    declared = {*_declared(stated), *chain(*thermometers)}
     found = [group for group in find_groups(frame) if not declared.intersection(group)]
     split = [group for group in found if _takes_singly(stated, group)]
     sums = [condition for group in split for condition in _sums(frame, group)]
@@ -237,14 +268,17 @@ def _no_more_on(group: Group) -> str:
     return f"{now} <= max(1, {before})"
 
 
-def _takes_singly(rules: Rules, group: Group) -> bool:
+def _takes_singly(rules: Rules, group: Group, *, is_ordered: bool = False) -> bool:
     members = set(group)
+    flags = [[flag_of(own[name]) for name in members & own.keys()] for own in _assignments(rules)]
     roles = [rules.immutable, rules.indirect, rules.actionable or ()]
     values = [
         value for name in group for value in (*rules.allowed.get(name, ()), *rules.transitions.get(name, ()))
     ]
     return bool(
         members & {*_limited(rules), *rules.units, *rules.special}
+        or any(None in own or (own and sum(map(bool, own)) != 1 and not is_ordered) for own in flags)
+        or 0 < len(members.intersection(rules.context)) < len(members)
         or sum(bool(members.intersection(role)) for role in roles) > 1
         or set(values) - members - {"none of these"}
         or any(len({rule[name] for name in members & rule.keys()}) > 1 for rule in (rules.costs, rules.names))
@@ -292,8 +326,9 @@ def with_rare_levels(schema: Schema, frame: pd.DataFrame, rules: Rules, by_name:
     The features `by_name` keep every level's name, since a function of the user's works with them.
     """
     columns, features = list(schema.columns), []
-    texts = (*rules.require, *rules.derived.values())
-    in_expressions = [level for text in texts for level in parse(text).leaves("level", "number")]
+    in_expressions = [
+        level for one in expressions_in(rules) for level in parse(one.text).leaves("level", "number")
+    ]
     for position, plain in enumerate(schema.features):
         starts, ends = _listed(schema, rules, position)
         feature, index = with_rare(plain, frame, ends), plain.columns[0]

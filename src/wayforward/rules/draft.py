@@ -2,18 +2,21 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from wayforward.arrays import Floats
 from wayforward.errors import WayforwardWarning
 from wayforward.rules import guesses
 from wayforward.rules.defaults import read_columns, rule_name, why_immutable
+from wayforward.rules.ratios import exact_ratios, in_expression
 from wayforward.rules.spec import Rules
 from wayforward.tables.cells import level_text
 from wayforward.tables.rarity import with_rare
 from wayforward.tables.schema import Feature, Kind
+from wayforward.tables.table import Table
 
 _LEVELS_SHOWN, _LONGEST_LEVEL, _WIDEST_NAME, _MOST_RANKS = 4, 24, 32, 20
 _NO_TRAITS = "# No name suggests one. List sex, race, origin and the like here, or plans will change them."
@@ -21,6 +24,14 @@ _INTRODUCTION = """\
 # Rules drafted from {rows:,} rows. They are guesses from names and values, so check each one.
 # A line that starts with # has no effect: remove the # to take a suggestion.
 # A plan may set any column that no rule limits to any value in its range, in the steps shown."""
+_BUDGETS = """\
+# Columns that rules may read, but that the model never sees, and each person's limits on the actions below.
+# context = []
+# max_months = 12"""
+_ABOUT_ACTIONS = """\
+# Things that a person can do. Once there is one, plans are made of these and no longer set columns.
+# Rewrite them in your own terms: one may set several columns, take money and months, and have a when."""
+_ACTIONS_SHOWN, _FEWEST_ROWS = 3, 50
 
 
 def draft_rules(table: pd.DataFrame) -> str:
@@ -39,6 +50,14 @@ def draft_rules(table: pd.DataFrame) -> str:
     one_way = {name: why for name, feature in free.items() if (why := guesses.why_one_way(feature))}
     codes = {name: why for name, f in free.items() if (why := guesses.why_perhaps_codes(f, cells[name]))}
     numbers = [(name, feature) for name, feature in free.items() if feature.kind is Kind.NUMBER]
+    encoded = dict(zip(named, Table(schema, table).values.T, strict=True))
+    quantities = {name: encoded[name] for name, one in usable.items() if one.kind is Kind.NUMBER}
+    ratios = {name: formula for name, formula in exact_ratios(quantities, named).items() if name not in fixed}
+    one_way, codes = (
+        {name: why for name, why in own.items() if name not in ratios} for own in (one_way, codes)
+    )
+    numbers = [(name, feature) for name, feature in numbers if name not in ratios]
+    pairs = _two_valued(numbers, encoded)
     sections = [
         _INTRODUCTION.format(rows=len(table)),
         _columns([with_rare(feature, table, ()) for feature in features], cells.values()),
@@ -56,7 +75,13 @@ def draft_rules(table: pd.DataFrame) -> str:
             "Dummy columns that are one feature. List under categorical any that are no group.",
             [_group(group, named[group[0]]) for group in guessed.one_hot],
         ),
+        _list(
+            "thermometer",
+            "Dummy columns that are one ordinal, lowest first.",
+            [f"{_array(group)}," for group in guessed.thermometer],
+        ),
         "# The most actions in one plan.\n# max_actions = 3",
+        _BUDGETS,
         _table(
             "special",
             "Codes that are not quantities. They count as missing, and no plan ends on one.",
@@ -72,6 +97,16 @@ def draft_rules(table: pd.DataFrame) -> str:
             ],
         ),
         _table(
+            "derived",
+            "Columns that are worked out from others, and so must follow them. These are exact ratios.",
+            [f"{_key(name)} = {_value(formula)}" for name, formula in ratios.items()],
+        ),
+        _table(
+            "allowed",
+            "The only values that a plan may set. These columns have just two.",
+            [f"{_key(name)} = {_array(values)}" for name, values in pairs.items()],
+        ),
+        _table(
             "ranges",
             "The lowest and highest value that a plan may set. These are the data's own.",
             [f"# {_key(name)} = {_array([f.low, f.high])}" for name, f in numbers],
@@ -81,8 +116,51 @@ def draft_rules(table: pd.DataFrame) -> str:
             "An action sets a multiple of this. These are the defaults.",
             [f"# {_key(name)} = {_value(f.increment)}" for name, f in numbers],
         ),
+        _actions([(name, f) for name, f in numbers if name not in pairs], one_way),
     ]
     return "\n\n".join(sections)
+
+
+def _two_valued(numbers: Iterable[tuple[str, Feature]], values: dict[str, Floats]) -> dict[str, list[float]]:
+    """Such as a term of 36 or 60 months, where the steps between are on offer to nobody."""
+    return {
+        name: [one.low, one.high]
+        for name, one in numbers
+        if one.high - one.low > one.increment
+        and (np.isin(values[name], (one.low, one.high)) | np.isnan(values[name])).all()
+        if np.isfinite(values[name]).sum() >= _FEWEST_ROWS
+    }
+
+
+def _actions(numbers: Sequence[tuple[str, Feature]], one_way: Mapping[str, str]) -> str:
+    """One for each of a few numbers, and waiting, if some column counts months or years."""
+    lines, counters = [], [name for name, _ in numbers if name in one_way and "month" in name.lower()]
+    for name, feature in [pair for pair in numbers if pair[0] not in one_way and pair[1].low < pair[1].high][
+        :_ACTIONS_SHOWN
+    ]:
+        column, step, lowers = in_expression(name), feature.increment, guesses.is_better_lower(name)
+        room = (
+            f"{column} - {_value(feature.low)}".removesuffix(" - 0")
+            if lowers
+            else f"{_value(feature.high)} - {column}"
+        )
+        verb, sign = ("lower", "-") if lowers else ("raise", "+")
+        said = " ".join(name.replace("{", "(").replace("}", ")").split())
+        lines += [
+            "",
+            "[[actions]]",
+            f"name = {_value(f'{verb}_{said}')}",
+            f"amount = [{_value(step)}, {_value(room)}]",
+            f"step = {_value(step)}",
+            f"sets = {{ {_key(name)} = {_value(f'{column} {sign} action.amount')} }}",
+            f"cost = {_value('action.amount / ' + _value(float(f'{feature.sd:.2g}')))}",
+            f"say = {_value(f'{verb.capitalize()} {said} by {{amount}}')}",
+        ]
+    if counters:
+        lines += ["", "[[actions]]", 'name = "wait"', "amount = [1, 12]", 'months = "action.amount"']
+        lines += ['cost = "action.amount / 6"', 'say = "Wait {amount} months"', "", "[each_month]"]
+        lines += [f"{_key(name)} = {_value(in_expression(name) + ' + 1')}" for name in counters]
+    return "\n".join([_ABOUT_ACTIONS, *(line and f"# {line}" for line in lines)])
 
 
 def _escaped(text: str) -> str:

@@ -1,8 +1,9 @@
-"""Finding the columns of 0 and 1 that are the levels of one category."""
+"""Finding the columns of 0 and 1 that are the levels of one category, or the ranks of one ordinal."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,11 @@ from wayforward.tables.packing import unpacked
 Group = tuple[str, ...]
 
 _SEPARATOR = re.compile(r"[\W_]+")
+_CUT = re.compile(
+    r"(?P<stem>.+?(?:[\W_](?:geq|gte?|ge|over|above|at_?least)|>=?|≥|(?P<below>[\W_](?:leq|lte?|le|under|below|at_?most)|<=?|≤)))"
+    r"[_ ]*(?P<cut>-?[0-9]+(?:\.[0-9]+)?)(?P<unit>[^0-9]*)",
+    re.IGNORECASE,
+)
 _FLAG_PREFIXES = frozenset({"is", "has", "had", "was", "can", "no", "not", "flag"})
 _GLANCE = 2_000
 _MOST_STRANGERS = 20
@@ -39,6 +45,19 @@ def find_groups(table: pd.DataFrame) -> list[Group]:
             for name in group:
                 del free[name]
     return sorted(groups, key=lambda group: flags.places[group[0]])
+
+
+def find_thermometers(table: pd.DataFrame) -> list[Group]:
+    """Flags that are named as cuts of one number, and are nested. The one that most rows have comes first."""
+    cuts = {str(name): match for name in table.columns if (match := _CUT.fullmatch(str(name)))}
+    flags, by_stem = _Flags(table.loc[:, [str(name) in cuts for name in table]]), defaultdict(list)
+    for name in flags.on:
+        match = cuts[name]
+        by_stem[match["stem"], match["unit"]].append(
+            (float(match["cut"]) * (-1 if match["below"] else 1), name)
+        )
+    groups = [tuple(name for _, name in sorted(own)) for own in by_stem.values() if len(own) > 1]
+    return [group for group in groups if flags.are_nested(group)]
 
 
 def may_be_chance(table: pd.DataFrame, group: Group) -> bool:
@@ -87,6 +106,13 @@ class _Flags:
             counts += self.on[name]
             gaps |= self._gaps.get(name, False)
         return counts[~gaps]
+
+    def are_nested(self, names: Sequence[str]) -> bool:
+        slips, gaps = np.zeros(self._n_rows, bool), np.zeros(self._n_rows, bool)
+        for low, high in pairwise(names):
+            slips |= self.on[high] & ~self.on[low]
+            gaps |= self._gaps.get(low, False) | self._gaps.get(high, False)
+        return bool(not gaps.all() and slips[~gaps].mean() <= SLIPS)
 
     def by_prefix(self, free: dict[str, None]) -> Iterator[Group]:
         """Shortest prefix first, since a level's name may hold separators too."""

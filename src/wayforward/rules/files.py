@@ -85,17 +85,27 @@ def _renamed(entries: Mapping[str, Any], spellings: Spellings, subject: str) -> 
 
 def with_column_names(keys: Mapping[str, Any], columns: Iterable[str]) -> dict[str, Any]:
     """Checked rules, with each column spelled as the table spells it."""
-    spellings = Spellings(columns, names=True)
+    spellings = Spellings([*columns, *(action["name"] for action in keys.get("actions", ()))], names=True)
     name = spellings.respelled
     respelled = dict(keys)
     for key, value in keys.items():
-        if key == "one_hot":
+        if key in ("one_hot", "thermometer"):
             respelled[key] = [list(map(name, group)) for group in value]
         elif key == "implies":
             respelled[key] = [
                 rule | {end: (name(rule[end][0]), rule[end][1]) for end in ("when", "then")} for rule in value
             ]
-        elif isinstance(value, Mapping):
+        elif key == "actions":
+            respelled[key] = [
+                action
+                | {
+                    part: _renamed(action[part], spellings, f"The action {quoted(action['name'])}")
+                    for part in ("sets", "each_month")
+                    if part in action
+                }
+                for action in value
+            ]
+        elif isinstance(value, Mapping) and key != "policy":
             respelled[key] = _renamed(value, spellings, f"The rule {key}")
         elif isinstance(value, list | tuple) and key != "require":
             respelled[key] = list(map(name, value))

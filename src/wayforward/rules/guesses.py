@@ -127,6 +127,12 @@ def why_one_way(feature: Feature) -> str | None:
     return next((_ONE_WAY[word] for word in sorted(_own_terms(feature)) if word in _ONE_WAY), None)
 
 
+def is_better_lower(name: str) -> bool:
+    return bool(
+        _terms(name) & {"balance", "debt", "loan", "amount", "bill", "rent", "arrear", "expense", "spend"}
+    )
+
+
 def twins(columns: dict[int, Floats]) -> Iterator[list[int]]:
     """Sets of encoded features that repeat each other one to one, so that none can change alone."""
     by_size: dict[int, list[int]] = defaultdict(list)

@@ -1,33 +1,38 @@
-"""Every kind of rule, each a class that binds, tightens, checks and describes itself.
+"""The kinds of rule on columns, each a class that binds, tightens, checks and describes itself.
 
-They are bound and described in the order in which they stand here.
+They are bound and described in the order in which they stand here, after those of action_kinds.py.
 """
 
+import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from decimal import Decimal
 from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
+from typing import TypeVar
 
 import numpy as np
 
 from wayforward.arrays import Bools, Floats
-from wayforward.errors import MOST_JOINED, RuleError, joined, quoted
-from wayforward.rules.binding import encode_value, entries, flags, locate, named_level
+from wayforward.errors import MOST_JOINED, RuleError, joined, quoted, suggestion
+from wayforward.rules import action_kinds  # noqa: F401 - Defining a rule puts it in force.
+from wayforward.rules.binding import encode_value, entries, flags, locate, loosening, named_level
 from wayforward.rules.expressions.compiling import compile_condition, compile_number, is_yes_or_no
 from wayforward.rules.expressions.syntax import explaining
 from wayforward.rules.formulas import Condition, Formula
 from wayforward.rules.grid import Grid
 from wayforward.rules.limits import ROW, Checks, Ends, Implication, Limits, Rule, Sentences
-from wayforward.rules.spec import OVERSHOOT, Rules, implication_text, parse_amount
+from wayforward.rules.spec import MONEY, OVERSHOOT, Rules, implication_text, parse_amount
 from wayforward.tables import numbers
 from wayforward.tables.cells import LevelFinder, numpy_dtype
 from wayforward.tables.columns import training_dtype
 from wayforward.tables.noise import as_meant, noise_of_sum
 from wayforward.tables.rarity import FEWEST_ROWS
 from wayforward.tables.schema import Feature, Kind, Level, Schema
+
+T = TypeVar("T")
 
 _ORDERED = (Kind.NUMBER, Kind.ORDINAL)
 _LEVELLED = (Kind.ORDINAL, Kind.CATEGORY)
@@ -66,7 +71,14 @@ def bind(rules: Rules, schema: Schema) -> Limits:
 
 def tighten(fitted: Limits, request: Rules) -> Limits:
     """The limits that keep both: sets unite, limits intersect and costs override."""
-    shared = (fitted.schema, fitted.stated, *fitted.formulas.values(), *fitted.conditions)
+    shared = (
+        fitted.schema,
+        fitted.stated,
+        *fitted.formulas.values(),
+        *fitted.conditions,
+        fitted.actions,
+        fitted.policy,
+    )
     limits = deepcopy(replace(fitted), {id(part): part for part in shared})  # `replace` drops what is cached.
     for rule in limits.rules:
         rule.tighten(request, limits, fitted)
@@ -92,14 +104,31 @@ class Reading(Rule):
     """The keys that went into the schema. A request may repeat any of their entries, and add none."""
 
     def tighten(self, request: Rules, limits: Limits, fitted: Limits) -> None:
-        for key in ("categorical", "ordinal", "one_hot", "special", "increments", "derived"):
+        for key in (
+            "categorical",
+            "ordinal",
+            "one_hot",
+            "thermometer",
+            "context",
+            "special",
+            "increments",
+            "derived",
+        ):
             if not self._entries(request, key) <= self._entries(fitted.stated, key):
                 raise RuleError(f"The rule {key} changes how the table is read, so it needs a new fit.")
+        for key in ("actions", "each_month"):
+            if not self._entries(request, key) <= self._entries(fitted.stated, key):
+                raise RuleError(
+                    f"The rule {key} changes what a step does, so it needs a new fit. "
+                    "To close an action or change its cost, name it under actionable or costs."
+                )
 
     def _entries(self, rules: Rules, key: str) -> set[object]:
         rule = getattr(rules, key)
         if key == "special":
             return {(name, code) for name, codes in rule.items() for code in codes}
+        if key == "actions":
+            return {json.dumps(action.model_dump(), sort_keys=True) for action in rule}
         if key == "one_hot":
             return set(map(frozenset, rule))
         return set(rule.items() if isinstance(rule, dict) else rule)
@@ -110,7 +139,7 @@ class MaxActions(Rule):
 
     def bind(self, rules: Rules, limits: Limits) -> None:
         if rules.max_actions and limits.max_actions and rules.max_actions > limits.max_actions:
-            raise _loosening("max_actions")
+            raise loosening("max_actions")
         limits.max_actions = rules.max_actions or limits.max_actions
 
     def check(self, limits: Limits, ends: Ends) -> Checks:
@@ -152,11 +181,20 @@ class Actionable(Rule):
     """`actionable` and `indirect`: which of the features that can change a plan may set."""
 
     def bind(self, rules: Rules, limits: Limits) -> None:
-        schema = limits.schema
-        roles = {
-            key: flags(schema, key, getattr(rules, key) or ())
-            for key in ("immutable", "indirect", "actionable")
-        }
+        self._keep(rules, limits, lists_actions=bool(_of_actions(rules.actionable or (), limits)))
+        if limits.actions and rules.actionable is None:
+            limits.settable[:] = False
+
+    def _keep(self, rules: Rules, limits: Limits, *, lists_actions: bool) -> None:
+        schema, named = limits.schema, _of_actions(rules.actionable or (), limits)
+        columns = [name for name in rules.actionable or () if name not in named]
+        _check_names("actionable", columns, limits)
+        listed = {"immutable": rules.immutable, "indirect": rules.indirect, "actionable": columns}
+        if misplaced := _of_actions([*rules.immutable, *rules.indirect], limits):
+            raise RuleError(
+                f"{quoted(misplaced[0])} is an action. To close it, list the others under actionable."
+            )
+        roles = {key: flags(schema, key, names) for key, names in listed.items()}
         # Two dummy columns have different names but are one feature, so it takes a schema to see this.
         for first, second in combinations(roles, 2):
             if (both := roles[first] & roles[second]).any():
@@ -166,14 +204,18 @@ class Actionable(Rule):
                 )
         limits.settable &= ~roles["indirect"]
         if rules.actionable is not None:
-            limits.settable &= flags(schema, "actionable", rules.actionable, _READABLE)
+            limits.settable &= flags(schema, "actionable", columns, _READABLE)
+        if lists_actions and rules.actionable is not None:
+            limits.open_actions = {name: own for name, own in limits.open_actions.items() if name in named}
 
     def tighten(self, request: Rules, limits: Limits, fitted: Limits) -> None:
-        self.bind(request, limits)
+        """A list leaves open what it names and no more, unless the request repeats the fitted actions."""
+        named = _of_actions(request.actionable or (), limits)
+        self._keep(request, limits, lists_actions=bool(named) or not request.actions)
         for key, may in (("actionable", fitted.settable), ("indirect", fitted.mutable)):
             for name in getattr(request, key) or ():
-                if not may[limits.schema.positions[name]]:
-                    raise _loosening(key, name)
+                if not (name in fitted.open_actions if name in named else may[limits.schema.positions[name]]):
+                    raise loosening(key, name)
 
     def refusal(self, limits: Limits, at: int, value: float) -> str | None:
         if not limits.settable[at]:
@@ -217,6 +259,11 @@ class Ranges(Rule):
         for at, feature, _ in entries(limits.schema, "derived", rules.derived, _READABLE):
             if feature.kind is Kind.NUMBER:  # A formula goes where its inputs take it.
                 low[at], high[at] = -np.inf, np.inf
+        for at in np.flatnonzero(limits.written).tolist():
+            if limits.schema.features[at].kind in _ORDERED and at not in Allowed.numbers(
+                rules, limits.schema
+            ):
+                low[at], high[at] = -np.inf, np.inf
         self._overwrite(rules, limits)
 
     def _overwrite(self, rules: Rules, limits: Limits) -> None:
@@ -242,7 +289,7 @@ class Ranges(Rule):
             at = limits.schema.positions[name]
             old, new = (np.array([-one.low[at], one.high[at]]) for one in (fitted, limits))
             if _only_wider(old, new):
-                raise _loosening("ranges", name)
+                raise loosening("ranges", name)
             if limits.low[at] > fitted.high[at] or limits.high[at] < fitted.low[at]:
                 raise RuleError(f"The range for {quoted(name)} lies outside the fitted one.")
         limits.low, limits.high = np.maximum(fitted.low, limits.low), np.minimum(fitted.high, limits.high)
@@ -269,7 +316,8 @@ class Ranges(Rule):
             ends = limits.low[at], limits.high[at]
             if (stated[at] or ends != (feature.low, feature.high)) and np.isfinite(ends).any():
                 yield at, self.sentence(limits, at, 0)
-        yield ROW, "Where no range is given, a plan keeps to the range of the training rows."
+        but = ", but for what an action's formula sets" * bool(limits.actions)
+        yield ROW, f"Where no range is given, a plan keeps to the range of the training rows{but}."
 
 
 class MaxChange(Rule):
@@ -287,7 +335,7 @@ class MaxChange(Rule):
                     )
                 new[int(relative), side] = abs(size)
             if _only_wider(most[..., at][np.isfinite(new)], new[np.isfinite(new)]):
-                raise _loosening("max_change", feature.name)
+                raise loosening("max_change", feature.name)
             most[..., at] = np.minimum(most[..., at], new)
         limits.most_change, limits.most_share = most
 
@@ -418,7 +466,8 @@ class Transitions(Rule):
                 level = named_level(feature, "transitions", start)
                 limits.moves[at][level] &= _level_flags(feature, "transitions", ends)
         for at, moves in limits.moves.items():
-            moves[:, [*limits.schema.features[at].unseen, *limits.schema.features[at].rare]] = False
+            if not limits.written[at]:  # A formula goes where it says. World keeps a column lever from them.
+                moves[:, [*limits.schema.features[at].unseen, *limits.schema.features[at].rare]] = False
             np.fill_diagonal(moves, True)
         self._restricted = [at for at, moves in limits.moves.items() if not moves.all()]
 
@@ -555,7 +604,7 @@ class Band(Rule):
         for key, sign in (("band", 1), ("min_probability", -1)):
             if key in request.model_fields_set:
                 if sign * getattr(request, key) > sign * getattr(fitted, key):
-                    raise _loosening(key)
+                    raise loosening(key)
                 setattr(limits, key, getattr(request, key))
 
     def describe(self, limits: Limits) -> Sentences:
@@ -569,20 +618,40 @@ class Overshoot(Rule):
 
     def bind(self, rules: Rules, limits: Limits) -> None:
         limits.overshoot = self._windows(rules, limits, self._in_sds(OVERSHOOT, limits))
+        default = np.outer([OVERSHOOT, 0], [action.has_amount for action in limits.actions])
+        limits.action_overshoot = self._of_actions(rules, limits, default, adds=False)
 
     def tighten(self, request: Rules, limits: Limits, fitted: Limits) -> None:
         if "overshoot" in request.model_fields_set:
             asked = self._windows(request, limits, fitted.overshoot)
-            if _only_wider(-fitted.overshoot, -asked):
-                raise _loosening("overshoot")
+            of_actions = self._of_actions(request, limits, fitted.action_overshoot, adds=True)
+            if _only_wider(
+                -np.append(fitted.overshoot, fitted.action_overshoot), -np.append(asked, of_actions)
+            ):
+                raise loosening("overshoot")
             limits.overshoot = np.maximum(fitted.overshoot, asked)
+            limits.action_overshoot = np.maximum(fitted.action_overshoot, of_actions)
 
     def _windows(self, rules: Rules, limits: Limits, otherwise: Floats) -> Floats:
         if not isinstance(rules.overshoot, dict):
             return self._in_sds(rules.overshoot, limits)
-        windows = otherwise.copy()
-        for at, _, size in entries(limits.schema, "overshoot", rules.overshoot, [Kind.NUMBER]):
+        windows, sizes = otherwise.copy(), _of_columns("overshoot", rules.overshoot, limits)
+        for at, _, size in entries(limits.schema, "overshoot", sizes, [Kind.NUMBER]):
             windows[at] = size
+        return windows
+
+    def _of_actions(self, rules: Rules, limits: Limits, otherwise: Floats, *, adds: bool) -> Floats:
+        """A size cannot be compared with standard deviations that differ by row, so a request keeps both."""
+        if not isinstance(rules.overshoot, dict):
+            return np.outer([rules.overshoot, 0.0], [action.has_amount for action in limits.actions])
+        windows = otherwise.copy()
+        for at, action in enumerate(limits.actions):
+            if (size := rules.overshoot.get(action.name)) is not None:
+                if size and not action.has_amount:
+                    raise RuleError(
+                        f"The rule overshoot names the action {quoted(action.name)}, which has no amount."
+                    )
+                windows[:, at] = windows[0, at] * bool(adds and size), size
         return windows
 
     def _in_sds(self, size: float, limits: Limits) -> Floats:
@@ -594,6 +663,11 @@ class Overshoot(Rule):
             if size := as_meant(as_meant(limits.overshoot[at] / increment) // 1 * increment):
                 further = f"{limits.name(at)} goes up to {limits.amount(at, size)} further than asked"
                 yield at, f"Where it can, a plan still works if {further}."
+        for action, (sds, size) in zip(limits.actions, limits.action_overshoot.T.tolist(), strict=True):
+            sizes = [f"{sds:g} standard deviations"] * bool(sds) + [numbers.stated(size)] * bool(size)
+            if sizes and action.name in limits.open_actions:
+                further = f"{action.name} goes up to {joined(sizes, 'or')} further than asked"
+                yield ROW, f"Where it can, a plan still works if {further}."
 
 
 class Confidence(Rule):
@@ -602,7 +676,7 @@ class Confidence(Rule):
     def tighten(self, request: Rules, limits: Limits, fitted: Limits) -> None:
         if "confidence" in request.model_fields_set:
             if request.confidence < fitted.confidence:
-                raise _loosening("confidence")
+                raise loosening("confidence")
             limits.confidence = request.confidence
 
     def describe(self, limits: Limits) -> Sentences:
@@ -612,11 +686,19 @@ class Confidence(Rule):
 
 class Costs(Rule):
     def bind(self, rules: Rules, limits: Limits) -> None:
-        for at, _, weight in entries(limits.schema, "costs", rules.costs, _READABLE):
+        for at, _, weight in entries(
+            limits.schema, "costs", _of_columns("costs", rules.costs, limits), _READABLE
+        ):
             limits.weights[at], limits.priced[at] = weight, True
+        limits.open_actions |= {name: own for name, own in rules.costs.items() if name in limits.open_actions}
 
     def describe(self, limits: Limits) -> Sentences:
-        yield ROW, "An action costs 1 for each standard deviation of change, or for a change of category."
+        if limits.actionable.any() or not limits.actions:
+            subject = "Setting a column" if limits.actions else "An action"
+            yield (
+                ROW,
+                f"{subject} costs 1 for each standard deviation of change, or for a change of category.",
+            )
         for at in np.flatnonzero(limits.actionable & (limits.weights != 1)).tolist():
             yield ROW, f"Changing {limits.name(at)} costs {limits.weights[at]:g} times that."
 
@@ -625,19 +707,36 @@ class Phrases(Rule):
     """`names` and `units`, which only change how things are said."""
 
     def bind(self, rules: Rules, limits: Limits) -> None:
-        schema = limits.schema
-        limits.names |= {one.name: text for _, one, text in entries(schema, "names", rules.names, Kind)}
-        limits.units |= {
-            one.name: text for _, one, text in entries(schema, "units", rules.units, [Kind.NUMBER])
+        schema, own = limits.schema, {action.name for action in limits.actions}
+        others = own | {MONEY} - schema.positions.keys() if own else own
+        units = {name: unit for name, unit in rules.units.items() if name not in others}
+        limits.names |= {
+            one.name: text
+            for _, one, text in entries(schema, "names", _of_columns("names", rules.names, limits), Kind)
         }
+        limits.names |= {name: text for name, text in rules.names.items() if name in own}
+        limits.units |= {one.name: text for _, one, text in entries(schema, "units", units, [Kind.NUMBER])}
+        limits.units |= {name: unit for name, unit in rules.units.items() if name in others}
 
 
-def _loosening(key: str, name: str | None = None) -> RuleError:
-    subject = key if name is None else f"{key} for {quoted(name)}"
-    return RuleError(
-        f"The rule {subject} is looser than the fitted one. "
-        "Rules given here can only tighten; fit again to loosen."
-    )
+def _of_actions(names: Iterable[str], limits: Limits) -> list[str]:
+    known = {action.name for action in limits.actions}
+    return [name for name in names if name in known]
+
+
+def _of_columns(key: str, rule: Mapping[str, T], limits: Limits) -> dict[str, T]:
+    """Without the entries for actions."""
+    named = _of_actions(rule, limits)
+    _check_names(key, rule.keys() - named, limits)
+    return {name: value for name, value in rule.items() if name not in named}
+
+
+def _check_names(key: str, names: Iterable[str], limits: Limits) -> None:
+    if limits.actions and (unknown := sorted(set(names) - limits.schema.positions.keys())):
+        hint = suggestion(unknown[0], [*(action.name for action in limits.actions), *limits.schema.positions])
+        raise RuleError(
+            f"The rule {key} names {quoted(unknown[0])}, which is no column and no action. {hint}"
+        )
 
 
 def _only_wider(old: Floats, new: Floats) -> bool:
@@ -656,7 +755,7 @@ def _refuse_looser_list(feature: Feature, key: str, fitted: Iterable[Level], ask
     """A list is compared with the fitted list of its own rule, so that repeating a rule is never an error."""
     old, new = _encoded(feature, key, fitted), _encoded(feature, key, asked)
     if new > old:
-        raise _loosening(key, feature.name)
+        raise loosening(key, feature.name)
     if not new & old:
         raise RuleError(f"The rule {key} for {quoted(feature.name)} shares no value with the fitted one.")
 

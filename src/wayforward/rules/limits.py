@@ -9,6 +9,8 @@ import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.errors import joined
+from wayforward.rules.actions import MOST_MONTHS, BoundAction, Clause
+from wayforward.rules.expressions.evaluation import Term
 from wayforward.rules.formulas import Condition, Formula
 from wayforward.rules.spec import Rules
 from wayforward.tables import numbers
@@ -18,6 +20,8 @@ from wayforward.tables.schema import Kind, Schema
 
 ROW = -1
 """In place of a feature's position, for what concerns no single feature."""
+BUDGETS = ("max_money", "max_months")
+_BUDGET_NOISE = 1e-12
 
 Checks = Iterable[tuple[int, int, Bools]]
 """A feature or `ROW`, a number that tells the rule's clauses apart, and the rows that break that clause."""
@@ -41,7 +45,7 @@ class Ends(NamedTuple):
 
 
 class Rule:
-    """One kind of rule. Every subclass is in force, and overrides what it needs; they are in kinds.py."""
+    """One kind of rule. Every subclass is in force, and overrides what it needs; see kinds.py."""
 
     turn: ClassVar[int] = 0
     """Breaches are listed by this, and then in the order in which the rules are described."""
@@ -156,6 +160,38 @@ class Limits:
     names: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
     """By feature, for those that have them: how sentences name it, and write its amounts."""
+    actions: tuple[BoundAction, ...] = ()
+    open_actions: dict[str, float] = field(default_factory=dict)
+    """Those that a plan may take, each with what its cost is multiplied by."""
+    action_overshoot: Floats = field(default_factory=lambda: np.zeros((2, 0)))
+    """Shape (2, actions): a window in standard deviations of a row's amounts, and one as an amount."""
+    budgets: dict[str, dict[str, Term]] = field(default_factory=dict)
+    """For those of `BUDGETS` that are stated: each limit, by its text."""
+    policy: tuple[Clause, ...] = ()
+
+    @cached_property
+    def written(self) -> Bools:
+        """The features that some action's formula sets."""
+        return np.isin(np.arange(len(self.low)), [at for action in self.actions for at in action.writes])
+
+    @cached_property
+    def reach(self) -> tuple[Floats, Floats]:
+        """`low` and `high` for column levers and effects, which keep the range that a formula may leave."""
+        trained = np.array([[one.low, one.high] for one in self.schema.features]).T
+        low, high = np.where(self.written & np.isinf([self.low, self.high]), trained, [self.low, self.high])
+        return low, high
+
+    def budgets_of(self, origin: Floats) -> Floats:
+        """Rows by `BUDGETS`, with room for float noise. One that is unknown or negative allows nothing."""
+        most = np.tile([np.inf, MOST_MONTHS], (len(origin), 1))
+        for at, key in enumerate(BUDGETS):
+            for term in self.budgets.get(key, {}).values():
+                most[:, at] = np.minimum(most[:, at], np.fmax(term(origin, origin), 0.0))
+        return np.asarray(most + _BUDGET_NOISE * (1 + most))
+
+    def short_of_policy(self, origin: Floats, values: Floats) -> Floats:
+        """0 for the rows that meet it, and otherwise how far they are from that."""
+        return sum((clause.shortfall(origin, values) for clause in self.policy), np.zeros(len(values)))
 
     @property
     def inputs(self) -> dict[int, list[int]]:
@@ -201,8 +237,8 @@ class Limits:
     @cached_property
     def _widest(self) -> tuple[Floats, Floats]:
         features = self.schema.features
-        low = np.minimum(self.low, [feature.low for feature in features])
-        high = np.maximum(self.high, [feature.high for feature in features])
+        low = np.minimum(self.reach[0], [feature.low for feature in features])
+        high = np.maximum(self.reach[1], [feature.high for feature in features])
         whole = [feature.whole for feature in features]
         return np.where(whole, np.ceil(low), low), np.where(whole, np.floor(high), high)
 

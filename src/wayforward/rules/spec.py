@@ -29,6 +29,8 @@ from wayforward.rules.files import read_keys
 OVERSHOOT = 0.5
 MOST_CONFIDENCE = 0.999
 MOST_ACTIONS = 200
+MONEY = "money"
+"""In `units`, the name of what actions spend."""
 SAID = ("amount", "money", "months")
 """What `say` may have in braces."""
 
@@ -162,7 +164,9 @@ def _never_negative(value: Any) -> Any:
 def _saying(value: Any) -> str:
     for field in re.findall(r"\{[^{}]*\}", text := _phrase(value)):
         if field[1:-1] not in SAID:
-            raise ValueError(f"{field} stands for nothing; use {joined((f'{{{one}}}' for one in SAID), 'or')}")
+            raise ValueError(
+                f"{field} stands for nothing; use {joined((f'{{{one}}}' for one in SAID), 'or')}"
+            )
     return text
 
 
@@ -321,7 +325,9 @@ def _expressions_of(action: Action) -> Iterator[Expression]:
             if isinstance(given, str):
                 yield Expression(action.place(key), given)
     for key in ("sets", "each_month"):
-        yield from (Expression(action.place(key, name), str(one), name) for name, one in getattr(action, key).items())
+        yield from (
+            Expression(action.place(key, name), str(one), name) for name, one in getattr(action, key).items()
+        )
 
 
 def _parse_all(expressions: Iterable[Expression]) -> None:
@@ -414,7 +420,9 @@ class Rules(_Checked):
 def expressions_in(rules: Rules) -> Iterator[Expression]:
     for key in ("derived", "policy", "each_month"):
         for name, text in getattr(rules, key).items():
-            yield Expression(f"The rule {key} for {quoted(name)}", str(text), name if key == "each_month" else None)
+            yield Expression(
+                f"The rule {key} for {quoted(name)}", str(text), name if key == "each_month" else None
+            )
     yield from (Expression("The rule require", text) for text in rules.require)
     for key in ("max_money", "max_months"):
         if isinstance(text := getattr(rules, key), str):

@@ -27,9 +27,13 @@ _GROWTH_WITHOUT_PLAN = 1.2
 def reach(search: Search, rows: Ints, levers: Ints) -> tuple[Floats, Floats, Floats]:
     """Where each lever starts, and the grid indices that its row's bounds and best plan leave to it."""
     world, bounds, cell = search.world, search.row_bounds, (rows, levers)
-    present = world.resting(bounds.origin)[cell]
-    low, high = world.within_budget(levers, present, search.best.cost[rows])
-    return present, np.maximum(bounds.first[cell], low), np.minimum(bounds.last[cell], high)
+    start = search.start(np.arange(len(bounds.origin)))
+    low, high = world.affordable(start, rows, levers, search.best.cost[rows])
+    return (
+        world.present(start, rows, levers),
+        np.maximum(bounds.first[cell], low),
+        np.minimum(search.furthest[cell], high),
+    )
 
 
 def with_action(plans: Plans, levers: Ints, values: Floats) -> Plans:
@@ -64,10 +68,10 @@ def edits(search: Search, rows: Ints, draws: range) -> Candidates:
     plans = Plans(*(np.take_along_axis(part, order, axis=1) for part in plans.parts))
     plans = world.play(search.row_bounds, rows, plans).plans
     factors = np.exp(_SPREADS[draw % len(_SPREADS), None] * _by_step(normals, keys, plans, 4))
-    _fit_to_budget(search, rows, plans, factors * (plans.taken & ~world.is_category[plans.levers]))
+    _fit_to_budget(search, rows, plans, factors * (plans.taken & world.has_size[plans.levers]))
     # Rounding leaves some over, and a cost need not be linear. The finest action takes up the difference.
     plans = world.play(search.row_bounds, rows, plans).plans
-    is_amount = plans.taken & ~world.is_category[plans.levers] & solved[:, None]
+    is_amount = plans.taken & world.has_size[plans.levers] & solved[:, None]
     grain = plans.costs * world.increment[plans.levers] / np.abs(plans.values - plans.before)
     finest = grain.round(9) == grain.round(9).min(axis=1, keepdims=True, initial=np.inf, where=is_amount)
     _fit_to_budget(search, rows, plans, 1.0 * (is_amount & finest))

@@ -14,7 +14,7 @@ _BLOCK = 50_000
 def exhaust(search: Search, rows: Ints, limit: int) -> None:
     """Score every plan cheaper than the best so far, for the rows that have at most `limit` of them."""
     if len(rows := rows[~search.exhausted[rows]]):
-        counts = count_sequences(search, rows)
+        counts = count_sequences(search, rows, limit)
         rows, counts = rows[counts <= limit], counts[counts <= limit]
         # A row's plans are offered together, so that which of them are checked never hangs on other rows.
         groups = counts.cumsum() // max(_BLOCK - limit, 1)
@@ -25,7 +25,7 @@ def exhaust(search: Search, rows: Ints, limit: int) -> None:
 def prove(search: Search, rows: Ints, limit: int) -> None:
     """`exhaust` for a long proof. One row is then a large batch, and its answers need not be kept."""
     rows = rows[~search.exhausted[rows]]
-    for row in rows[count_sequences(search, rows) <= min(limit, 2**62)]:
+    for row in rows[count_sequences(search, rows, limit) <= min(limit, 2**62)]:
         with search.cache.aside():
             _try_all(search, np.array([row]))
 
@@ -59,15 +59,26 @@ def _offer(search: Search, state: State, ceilings: Floats) -> None:
         search.keep_best(state, scores)
 
 
-def count_sequences(search: Search, rows: Ints) -> Floats:
-    """An upper bound on the sequences that `exhaust` would try for each row."""
+def count_sequences(search: Search, rows: Ints, limit: float = np.inf) -> Floats:
+    """An upper bound on the sequences that `exhaust` would try for each row, or a number past `limit`."""
+    if not search.world.has_actions:
+        return _by_formula(search, rows)
+    # Conditions and budgets close most of what a formula would count, so these are walked, with no queries.
+    allowance = np.full(len(search.best.cost), float(min(limit, 2**50)))
+    for _ in _extensions(search, search.start(rows), search.best.cost, allowance):
+        pass
+    return np.asarray(min(limit, 2**50) - allowance[rows] + np.where(allowance[rows] < 0, np.inf, 0))
+
+
+def _by_formula(search: Search, rows: Ints) -> Floats:
     world, row_bounds, levers = search.world, search.row_bounds, search.world.order
     present = world.resting(row_bounds.origin[rows])[:, levers]
     first, last = row_bounds.first[rows][:, levers], row_bounds.last[rows][:, levers]
     # A lever that no other feeds starts from where it is now, so its cost bounds it, and staying is no move.
     still = ~world.feeds[np.ix_(levers, levers)].any(axis=0)
     budget = np.where(still, search.best.cost[rows, None], np.inf)
-    first, last = _affordable(search, levers, present, budget, first, last)
+    low, high = world.within_budget(levers, present, budget)
+    first, last = np.maximum(first, low), np.minimum(last, high)
     stays = world.grid.floor(levers, present)
     last -= still & (world.grid.value(levers, stays) == present) & (stays >= first) & (stays <= last)
     counts = np.nan_to_num(np.maximum(last - first + 1, 0)).T
@@ -82,20 +93,19 @@ def count_sequences(search: Search, rows: Ints) -> Floats:
         return np.asarray(by_length[1:].sum(axis=0))
 
 
-def _affordable(
-    search: Search, levers: Ints, present: Floats, budget: Floats, first: Floats, last: Floats
-) -> tuple[Floats, Floats]:
-    low, high = search.world.within_budget(levers, present, budget)
-    return np.maximum(first, low), np.minimum(last, high)
-
-
-def _extensions(search: Search, state: State, ceilings: Floats) -> Iterator[State]:
+def _extensions(
+    search: Search, state: State, ceilings: Floats, allowance: Floats | None = None
+) -> Iterator[State]:
     """Every one-step extension of the states, then the extensions of those in turn, a block at a time.
 
-    `ceilings` stay as they were at the start, so that what a row tries never depends on how blocks fall.
+    `ceilings` stay as they were at the start, so that what a row tries never depends on how blocks fall. Each
+    extension is taken off its row's `allowance`, and a row that runs out is given up.
     """
     world = search.world
     parents, levers, first, counts = _openings(search, state, ceilings)
+    if allowance is not None:
+        allowance -= np.bincount(state.rows[parents], counts, len(allowance))
+        counts *= allowance[state.rows[parents]] >= 0
     ends = np.cumsum(counts)
     for start in range(0, int(ends[-1]) if len(ends) else 0, _BLOCK):
         numbers = np.arange(start, min(start + _BLOCK, ends[-1]))
@@ -108,7 +118,7 @@ def _extensions(search: Search, state: State, ceilings: Floats) -> Iterator[Stat
         children = state.take(at[keep])
         world.step(children, np.arange(len(children)), lever[keep], values[keep])
         yield children
-        yield from _extensions(search, children, ceilings)
+        yield from _extensions(search, children, ceilings, allowance)
 
 
 def _openings(search: Search, state: State, ceilings: Floats) -> tuple[Ints, Ints, Floats, Ints]:
@@ -122,6 +132,6 @@ def _openings(search: Search, state: State, ceilings: Floats) -> tuple[Ints, Int
         is_open &= (world.actionable > latest) | ~world.commute[latest, world.actionable]
     at, column = np.nonzero(is_open)
     levers, budget = world.actionable[column], ceilings[state.rows[at]] - state.cost[at]
-    span = options.first[at, column], options.last[at, column]
-    first, last = _affordable(search, levers, world.present(state, at, levers), budget, *span)
+    low, high = world.affordable(state, at, levers, budget)
+    first, last = np.maximum(options.first[at, column], low), np.minimum(options.last[at, column], high)
     return at, levers, first, np.maximum(last - first + 1, 0).astype(np.int64)

@@ -68,6 +68,8 @@ class Search:
         """The source of each row's randomness: the seed and its own values."""
         # A row that breaks a `require` is no attempt as it stands, so any legal plan comes nearer.
         self._start_margin = np.where(world.in_breach(self.row_bounds.origin), -np.inf, before.margin)
+        self.furthest = world.furthest(self.row_bounds)
+        """Rows by levers: the highest grid index that is worth trying."""
         self._begin()
 
     def _begin(self) -> None:

@@ -98,7 +98,7 @@ def shrink(search: Search, rows: Ints) -> None:
 
 def extend(search: Search, rows: Ints, plans: Plans) -> None:
     """Take all the amounts of plans that were played further and further, until they work."""
-    grid, is_amount = search.world.grid, plans.taken & ~search.world.is_category[plans.levers]
+    grid, is_amount = search.world.grid, plans.taken & search.world.has_size[plans.levers]
     for factor in _EXTENSIONS:
         if not len(at := np.flatnonzero(~search.solved(rows) & is_amount.any(axis=1))):
             return
@@ -116,7 +116,7 @@ def scan(search: Search, rows: Ints, cuts: int) -> None:
     world, grid = search.world, search.world.grid
     while len(rows) and cuts:
         actions, cost = best_actions(search, rows), search.best.cost[rows]
-        actions = actions.take(np.flatnonzero(~world.is_category[actions.levers]).repeat(cuts - 1))
+        actions = actions.take(np.flatnonzero(world.has_size[actions.levers]).repeat(cuts - 1))
         levers, move = actions.levers, actions.after - actions.before
         wanted = actions.before + move * np.resize(np.arange(1, cuts) / cuts, len(move))
         values = grid.value(
@@ -175,7 +175,7 @@ def _aimed(search: Search, plans: Plans, steps: Ints, before: Floats, after: Flo
     """The plans cut off after that step, with its number aimed at the boundary. Others stay as they are."""
     world, aimed, each = search.world, plans.take(np.arange(len(plans))), np.arange(len(plans))
     at = np.flatnonzero(
-        (steps >= 0) & (after > before) & (before < 0) & ~world.is_category[plans.levers[each, steps]]
+        (steps >= 0) & (after > before) & (before < 0) & world.has_size[plans.levers[each, steps]]
     )
     cell = at, steps[at]
     levers, start, move = plans.levers[cell], plans.before[cell], plans.values[cell] - plans.before[cell]

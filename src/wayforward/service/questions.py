@@ -65,7 +65,7 @@ def simulating(explainer: Explainer, body: SimulateBody) -> Question:
     schema = fitted_of(explainer).world.schema
     changes = respelled_changes(schema, body.changes)
     with blaming("changes"):
-        encode_changes(schema, changes)
+        encode_changes(fitted_of(explainer).world.limits, changes)
     answer = partial(_simulations, explainer, changes, _rules(explainer, body.rules))
     return Question(body.options, 1, answer, _no_simulation)
 
@@ -109,10 +109,10 @@ def _no_simulation(problem: str) -> Record:
 def _rules(explainer: Explainer, keys: dict[str, Any] | None) -> Rules | None:
     if keys is None:
         return None
-    conditions = [keys.get("require"), keys.get("implies")]
+    conditions = [keys.get("require"), keys.get("implies"), *filter(None, [keys.get("policy")])]
     for subject, part, most in (
         ("The rules", keys, _LONGEST_RULES),
-        ("Together, require and implies", conditions, _LONGEST_CONDITIONS),
+        ("Together, require, implies and policy", conditions, _LONGEST_CONDITIONS),
     ):
         if len(json.dumps(part, ensure_ascii=False)) > most:
             raise RefusalError(422, f"{subject} may take at most {most:,} characters.", "rules")

@@ -14,6 +14,7 @@ from pydantic.json_schema import models_json_schema
 from wayforward.files.decoder import holds_dates
 from wayforward.pipeline.fit import Fitted
 from wayforward.render.records import RECORD
+from wayforward.rules.limits import Limits
 from wayforward.rules.spec import Rules
 from wayforward.service.bodies import ExplainBody, SimulateBody
 from wayforward.service.capacity import Capacity
@@ -66,13 +67,13 @@ class Simulations(BaseModel):
     results: list[Simulation]
 
 
-def body_schemas(schema: Schema, capacity: Capacity, ref_template: str) -> dict[str, Any]:
+def body_schemas(limits: Limits, capacity: Capacity, ref_template: str) -> dict[str, Any]:
     """Those of the two bodies with the fitted columns, and of all that they refer to."""
     shared: dict[str, Any] = {
-        "rows": (list[_row(schema)], Field(max_length=capacity.max_rows)),  # type: ignore[misc]
+        "rows": (list[_row(limits.schema)], Field(max_length=capacity.max_rows)),  # type: ignore[misc]
         "rules": (Rules | None, ExplainBody.model_fields["rules"]),
     }
-    changes = (_changes(schema), SimulateBody.model_fields["changes"])
+    changes = (_changes(limits), SimulateBody.model_fields["changes"])
     bodies = [
         create_model("ExplainBody", __base__=ExplainBody, **shared),
         create_model("SimulateBody", __base__=SimulateBody, changes=changes, **shared),
@@ -87,12 +88,12 @@ def _row(schema: Schema) -> Any:
     return _model("Row", cells, __doc__=note)
 
 
-def _changes(schema: Schema) -> Any:
+def _changes(limits: Limits) -> Any:
     values = {
         feature.name: Literal[feature.common_levels] if feature.has_levels else float
-        for feature in schema.features
+        for feature in limits.schema.features
         if feature.kind is not Kind.OPAQUE and (feature.common_levels or not feature.has_levels)
-    }
+    } | {action.name: float if action.has_amount else bool for action in limits.actions}
     return _model("Changes", values, optional=True, __config__={"extra": "forbid"})
 
 

@@ -337,7 +337,9 @@ def shared_words(names: Sequence[str]) -> str:
     return re.sub(r"[^_\s=.:-]*$", "", "".join(column[0] for column in letters))
 
 
-def _group(frame: pd.DataFrame, positions: list[int], taken: set[str], key: str) -> tuple[str, list[str], Floats]:
+def _group(
+    frame: pd.DataFrame, positions: list[int], taken: set[str], key: str
+) -> tuple[str, list[str], Floats]:
     """Its name, those of its columns, and the rows that have them all."""
     names = [str(frame.columns[position]) for position in positions]
     flags = np.column_stack([read_numbers(unpacked(frame.iloc[:, position]))[0] for position in positions])

@@ -1,6 +1,7 @@
 """Numbers as a person would write them."""
 
 import math
+import re
 import unicodedata
 from decimal import Decimal
 
@@ -34,6 +35,17 @@ def with_unit(number: str, unit: str | None, *, in_full: bool = True) -> str:
     if digits[-2:-1] == "." and any(unicodedata.category(letter) == "Sc" for letter in unit):
         digits += "0"  # Money has two decimals, or none.
     return f"{sign}{before}{digits}{after if in_full else after.split(' ')[0]}"
+
+
+def unit_beside(text: str, field: str) -> str | None:
+    """The unit that a phrase gives the number which a field stands for, as in "${amount}" or "{amount} months"."""
+    before, found, after = text.partition(field)
+    prefix = before[-1] if before and unicodedata.category(before[-1]) == "Sc" else ""
+    match = re.match(r"%| ?(?:hours|days|weeks|months|years)\b", after) or re.match(r" ?\W", after)
+    suffix = (
+        match[0] if match and (match[0][-1] in "%s" or unicodedata.category(match[0][-1]) == "Sc") else ""
+    )
+    return f"{prefix}{{}}{suffix}" if found and (prefix or suffix) else None
 
 
 def amount(value: float, increment: float, unit: str | None, *, in_full: bool = True) -> str:

@@ -93,7 +93,9 @@ def public_labels(schema: Schema) -> dict[str, list[str]]:
     labels: dict[str, list[str]] = {}
     for feature in schema.features:
         levels = feature.levels if feature.kind is Kind.ORDINAL else feature.common_levels
-        texts = list(map(level_text, (0, 1, False, True) if feature.has_dummies else (*levels, *feature.special)))
+        texts = list(
+            map(level_text, (0, 1, False, True) if feature.has_dummies else (*levels, *feature.special))
+        )
         labels |= {str(schema.columns[index].name): texts for index in feature.columns}
     return labels
 

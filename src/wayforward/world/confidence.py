@@ -17,7 +17,7 @@ from wayforward.arrays import Bools, Floats, Ints, batches, rows_of
 from wayforward.causal.ensemble import N_MEMBERS
 from wayforward.models.decoder import Scores
 from wayforward.world.keys import plan_keys
-from wayforward.world.questions import Memory, Questions
+from wayforward.world.questions import Memory, Questions, under_policy
 from wayforward.world.state import RowBounds, State
 from wayforward.world.world import World
 
@@ -129,7 +129,13 @@ class Confidence:
         if doubted:
             lots = panel.members[draws], rows_of(panel.luck, draws)
             ends = self.world.drawn(self.row_bounds, rows, state.plans.take(plans), *lots)
-            answers.append((self.own.score_once(rows, ends, plans), len(set(panel.members.tolist()))))
+            scores = under_policy(
+                self.world.limits,
+                self.own.score_once(rows, ends, plans),
+                rows_of(self.row_bounds.origin, rows),
+                ends,
+            )
+            answers.append((scores, len(set(panel.members.tolist()))))
         else:
             ends = rows_of(state.values, plans)
         if panel.rivals:

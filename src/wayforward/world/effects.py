@@ -93,7 +93,21 @@ class Effects:
 
     def apply(self, state: State, at: Ints, levers: Ints, earlier: Floats) -> None:
         """Anchor the features that were set since the rows were `earlier`, and recompute descendants."""
-        written, following = rows_of(self._writes, levers), rows_of(self._follows, levers)
+        self._spread(state, at, rows_of(self._writes, levers), rows_of(self._follows, levers), earlier)
+
+    def write(self, state: State, at: Ints, cells: Mapping[int, Floats]) -> None:
+        """Set some features together, as a named action does, and recompute their descendants."""
+        earlier, written = (
+            rows_of(state.values, at if self._mechanisms else at[:0]),
+            np.zeros(len(self.reaches), bool),
+        )
+        for feature, values in cells.items():
+            state.values[at, feature], written[feature] = values, True
+        if cells and self._children:
+            masks = (np.tile(mask, (len(at), 1)) for mask in (written, self.reaches[written].any(axis=0)))
+            self._spread(state, at, next(masks), next(masks), earlier)
+
+    def _spread(self, state: State, at: Ints, written: Bools, following: Bools, earlier: Floats) -> None:
         if state.members is not None and self._guesses:
             self._push_back(state, at, written, earlier)
             following = written @ self.reaches
@@ -155,7 +169,7 @@ class Effects:
         state.values[at, child] = values
 
     def _within(self, state: State, at: Ints, child: int, old: Floats, new: Floats) -> Floats:
-        feature, new = self._features[child], self._clipped(state, at, child, new)
+        feature, new = self._features[child], self._clipped(state, at, child, old, new)
         if feature.unseen:
             new = np.where(np.isin(new, feature.unseen), old, new)
         return new if feature.whole else np.where(differs(new, old), new, old)
@@ -178,13 +192,15 @@ class Effects:
         drawn, _ = mechanism.outcome(natural, before, now, members, luck)
         return by_chance(drawn + (own - natural), luck, mechanism, self._features[mechanism.child])
 
-    def _clipped(self, state: State, at: Ints, child: int, values: Floats) -> Floats:
-        rows, row_bounds = state.rows[at], state.row_bounds
-        kept = clipped(values, *(bound[rows, child] for bound in row_bounds.possible)) + 0.0
+    def _clipped(self, state: State, at: Ints, child: int, old: Floats, values: Floats) -> Floats:
+        def within(low: Floats, high: Floats) -> Floats:
+            """A formula may have taken the anchor beyond a bound, and no stop pulls it back."""
+            return clipped(values, np.minimum(low[rows, child], old), np.maximum(high[rows, child], old))
+
+        rows = state.rows[at]
+        kept = within(*state.row_bounds.possible) + 0.0
         if (kept != values).any():
-            state.stopped[at] |= differs(
-                clipped(values, *(bound[rows, child] for bound in row_bounds.certain)), kept
-            )
+            state.stopped[at] |= differs(within(*state.row_bounds.certain), kept)
         return kept
 
     def _followed(self, mechanism: Mechanism, anchors: Floats, parents: Floats) -> Floats:

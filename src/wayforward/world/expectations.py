@@ -14,6 +14,7 @@ from wayforward.causal.mechanisms import Mechanism
 from wayforward.rules.formulas import Formula
 from wayforward.tables.noise import differs
 from wayforward.world.effects import by_chance
+from wayforward.world.what_if import try_changes
 from wayforward.world.world import World
 
 _ROWS, _FEWEST_A_GROUP = 4000, 200
@@ -57,11 +58,11 @@ def expectations(
             own,
             *Estimate.of(np.stack([own + (one[at] - members[0][at]) for one in members]), freedom).interval(),
         ]
-        if at in changes and at not in world.mechanisms:
+        if at in changes and at not in world.mechanisms and not cohort.has_actions:
             figures = [own] * 3
         elif world.schema.features[at].has_levels:
             figures = [figure.clip(0, 1) for figure in figures]
-        elif at not in changes and at not in cohort.formulas:
+        elif at not in cohort.written and at not in cohort.formulas:
             floor, ceiling = (
                 np.fmin.reduce(floors[:, at], initial=np.inf),
                 np.fmax.reduce(ceilings[:, at], initial=-np.inf),
@@ -90,9 +91,11 @@ class _Cohort:
     def __init__(self, world: World, changes: Mapping[int, float], n_groups: int) -> None:
         self._features, self._changes, self._n_groups = world.schema.features, changes, n_groups
         reaches = world.effects.reaches
-        self._below = {at: [node for node in world.effects.order if reaches[at, node]] for at in changes}
-        following = [node for node in world.effects.order if reaches[list(changes), node].any()]
-        self._moving = list(dict.fromkeys([*changes, *following]))
+        self._world, self.has_actions = world, any(lever >= world.n_features for lever in changes)
+        self.written = [at for lever in changes for at in np.flatnonzero(world.writes[lever]).tolist()]
+        self._below = {at: [node for node in world.effects.order if reaches[at, node]] for at in self.written}
+        following = [node for node in world.effects.order if reaches[self.written, node].any()]
+        self._moving = list(dict.fromkeys([*self.written, *following]))
         self._mechanisms = {at: world.mechanisms[at] for at in following if at in world.mechanisms}
         self.mechanisms = list(self._mechanisms.values())
         self.formulas = {at: _unrounded(one) for at, one in world.fitted_limits.formulas.items()}
@@ -102,7 +105,9 @@ class _Cohort:
             if set(one.unsized) & set(self._moving)
             or not (_has_ensemble(one) or one.choice.form.startswith("known"))
         ]
-        self.unknown_doubt = {*sources, *np.flatnonzero(reaches[sources].any(axis=0)).tolist()} - set(changes)
+        self.unknown_doubt = {*sources, *np.flatnonzero(reaches[sources].any(axis=0)).tolist()} - set(
+            self.written
+        )
 
     def means(self, origin: Floats, groups: Ints, member: int | None) -> dict[int, Floats]:
         """By feature. With no member, they are those before any change. Every member has the same luck."""
@@ -130,6 +135,12 @@ class _Cohort:
         self, origin: Floats, member: int, rng: np.random.Generator
     ) -> tuple[Floats, dict[int, tuple[Ints, Floats]]]:
         """A draw of each row; and for each child, the rows in which it moved, with what they can expect."""
+        if self.has_actions:  # A formula may read anything, so levels go by luck alone. No edge is reversed.
+            lots = np.ones((len(origin), self._world.effects.n_lots))
+            for lot in range(len(self._world.mechanisms)):
+                lots[:, lot] = (rng.permutation(len(origin)) + 0.5) / len(origin)
+            state, _ = try_changes(self._world, origin, self._changes, (np.full(len(origin), member), lots))
+            return state.values, {}
         luck = {at: (rng.permutation(len(origin)) + 0.5) / len(origin) for at in self._mechanisms}
         values, anchors, expected = origin.copy(), {}, dict[int, tuple[Ints, Floats]]()
         for feature, value in self._changes.items():

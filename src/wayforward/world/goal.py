@@ -6,12 +6,21 @@ import numpy as np
 import pandas as pd
 
 from wayforward.arrays import Bools, Floats, Ints, rows_of
-from wayforward.models.decoder import Scores
+from wayforward.models.decoder import Scores, against
 from wayforward.models.failures import Frames
 from wayforward.tables.table import Table
 from wayforward.world.confidence import Confidence
 from wayforward.world.overshoot import Overshoot
-from wayforward.world.questions import FAIL, PASS, Questions, differing, either_way, outcomes, unless_it_fails
+from wayforward.world.questions import (
+    FAIL,
+    PASS,
+    Questions,
+    differing,
+    either_way,
+    outcomes,
+    under_policy,
+    unless_it_fails,
+)
 from wayforward.world.state import State
 from wayforward.world.verifier import Replay, final_rows
 from wayforward.world.world import World
@@ -34,7 +43,7 @@ class Verdict:
 class Goal:
     world: World
     cache: Questions
-    """Of a model whose cutoff already includes the margin."""
+    """Of a model whose cutoff already includes the margin. The target is its yes and the rules' policy."""
     confidence: Confidence | None = None
     overshoot: Overshoot | None = None
     """It is dear to check, so `guide` leaves it to `withstands`. It refuses no plan at the final check."""
@@ -50,7 +59,7 @@ class Goal:
     def today(self) -> tuple[Scores, dict[int, str]]:
         """The answer for each row as it stands, and why any cannot be read or scored."""
         cache, table = self.cache, self.cache.table
-        problems = dict(table.problems)
+        problems = cache.target_model.without_cutoff(table) | table.problems
         rows = np.delete(np.arange(len(table)), list(problems)) if problems else np.arange(len(table))
         scores, failures = cache.target_model.score(_frames(table, rows), len(rows), ask=True)
         cache.queries[rows] += 1
@@ -64,8 +73,10 @@ class Goal:
         before.put(rows, scores)
         # The margin is asked of plans, not of whoever has a yes already.
         if (plain := cache.target_model.without_margin) is not cache.target_model:
-            before.accepted[:] = plain.meets_cutoff(before.score)
-        return before, problems
+            before.accepted[:] = against(
+                before.score, before.score, plain.ends(table.schema, table.values)
+            ).accepted
+        return under_policy(self.world.limits, before, table.values, table.values), problems
 
     def guide(self, state: State, at: Ints, settled: Bools | bool = False) -> Scores:
         """A cheap answer for some plans under way, whose margin a search can climb.
@@ -106,12 +117,17 @@ class Goal:
             cache.note_silence(replayed.rows[unknown], fresh, failures)
             scores.put(unknown, fresh)
             cache.queries[replayed.rows[unknown]] += 1
+        origin = replayed.path[:, 0]
+        scores = under_policy(self.world.limits, scores, origin, replayed.ends)
         if self.world.mechanisms and len(at := differing(replayed.ends, replayed.unstopped)):
             rows, values = replayed.rows[at], replayed.unstopped[at]
             others = cache.score(rows, values)
             if target_model.has_own_decision:
                 others.decide(np.arange(len(at)), cache.label(rows, values))
-            scores.put(at, unless_it_fails(scores.take(at), others))
+            scores.put(
+                at,
+                unless_it_fails(scores.take(at), under_policy(self.world.limits, others, origin[at], values)),
+            )
         found = [np.where(keeps_rules, PASS, FAIL), outcomes(scores)]
         if self.confidence is not None:
             state = self.world.follow(self.confidence.row_bounds, replayed.rows, replayed.plans)

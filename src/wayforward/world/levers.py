@@ -1,15 +1,15 @@
-"""What a plan can pull. A column that may be set is one kind of lever; only World tells the kinds apart."""
+"""What a plan can pull. A column that may be set is one kind of lever, and a named action the other."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats, Ints
+from wayforward.arrays import Bools, Floats, Ints, rows_of
 from wayforward.causal.mechanisms import LevelMechanism, Mechanism, NumberMechanism
 from wayforward.rules.limits import Limits
 from wayforward.tables.schema import Kind
-from wayforward.world.effects import mean_noise
+from wayforward.world.effects import Effects, mean_noise
 from wayforward.world.state import State
 
 _PROBABILITY_NOISE = 1e-14
@@ -19,7 +19,7 @@ class Levers(ABC):
     """The levers of one kind. Attributes have an entry for each.
 
     Methods take a batch: positions `at` in a state and, for each, `which` of these levers. A column stands
-    at its cell's value. Any other lever stands at zero, and is pulled to an amount.
+    at its cell's value. Only World tells the kinds apart.
     """
 
     increment: Floats
@@ -29,9 +29,8 @@ class Levers(ABC):
     high: Floats
     """The range of its values over all rows."""
     reads: Bools
-    writes: Bools
-    """Levers by features. They say which levers commute: a proof tries every order of those that do not."""
-    cost_floor: Floats | float = 0.0
+    """Levers by features. A proof tries every order of two levers if one can change what the other reads."""
+    cost_floor: Floats
     """No move costs less than this for each unit. It only prunes, so zero is always safe."""
 
     @abstractmethod
@@ -40,7 +39,7 @@ class Levers(ABC):
 
     @abstractmethod
     def apply(self, state: State, at: Ints, which: Ints, values: Floats) -> None:
-        """Write the cells of `state.values` that the levers set. World adds the effects."""
+        """Write the cells of `state.values` that the levers set, and their effects."""
 
     @abstractmethod
     def spend(self, state: State, at: Ints, which: Ints, values: Floats) -> Floats:
@@ -50,17 +49,17 @@ class Levers(ABC):
 class Columns(Levers):
     """A lever for each feature, which sets it. With causes, it must land inside its band (CIAR's eq. 7)."""
 
-    cost_floor: Floats
-
-    def __init__(self, fitted: Limits, limits: Limits, mechanisms: Mapping[int, Mechanism]) -> None:
+    def __init__(
+        self, fitted: Limits, limits: Limits, mechanisms: Mapping[int, Mechanism], effects: Effects
+    ) -> None:
         features = limits.schema.features
-        self._limits, self._mechanisms = limits, mechanisms
+        self._limits, self._mechanisms, self._effects = limits, mechanisms, effects
         self._noise = {child: mean_noise(limits.schema, one) for child, one in mechanisms.items()}
         self._is_category = np.array([feature.kind is Kind.CATEGORY for feature in features])
         self.increment = np.array([feature.increment for feature in features])
         self.sd = np.array([feature.sd for feature in features])
-        self.low, self.high, self.cost_floor = fitted.low, fitted.high, limits.weights
-        self.reads, self.writes = np.eye(len(features), dtype=bool), np.eye(len(features), dtype=bool)
+        (self.low, self.high), self.cost_floor = fitted.reach, limits.weights
+        self.reads = np.eye(len(features), dtype=bool)
         for child, mechanism in mechanisms.items():
             self.reads[child, list(mechanism.parents)] = True
 
@@ -77,7 +76,9 @@ class Columns(Levers):
         return low, high
 
     def apply(self, state: State, at: Ints, which: Ints, values: Floats) -> None:
+        earlier = rows_of(state.values, at if self._mechanisms else at[:0])
         state.values[at, which] = values
+        self._effects.apply(state, at, which, earlier)
 
     def spend(self, state: State, at: Ints, which: Ints, values: Floats) -> Floats:
         moved = np.abs(values - state.values[at, which])

@@ -1,6 +1,7 @@
 """Whether a plan still works if the person goes further than asked, and how far it is safe to go.
 
-An end state that breaks a rule is outside the plan's window.
+An end state that breaks a rule is outside the plan's window. So is one past the far end of a range of scores,
+though a safe range must stop short of that.
 """
 
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints, batches
 from wayforward.models.decoder import Scores
+from wayforward.models.target import Between
 from wayforward.tables.noise import noise
 from wayforward.world.keys import plan_keys
 from wayforward.world.questions import Ask, Memory, Questions, either_way
@@ -33,13 +35,15 @@ class SafeRanges:
     """Whether a no was met short of the end of its window."""
     sampled: Bools
     """Whether some end states of the plan's grid, up to there, were not checked."""
+    fails: Bools
+    """Whether the plan is a no somewhere in its window."""
 
     @classmethod
     def unchecked(cls, plans: Plans) -> "SafeRanges":
-        return cls(np.full(plans.levers.shape, np.nan), *np.zeros((2, *plans.levers.shape), dtype=bool))
+        return cls(np.full(plans.levers.shape, np.nan), *np.zeros((3, *plans.levers.shape), dtype=bool))
 
     def take(self, at: Ints) -> "SafeRanges":
-        return SafeRanges(self.until[at], self.narrowed[at], self.sampled[at])
+        return SafeRanges(*(part[at] for part in vars(self).values()))
 
     def put(self, at: Ints, other: "SafeRanges") -> None:
         for whole, part in zip(vars(self).values(), vars(other).values(), strict=True):
@@ -72,6 +76,7 @@ class Overshoot:
     ) -> None:
         self._world, self._row_bounds, self._questions = world, row_bounds, questions
         self._design, self._memory = replace(_DESIGNS[effort], joint=joint), Memory()
+        self._has_far_end = isinstance(questions.target_model.target, Between)
 
     def holds(self, state: State) -> Bools:
         """Which plans are a yes over their whole window."""
@@ -97,10 +102,13 @@ class Overshoot:
         whole = self._room(rows, plans)
         room, cuts = whole.copy(), 0
         # Without a rule that judges the whole row, a window's far corner is always checked.
-        is_plain = not self._world.refuses_ends and not any(
-            r.per_unit for r in self._world.limits.implications
+        is_plain = (
+            not self._world.refuses_ends
+            and not self._has_far_end
+            and not any(r.per_unit for r in self._world.limits.implications)
         )
-        furthest, waiting = whole.copy(), np.flatnonzero(~(self.holds(state) & is_plain))
+        holds = self.holds(state)
+        furthest, waiting = whole.copy(), np.flatnonzero(~(holds & is_plain))
         while len(waiting):
             failing = []
             for some in self._batches(waiting):
@@ -113,9 +121,10 @@ class Overshoot:
                 np.maximum.at(furthest, trial.at[trial.legal], trial.offsets[trial.legal])
                 failing.append(self._cut(room, trial, 1.0 if cuts < _GENTLE_CUTS else 0.5))
             waiting, cuts = np.concatenate(failing), cuts + 1
-        has_window = plans.taken & (self._world.overshoot[plans.levers] > 0)
+        has_window = plans.taken & self._world.has_window[plans.levers]
         until = np.where(has_window, self._further(plans, furthest), np.nan)
-        return SafeRanges(until, room < whole, plans.taken & ~self._design.is_complete(room)[:, None])
+        sampled = plans.taken & ~self._design.is_complete(room)[:, None]
+        return SafeRanges(until, room < whole, sampled, plans.taken & ~holds[:, None])
 
     def _cut(self, room: Floats, trial: _Trial, share: float) -> Ints:
         """Shorten the side along which the nearest no lies furthest out. Returns the windows that had one."""
@@ -136,14 +145,15 @@ class Overshoot:
     def _room(self, rows: Ints, plans: Plans) -> Floats:
         """Plans by steps: the grid steps that are both in the window and open when the step is taken."""
         world, grid, room = self._world, self._world.grid, np.zeros(plans.levers.shape)
-        windows = np.where(plans.taken, world.overshoot[plans.levers], 0.0)
         if self._design.joint:
+            windows = np.where(plans.taken, world.limits.overshoot[plans.levers], 0.0)
             moves = np.where(windows > 0, np.abs(plans.values - plans.before), np.nan)
             windows = np.nan_to_num(moves * np.fmin.reduce(windows / moves, axis=1, initial=np.inf)[:, None])
         state = world.start(self._row_bounds, rows)
         for step in range(plans.n_steps):
             at = np.flatnonzero(plans.taken[:, step])
-            levers, values, window = plans.levers[at, step], plans.values[at, step], windows[at, step]
+            levers, values = plans.levers[at, step], plans.values[at, step]
+            window = windows[at, step] if self._design.joint else world.windows(state, at, levers)
             first, last = world.span(state, at, levers)
             reach, own = window + noise(np.abs(values) + window), np.rint(grid.position(levers, values))
             up = np.minimum(grid.floor(levers, values + reach), last) - own
@@ -171,13 +181,24 @@ class Overshoot:
             legal, scores = self._asked(ask, rows[some[at]], plans.take(some[at]), offsets)
             # An end state that the model cannot score has failed.
             failed = legal & ~scores.accepted & ~(np.isnan(scores.score) & (stage == "known"))
+            if hasty and self._has_far_end:
+                failed &= ~self._is_past(rows[some[at]], scores.score)
             yield _Trial(some[at], offsets, legal, failed)
             going = ~(np.isin(np.arange(len(some)), at[failed]) & hasty)
             some, margins = some[going], scores.margin[going[at]]
 
+    def _is_past(self, rows: Ints, scores: Floats) -> Bools:
+        """Whether each score has passed an end of the range that its row did not begin beyond."""
+        origin = self._row_bounds.origin[rows]
+        low, high = self._questions.target_model.ends(self._world.schema, origin)
+        before = self._questions.score(rows, origin).score
+        return np.asarray(((scores > high) & (before <= high)) | ((scores < low) & (before >= low)))
+
     def _asked(self, ask: Ask, rows: Ints, plans: Plans, offsets: Floats) -> tuple[Bools, Scores]:
         world, scores = self._world, Scores.unanswered(len(rows))
-        state = world.follow(self._row_bounds, rows, Plans.of(plans.levers, self._further(plans, offsets)))
+        state = world.follow(
+            self._row_bounds, rows, Plans.of(plans.levers, self._further(plans, offsets)), plans
+        )
         legal = world.acceptable(state, np.arange(len(rows))) & offsets.any(axis=1)
         scores.put(legal, either_way(world, ask, state, np.flatnonzero(legal)))
         return legal, scores

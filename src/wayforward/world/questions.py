@@ -5,6 +5,7 @@ So where one was stopped, the model is also asked about the row that the plan wo
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from wayforward.arrays import Bools, Floats, Ints, Keys, rows_of
 from wayforward.models.decoder import Scores
 from wayforward.models.target_model import TargetModel
+from wayforward.rules.limits import Limits
 from wayforward.tables.table import Table
 from wayforward.world.state import State
 from wayforward.world.world import World
@@ -68,13 +70,27 @@ class Memory:
         )
 
 
+def under_policy(limits: Limits, scores: Scores, origin: Floats, values: Floats) -> Scores:
+    """The model's answers, turned into the lender's. A margin then says how far there is to go on both."""
+    if not limits.policy:
+        return scores
+    short = limits.short_of_policy(origin, values)
+    margin = np.where(short > 0, np.minimum(scores.margin, 0) - short, scores.margin)
+    return replace(scores, margin=margin, accepted=scores.accepted & (short == 0))
+
+
 def either_way(world: World, ask: Ask, state: State, at: Ints) -> Scores:
-    """The worse of the model's answers with the stops and without, in one call."""
+    """The worse of the answers with the stops and without, in one call, and under the policy."""
+
+    def answer(rows: Ints, values: Floats) -> Scores:
+        origin = rows_of(state.row_bounds.origin, rows if world.limits.policy else rows[:0])
+        return under_policy(world.limits, ask(rows, values), origin, values)
+
     rows, values = state.rows[at], rows_of(state.values, at)
     if not len(own := state.stopped[at].nonzero()[0]):
-        return ask(rows, values)
+        return answer(rows, values)
     others = world.unstopped(state.take(at[own]))
-    both = ask(np.append(rows, rows[own]), np.vstack([values, others]))
+    both = answer(np.append(rows, rows[own]), np.vstack([values, others]))
     scores = both.take(np.arange(len(at)))
     scores.put(own, _worse(both.take(own), both.take(np.arange(len(at), len(at) + len(own)))))
     return scores

@@ -17,7 +17,7 @@ class Plans:
 
     levers: Ints
     values: Floats
-    """What each action sets its lever to: a column's encoded value, or an amount."""
+    """What each action sets its lever to: a column's encoded value, or the number of an amount."""
     before: Floats
     costs: Floats
     """Where the lever stood just before, and what the step cost. `World` fills these in."""
@@ -94,6 +94,8 @@ class RowBounds:
     """One entry a row."""
     barred: dict[int, Bools]
     """For some features with levels: rows by levels, those that no action may set."""
+    budgets: Floats
+    """Rows by money and months. Without named actions it has no columns."""
 
 
 @dataclass
@@ -114,6 +116,12 @@ class State:
     n_steps: Ints
     plans: Plans
     """The steps so far, with no gaps."""
+    lapsed: Bools
+    """Whether a named action could not be carried out."""
+    left: Floats
+    """What remains of each budget."""
+    lows: Floats
+    """Plans by named actions, if another lever can move a least amount: what that was when the plan was made."""
     members: Ints | None = None
     """In a draw of what may really happen: the member of the ensemble by which each plan's effects go."""
     luck: Floats | None = None
@@ -132,6 +140,10 @@ class State:
 
     def steps_left(self, at: Ints) -> Ints:
         return self.row_bounds.most_actions[self.rows[at]] - self.n_steps[at]
+
+    def is_carried_out(self, at: Ints) -> Bools:
+        """Whether every named action could be taken as its formulas say, within the budgets."""
+        return np.asarray(~self.lapsed[at] & (rows_of(self.left, at) >= 0).all(axis=1))
 
     def _arrays(self) -> dict[str, Any]:
         return {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}

@@ -26,9 +26,11 @@ class Replay:
     implied: Bools
     """Which steps are the very action that `implies` asked for at that point."""
     legal: Bools
-    """Whether every step was open when it was taken."""
+    """Whether every step was open when it was taken, and the budgets were kept."""
     unstopped: Floats
     """The end states if effects stopped only where they must. Most are the same as `ends`."""
+    quotes: Floats
+    """Shape (plans, steps, 3): each step's amount, money and months."""
 
     @property
     def ends(self) -> Floats:
@@ -46,6 +48,7 @@ class Replay:
             rows_of(self.implied, at),
             self.legal[at],
             rows_of(self.unstopped, at),
+            rows_of(self.quotes, at),
         )
 
     def joined(self, other: "Replay") -> "Replay":
@@ -60,13 +63,21 @@ class Replay:
 
         rows, legal = np.append(self.rows, other.rows), np.append(self.legal, other.legal)
         steps = both("path", "edge"), both("implied", "constant")
-        return Replay(rows, plans, *steps, legal, np.concatenate([self.unstopped, other.unstopped]))
+        return Replay(
+            rows,
+            plans,
+            *steps,
+            legal,
+            np.concatenate([self.unstopped, other.unstopped]),
+            both("quotes", "constant"),
+        )
 
 
 def replay(world: World, table: Table, rows: Ints, plans: Plans) -> Replay:
     state = world.start(world.row_bounds(rows_of(table.values, rows)), np.arange(len(rows)))
     path, costs = state.values[:, None].repeat(plans.n_steps + 1, axis=1), np.zeros(plans.levers.shape)
     implied, legal = np.zeros(plans.levers.shape, dtype=bool), np.ones(len(rows), dtype=bool)
+    quotes = np.zeros((*plans.levers.shape, 3))
     for step in range(plans.n_steps):
         at = (plans.levers[:, step] != NO_ACTION).nonzero()[0]
         levers, values = plans.levers[at, step], plans.values[at, step]
@@ -76,9 +87,11 @@ def replay(world: World, table: Table, rows: Ints, plans: Plans) -> Replay:
         owed_levers, owed_values = world.owed(state, at)
         implied[at, step] = (owed_levers == levers) & (owed_values == values)
         costs[at, step] = world.spend(state, at, levers, values)
+        quotes[at, step] = world.quote(state, at, levers, values)
         world.step(state, at, levers, values)
         path[:, step + 1] = state.values
-    return Replay(rows, replace(plans, costs=costs), path, implied, legal, world.unstopped(state))
+    legal &= state.is_carried_out(np.arange(len(rows)))
+    return Replay(rows, replace(plans, costs=costs), path, implied, legal, world.unstopped(state), quotes)
 
 
 def final_rows(world: World, table: Table, replayed: Replay) -> tuple[Table, Bools]:
@@ -92,6 +105,9 @@ def final_rows(world: World, table: Table, replayed: Replay) -> tuple[Table, Boo
         # The last bit of a fraction in float32 decides no rule, and nor does a cell that was left alone.
         is_noise = (np.abs(judged - ends) <= _FLOAT32_NOISE * np.abs(ends)) & (ends != np.rint(ends))
         judged = np.where(is_noise | (ends == origin), ends, judged)
+        keeps_rules &= (world.limits.short_of_policy(origin, judged) == 0) | (
+            world.limits.short_of_policy(origin, ends) > 0
+        )
     keeps_rules &= world.limits.kept(origin, judged)
     keeps_rules[list(final.problems)] = False
     return final, keeps_rules

@@ -12,6 +12,8 @@ import numpy as np
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.causal.mechanisms import LevelMechanism
 from wayforward.errors import DataError, listing, quoted, suggestion
+from wayforward.rules.actions import BoundAction
+from wayforward.rules.limits import Limits
 from wayforward.tables.cells import LevelFinder, is_truth, numpy_dtype, plain, read_number
 from wayforward.tables.columns import training_dtype
 from wayforward.tables.noise import as_meant, differs
@@ -25,27 +27,48 @@ from wayforward.world.world import World
 class Move:
     """One change. Arrays have an entry for each row."""
 
-    feature: int
+    lever: int
     value: float
+    """A column's encoded value, or a named action's amount."""
     taken: Bools
-    """False where the cell is missing, or has that value already."""
+    """False where a cell that it needs is missing, or a column has that value already."""
     unusual: Bools
-    """Where the value lay outside its band."""
+    """Where the value lay outside its band, or a named action was not open at that amount."""
     band: tuple[Floats, Floats]
     """For a number with causes, the least and the most that lay inside it; otherwise NaN."""
 
 
-def encode_changes(schema: Schema, changes: object) -> dict[int, float]:
+def encode_changes(limits: Limits, changes: object) -> dict[int, float]:
+    """By lever. A named action with no amount is taken with True, and left out with False."""
     if not isinstance(changes, Mapping):
         raise DataError(f"Changes are a dict from column to new value, not a {type(changes).__name__}.")
-    cells: dict[int, list[tuple[str, Any]]] = {}
+    schema, cells = limits.schema, dict[int, list[tuple[str, Any]]]()
+    count = len(schema.features)
+    levers = schema.positions | {action.name: at for at, action in enumerate(limits.actions, count)}
     for key, value in changes.items():
-        if (name := str(key)) not in schema.positions:
+        if (name := str(key)) not in levers:
+            subject = "column or action" if limits.actions else "column"
+            raise DataError(f"There is no {subject} {quoted(key)} to change. {suggestion(key, levers)}")
+        cells.setdefault(levers[name], []).append((name, value))
+    values = {
+        at: _value(schema, schema.features[at], own)
+        if at < count
+        else _amount(limits.actions[at - count], own[0][1])
+        for at, own in cells.items()
+    }
+    return {at: value for at, value in values.items() if value is not None}
+
+
+def _amount(action: BoundAction, value: Any) -> float | None:
+    if not action.has_amount:
+        if not np.isscalar(value) or plain(value) not in (0, 1):
             raise DataError(
-                f"There is no column {quoted(key)} to change. {suggestion(key, schema.positions)}"
+                f"The action {quoted(action.name)} has no amount: give true, not {quoted(value)}."
             )
-        cells.setdefault(schema.positions[name], []).append((name, value))
-    return {at: _value(schema, schema.features[at], own) for at, own in cells.items()}
+        return 1.0 if value else None
+    if is_truth(value) or not isinstance(value, Real | Decimal) or not math.isfinite(read_number(value)):
+        raise DataError(f"The action {quoted(action.name)} takes an amount, which {quoted(value)} is not.")
+    return as_meant(read_number(value))
 
 
 def _value(schema: Schema, feature: Feature, cells: list[tuple[str, Any]]) -> float:
@@ -69,7 +92,9 @@ def _value(schema: Schema, feature: Feature, cells: list[tuple[str, Any]]) -> fl
 def _level_of_dummies(feature: Feature, flags: dict[str, bool]) -> float:
     """Of a thermometer's, the one next to the dummy that was named."""
     codes = np.arange(len(feature.levels))
-    fitting = codes[np.all([feature.is_on(feature.dummies.index(key), codes) == on for key, on in flags.items()], axis=0)]
+    fitting = codes[
+        np.all([feature.is_on(feature.dummies.index(key), codes) == on for key, on in flags.items()], axis=0)
+    ]
     if feature.thermometer and len(fitting):
         return float(fitting[0 if any(flags.values()) else -1])
     if len(fitting) != 1:
@@ -91,20 +116,30 @@ def _number(schema: Schema, feature: Feature, value: Any) -> float:
 
 
 def try_changes(
-    world: World, origin: Floats, changes: Mapping[int, float]
-) -> tuple[Floats, Floats, list[Move]]:
-    """The rows after every change and its effects, with the stops and without. No rule adds a change."""
-    world = without_formulas_for(world, changes)
+    world: World, origin: Floats, changes: Mapping[int, float], draw: tuple[Ints, Floats] | None = None
+) -> tuple[State, list[Move]]:
+    """The rows after every change and its effects. No rule adds a change. `draw` is members and their luck."""
     row_bounds, unbounded = world.row_bounds(origin), np.full((len(origin), len(world.sd)), np.inf)
     # With no other limit on an action, what World leaves open is the band alone.
     state = world.start(replace(row_bounds, first=-unbounded, last=unbounded), np.arange(len(origin)))
+    if draw is not None:
+        state.row_bounds = replace(state.row_bounds, possible=row_bounds.certain)
+        state.members, state.luck = draw
     moves = []
-    for feature, value in changes.items():
-        taken = differs(np.array([value]), state.values[:, feature])
+    for lever, value in changes.items():
+        if lever < world.n_features:
+            taken = differs(np.array([value]), state.values[:, lever])
+        else:
+            taken = ~np.isnan(origin[:, world.limits.actions[lever - world.n_features].needs]).any(axis=1)
         at = np.flatnonzero(taken)
-        moves.append(Move(feature, value, taken, *_band(world, state, at, feature, value)))
-        world.step(state, at, np.full(len(at), feature), np.full(len(at), value))
-    return state.values, world.unstopped(state), moves
+        levers = np.full(len(at), lever)
+        values = world.as_pulled(state, at, levers, np.full(len(at), value))
+        moves.append(move := Move(lever, value, taken, *_band(world, state, at, lever, value)))
+        if lever >= world.n_features:
+            is_open = world.actions.is_open(state, at, levers - world.n_features, values)
+            move.unusual[at] = ~is_open | (values != np.rint(values))
+        world.step(state, at, levers, values)
+    return state, moves
 
 
 def without_formulas_for(world: World, changes: Mapping[int, float]) -> World:
@@ -113,9 +148,7 @@ def without_formulas_for(world: World, changes: Mapping[int, float]) -> World:
     if not changes.keys() & fitted.formulas.keys():
         return world
     formulas = {at: formula for at, formula in fitted.formulas.items() if at not in changes}
-    return World(
-        replace(fitted, formulas=formulas), world.mechanisms, kinds=world.kinds, tightened=world.limits
-    )
+    return World(replace(fitted, formulas=formulas), world.mechanisms, tightened=world.limits)
 
 
 def _band(

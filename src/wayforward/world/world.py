@@ -1,6 +1,6 @@
 """The one place that knows what an action does, what it costs, and when it is open."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,12 +11,16 @@ from wayforward.arrays import Bools, Floats, Ints, clipped, rows_of
 from wayforward.causal.mechanisms import Mechanism
 from wayforward.rules.grid import Grid
 from wayforward.rules.limits import Implication, Limits
-from wayforward.tables.noise import differs
+from wayforward.tables.noise import differs, noise
 from wayforward.tables.schema import Kind
+from wayforward.world.actions import NamedActions
 from wayforward.world.effects import Effects
 from wayforward.world.implications import least_sufficient
 from wayforward.world.levers import Columns, Levers
 from wayforward.world.state import NO_ACTION, Plans, RowBounds, State
+
+# Of plans that cost the same, the search must keep the one that asks for least. No result shows this.
+_LEAN = 3e-9
 
 
 @dataclass(frozen=True)
@@ -38,14 +42,13 @@ class Options:
 
 
 class World:
-    """Levers are numbered: the features first, then those of each further kind. Arrays have an entry each.
+    """Levers are numbered: the features first, then the named actions. Arrays have an entry each.
 
     Methods take a `State` and `at`, the positions in it that they concern.
 
     Args:
         limits: The fitted rules.
         mechanisms: One for each child that can change.
-        kinds: The levers that are not columns.
         tightened: One request's own rules. They close actions and refuse end states, but never alter effects.
         effects: Whether actions reach descendants. Off only for the papers' ablations.
     """
@@ -55,29 +58,45 @@ class World:
         limits: Limits,
         mechanisms: Mapping[int, Mechanism],
         *,
-        kinds: Sequence[Levers] = (),
         tightened: Limits | None = None,
         effects: bool = True,
     ) -> None:
-        self.schema, self.mechanisms, self.kinds = limits.schema, mechanisms, kinds
+        self.schema, self.mechanisms, features = limits.schema, mechanisms, limits.schema.features
         self.fitted_limits, self.limits = limits, tightened or limits
-        self.columns = Columns(limits, self.limits, mechanisms)
-        self._starts = np.cumsum([0, *(len(kind.sd) for kind in (self.columns, *kinds))])
-        self.increment, self.sd, self.low, self.high = map(self._joined, ("increment", "sd", "low", "high"))
-        self._cost_floor = np.concatenate([kind.cost_floor + 0 * kind.sd for kind in (self.columns, *kinds)])
-        self.grid = Grid(self.limits, self.increment)
-        self.effects = Effects(
-            self.schema, mechanisms if effects else {}, limits.formulas, self._joined("writes")
+        self.n_features, named = len(features), limits.actions
+        self.has_actions = bool(named)
+        self.writes: Bools = np.eye(len(features) + len(named), len(features), dtype=bool)
+        """Levers by features: what each sets itself."""
+        for lever, action in enumerate(named, len(features)):
+            self.writes[lever, action.writes] = True
+        self.effects = Effects(self.schema, mechanisms if effects else {}, limits.formulas, self.writes)
+        self.actionable: Ints = np.flatnonzero(
+            [*limits.settable, *(one.name in limits.open_actions for one in named)]
         )
-        features = self.schema.features
+        """The levers that the fitted rules let plans pull."""
+        moves = self.effects.moves * np.isin(np.arange(len(self.writes)), self.actionable)[:, None]
+        self.moved_before: Bools = moves.sum(axis=0) > moves[len(features) :]
+        """Named actions by features: what the other levers can change before each one's turn."""
+        self.columns = Columns(limits, self.limits, mechanisms, self.effects)
+        self.actions = NamedActions(self.limits, self.effects, self.moved_before)
+        self.increment, self.sd, self.low, self.high, self._cost_floor = map(
+            self._joined, ("increment", "sd", "low", "high", "cost_floor")
+        )
+        self.grid = Grid(self.limits, self.increment)
         self.n_levels: Ints = self._padded([len(feature.levels) for feature in features], 0)
         self.has_levels: Bools = self._padded([feature.has_levels for feature in features], False)
         self.is_category: Bools = self._padded([feature.kind is Kind.CATEGORY for feature in features], False)
-        self.overshoot: Floats = self._padded(self.limits.overshoot, 0.0)
-        """How much further than asked a person may go with each lever, in its own units."""
-        self.actionable: Ints = np.flatnonzero(self._padded(limits.settable, True))
-        """The levers that the fitted rules let plans pull."""
-        self.usable: Bools = self._padded(self.limits.actionable, True)
+        self.has_size: Bools = (
+            np.append(~self.is_category[: len(features)], [one.has_amount for one in named]) > 0
+        )
+        """Whether each lever can be pulled further or less far."""
+        self.has_window: Bools = (
+            np.append(self.limits.overshoot, self.limits.action_overshoot.max(axis=0)) > 0
+        )
+        self._lean = np.append(np.zeros(len(features)), [one.cost.degree != 1 for one in named])
+        self.usable: Bools = np.array(
+            [*self.limits.actionable, *(one.name in self.limits.open_actions for one in named)]
+        )
         """Those of them that have a cost and effects of known size, and that the request leaves open."""
         unsized = [cause for mechanism in mechanisms.values() for cause in mechanism.unsized]
         self.unsized: Bools = self.usable & self.effects.moves[:, unsized].any(axis=1)
@@ -89,23 +108,33 @@ class World:
         self._levelled = [lever for lever in self.actionable.tolist() if self.has_levels[lever]]
         self._all_whole = self._padded([feature.whole for feature in features], False)[self.actionable].all()
         self._implications = self._settling_order()
-        self.refuses_ends = bool(kinds) or self._refuses_ends()
+        self.refuses_ends = self.has_actions or self._refuses_ends()
         """Whether open actions can lead to a row that is refused, `implies` aside."""
 
     def _joined(self, name: str) -> Any:
-        return np.concatenate([getattr(kind, name) for kind in (self.columns, *self.kinds)])
+        return np.concatenate([getattr(kind, name) for kind in (self.columns, self.actions)])
 
     def _padded(self, by_feature: Any, rest: Any) -> Any:
-        return np.append(by_feature, np.full(self._starts[-1] - self._starts[1], rest))
+        return np.append(by_feature, np.full(len(self.limits.actions), rest))
 
     def _by_kind(self, levers: Ints) -> Iterator[tuple[Levers, Any, Ints]]:
         """Each kind, the positions of its own among `levers`, and their numbers within it."""
-        if not self.kinds:
+        if not self.has_actions:
             yield self.columns, slice(None), levers
             return
-        for kind, start in zip((self.columns, *self.kinds), self._starts, strict=False):
-            if len(own := np.flatnonzero((levers >= start) & (levers < start + len(kind.sd)))):
-                yield kind, own, levers[own] - start
+        if len(own := np.flatnonzero(levers < self.n_features)):
+            yield self.columns, own, levers[own]
+        if len((named := self._named(levers))[0]):
+            yield self.actions, *named
+
+    def _named(self, levers: Ints) -> tuple[Ints, Ints]:
+        """The positions of the named actions among `levers`, and which each is."""
+        own = np.flatnonzero(levers >= self.n_features)
+        return own, levers[own] - self.n_features
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [one.name for one in self.schema.features] + [one.name for one in self.limits.actions]
 
     @property
     def movable(self) -> list[int]:
@@ -147,15 +176,47 @@ class World:
         )
 
     def row_bounds(self, origin: Floats) -> RowBounds:
-        acceptable, levers = self.limits.acceptable(origin), np.arange(len(self.sd))
-        low, high = (
-            np.hstack([own, np.tile(ends[origin.shape[1] :], (len(origin), 1))])
-            for own, ends in zip(acceptable, (self.low, self.high), strict=True)
-        )
+        low, high = acceptable = self.limits.acceptable(origin)
+        levers, budgets = np.arange(len(self.sd)), origin[:, :0]
+        if self.has_actions:
+            least, most, counts = self.columns.low, self.columns.high, self.actions.most(origin)
+            low = np.hstack(
+                [np.maximum(low, np.minimum(least - noise(least), origin)), np.ones(counts.shape)]
+            )
+            high = np.hstack([np.minimum(high, np.maximum(most + noise(most), origin)), counts])
+            budgets = self.limits.budgets_of(origin)
         first, last = self.grid.ceiling(levers, low), self.grid.floor(levers, high)
         possible, most_actions = self.fitted_limits.possible(origin), np.full(len(origin), self.most_actions)
         certain = self.fitted_limits.certain(origin) if self.mechanisms else possible
-        return RowBounds(origin, acceptable, possible, certain, first, last, most_actions, {})
+        return RowBounds(origin, acceptable, possible, certain, first, last, most_actions, {}, budgets)
+
+    def furthest(self, row_bounds: RowBounds) -> Floats:
+        """`row_bounds.last`, as far as it is worth looking. For a named action it is a guess, and no bound.
+
+        Its amounts at the start are added to by all that each other lever could add, pulled to an end.
+        """
+        last, each = row_bounds.last.copy(), np.arange(len(row_bounds.origin))
+        if not self.has_actions:
+            return last
+        start, count = self.start(row_bounds, each), len(self.limits.actions)
+        cells = each.repeat(count), np.tile(np.arange(count), len(each))
+        counts = self.actions.counts(start, *cells).reshape(len(each), count)
+        gains, moving = np.zeros(counts.shape), self.n_features + np.flatnonzero(~self.actions.is_still)
+        for lever in np.flatnonzero(self.usable & self.feeds[:, moving].any(axis=1)).tolist():
+            is_named = lever >= self.n_features
+            ends = (
+                [counts[:, lever - self.n_features].clip(min=1)]
+                if is_named
+                else [row_bounds.first[:, lever], last[:, lever]]
+            )
+            for end in ends:
+                trial, at = self.start(row_bounds, each), np.flatnonzero(np.isfinite(end))
+                levers = np.full(len(at), lever)
+                self.step(trial, at, levers, self.grid.value(levers, end[at]))
+                gains += (self.actions.counts(trial, *cells).reshape(counts.shape) - counts).clip(min=0)
+        most = np.minimum(counts + gains, self.actions.budgeted(start, *cells).reshape(counts.shape))
+        last[:, self.n_features :] = np.minimum(last[:, self.n_features :], most.clip(min=1))
+        return last
 
     def start(self, row_bounds: RowBounds, rows: Ints) -> State:
         values = rows_of(row_bounds.origin, rows)
@@ -169,11 +230,14 @@ class World:
             cost=np.zeros(len(rows)),
             n_steps=np.zeros(len(rows), dtype=np.int64),
             plans=Plans.empty(len(rows)),
+            lapsed=np.zeros(len(rows), dtype=bool),
+            left=rows_of(row_bounds.budgets, rows),
+            lows=np.full((len(rows), len(self.limits.actions) * self.actions.has_moving_low), np.nan),
         )
 
     def resting(self, values: Floats) -> Floats:
         """Rows by levers: where each stands in rows with these values, before it is pulled."""
-        return np.pad(values, [(0, 0), (0, len(self.sd) - values.shape[1])]) if self.kinds else values
+        return np.pad(values, [(0, 0), (0, len(self.sd) - values.shape[1])]) if self.has_actions else values
 
     def settings(self, state: State) -> tuple[Floats, Floats]:
         """Plans by levers: where each stands now, and where it would without the plan's own pull."""
@@ -186,9 +250,9 @@ class World:
 
     def present(self, state: State, at: Ints, levers: Ints) -> Floats:
         """Where each lever stands, before it is pulled."""
-        if not self.kinds:
+        if not self.has_actions:
             return state.values[at, levers]
-        is_column = levers < self._starts[1]
+        is_column = levers < self.n_features
         return np.where(is_column, state.values[at, levers * is_column], 0.0)
 
     def free(self, state: State, at: Ints, levers: Ints) -> Bools:
@@ -218,6 +282,8 @@ class World:
         )
         within &= codes != state.values[at, feature]
         levels: Bools = rows_of(self.limits.moves[feature], start) & within.T
+        if self.limits.written[feature]:
+            levels[:, [*self.schema.features[feature].unseen, *self.schema.features[feature].rare]] = False
         if feature in state.row_bounds.barred:
             levels &= ~state.row_bounds.barred[feature][rows]
         return levels & self.columns.likely(state, at, feature) if banded and self.mechanisms else levels
@@ -236,11 +302,11 @@ class World:
         return Options(is_open, first.reshape(shape), last.reshape(shape), levels)
 
     def can_act(self, row_bounds: RowBounds, rows: Ints) -> Bools:
-        """Which rows have any action open at the start, and no `require` that no action could meet."""
+        """Which rows have any action open at the start, and no `require` or policy that none could meet."""
         can = np.asarray(self.options(self.start(row_bounds, rows), np.arange(len(rows))).open.any(axis=1))
-        for condition in self.limits.conditions:
+        for term in [one.term for one in self.limits.conditions] + [one.term for one in self.limits.policy]:
             movable = np.asarray(self.effects.moves[self.usable].any(axis=0))
-            can &= ~condition.term.is_hopeless(rows_of(row_bounds.origin, rows), movable)
+            can &= ~term.is_hopeless(rows_of(row_bounds.origin, rows), movable)
         return can
 
     def in_breach(self, origin: Floats) -> Bools:
@@ -300,6 +366,31 @@ class World:
         )
         return self.grid.ceiling(levers, present - reach), self.grid.floor(levers, present + reach)
 
+    def affordable(self, state: State, at: Ints, levers: Ints, budget: Floats) -> tuple[Floats, Floats]:
+        """`within_budget`, in some states. There, a named action's cost may be known to be a line."""
+        first, last = self.within_budget(levers, self.present(state, at, levers), budget)
+        own, which = self._named(levers)
+        last[own] = self.actions.affordable(state, at[own], which, budget[own])
+        return first, last
+
+    def windows(self, state: State, at: Ints, levers: Ints) -> Floats:
+        """How much further than asked a person may go with each lever."""
+        windows, (own, which) = self._padded(self.limits.overshoot, 0.0)[levers], self._named(levers)
+        windows[own] = self.actions.windows(state, at[own], which)
+        return np.asarray(windows)
+
+    def quote(self, state: State, at: Ints, levers: Ints, values: Floats) -> Floats:
+        """Each action's amount, money and months. Setting a column has no amount, and takes neither."""
+        quotes, (own, which) = np.tile([np.nan, 0.0, 0.0], (len(at), 1)), self._named(levers)
+        quotes[own] = self.actions.quote(state, at[own], which, values[own])
+        return quotes
+
+    def as_pulled(self, state: State, at: Ints, levers: Ints, stated: Floats) -> Floats:
+        """Values as levers take them, from a column's value or a named action's amount."""
+        values, (own, which) = stated.copy(), self._named(levers)
+        values[own] = self.actions.numbers(state, at[own], which, stated[own])
+        return values
+
     def step(self, state: State, at: Ints, levers: Ints, values: Floats) -> None:
         """Take one action in each state, without asking whether it is open."""
         if not len(at):
@@ -309,13 +400,13 @@ class World:
         plans.levers[at, steps], plans.values[at, steps] = levers, values
         plans.before[at, steps] = self.present(state, at, levers)
         plans.costs[at, steps] = costs = self.spend(state, at, levers, values)
-        earlier = rows_of(state.values, at if self.mechanisms else at[:0])
         for kind, own, which in self._by_kind(levers):
             kind.apply(state, at[own], which, values[own])
+        if self.has_actions:
+            costs = costs + _LEAN * ((levers >= self.n_features) + self._lean[levers] * values)
         state.cost[at] += costs
         state.used[at, levers] = True
         state.n_steps[at] += 1
-        self.effects.apply(state, at, levers, earlier)
 
     def forgo(self, state: State, at: Ints, levers: Ints) -> None:
         """Close levers without pulling them."""
@@ -404,45 +495,72 @@ class World:
             self.step(state, at, features[can], values[can])
 
     def acceptable(self, state: State, at: Ints, *, settled: bool = True, mended: bool = True) -> Bools:
-        """Which states keep every rule on the end state."""
+        """Which states keep the budgets, and every rule on the end state."""
         rows, (low, high) = state.rows[at], state.row_bounds.acceptable
         bounds = rows_of(low, rows), rows_of(high, rows)
-        return self.limits.kept(
-            *state.origin_and_values(at), bounds, settled=settled, mended=mended, stepped=not self.kinds
+        kept = self.limits.kept(
+            *state.origin_and_values(at), bounds, settled=settled, mended=mended, stepped=True
         )
+        return kept & state.is_carried_out(at) if self.has_actions else kept
 
     def play(self, row_bounds: RowBounds, rows: Ints, plans: Plans) -> State:
-        """Follow each plan as closely as the rules let it, and settle what it owes."""
+        """Follow each plan as closely as the rules let it, and settle what it owes.
+
+        A named action that is closed at its turn gets another at the end, since a later step may open it.
+        """
         state = self.start(row_bounds, rows)
-        for levers, wanted in zip(plans.levers.T, plans.values.T, strict=True):
-            if len(at := (levers != NO_ACTION).nonzero()[0]):
-                values = self.nearest(state, at, levers[at], wanted[at])
+        waiting = plans.taken
+        for _ in range(1 + self.has_actions):
+            for step in np.flatnonzero(waiting.any(axis=0)).tolist():
+                at = waiting[:, step].nonzero()[0]
+                levers = plans.levers[at, step]
+                values = self.nearest(state, at, levers, plans.values[at, step])
                 can = ~np.isnan(values)
-                self.step(state, at[can], levers[at[can]], values[can])
+                self.step(state, at[can], levers[can], values[can])
+                waiting[at, step] = ~can & (levers >= self.n_features)
         self.settle(state)
         return state
 
-    def follow(self, row_bounds: RowBounds, rows: Ints, plans: Plans) -> State:
-        """Take each plan's actions to the letter, without asking whether they are open."""
-        return self._follow(self.start(row_bounds, rows), plans)
+    def follow(self, row_bounds: RowBounds, rows: Ints, plans: Plans, shown: Plans | None = None) -> State:
+        """Take each plan's actions to the letter. A named action that is not open leaves its state lapsed.
+
+        Where the plans vary others that were `shown`, an amount counts from where it did in those.
+        """
+        return self._follow(self._pinned(self.start(row_bounds, rows), row_bounds, shown), plans)
 
     def drawn(self, row_bounds: RowBounds, rows: Ints, plans: Plans, members: Ints, luck: Floats) -> Floats:
         """Where each plan ends by its member and its luck. Effects stop only at bounds that are certain."""
-        state = self.start(replace(row_bounds, possible=row_bounds.certain), rows)
-        return self._follow(replace(state, members=members, luck=luck), plans).values
+        state = self._pinned(
+            self.start(replace(row_bounds, possible=row_bounds.certain), rows), row_bounds, plans
+        )
+        return self._outcome(self._follow(replace(state, members=members, luck=luck), plans))
+
+    def _pinned(self, state: State, row_bounds: RowBounds, shown: Plans | None) -> State:
+        if shown is not None and self.actions.has_moving_low:
+            state.lows = self.follow(row_bounds, state.rows, shown).lows
+        return state
 
     def _follow(self, state: State, plans: Plans) -> State:
         for levers, values in zip(plans.levers.T, plans.values.T, strict=True):
+            if self.has_actions:
+                at, which = self._named(levers)
+                state.lapsed[at] |= ~self.actions.is_open(state, at, which, values[at])
             at = (levers != NO_ACTION).nonzero()[0]
             self.step(state, at, levers[at], values[at])
         return state
+
+    def _outcome(self, state: State) -> Floats:
+        """A plan that turns out not to be possible leaves its row as it was, which is a no."""
+        if self.has_actions and len(at := np.flatnonzero(~state.is_carried_out(np.arange(len(state))))):
+            state.values[at] = state.row_bounds.origin[state.rows[at]]
+        return state.values
 
     def unstopped(self, state: State) -> Floats:
         """Where the plans would end if effects stopped only at the bounds that are certain."""
         ends = state.values.copy()
         if len(at := state.stopped.nonzero()[0]):
-            row_bounds = replace(state.row_bounds, possible=state.row_bounds.certain)
-            ends[at] = self.follow(row_bounds, state.rows[at], state.plans.take(at)).values
+            again = self.start(replace(state.row_bounds, possible=state.row_bounds.certain), state.rows[at])
+            ends[at] = self._outcome(self._follow(replace(again, lows=state.lows[at]), state.plans.take(at)))
         return ends
 
     def actions_towards(self, row_bounds: RowBounds, rows: Ints, ends: Floats) -> Plans:

@@ -14,6 +14,7 @@ from wayforward.search.search import TIE
 from wayforward.world.confidence import Confidence
 from wayforward.world.goal import Goal
 from wayforward.world.keys import combine
+from wayforward.world.questions import under_policy
 from wayforward.world.state import State
 from wayforward.world.world import Options, World
 
@@ -93,7 +94,8 @@ def advance(
         share_left = 1 - state.cost[guessed] / episodes.budget[guessed]
         episodes.margin[guessed] = episodes.first_margin[guessed] * share_left
         episodes.won[guessed] = share_left < _SPENT
-    scores = cache.score(state.rows[moved], rows_of(state.values, moved))
+    origin, ends = state.origin_and_values(moved)
+    scores = under_policy(world.limits, cache.score(state.rows[moved], ends), origin, ends)
     episodes.margin[moved], episodes.accepted[moved] = scores.margin, scores.accepted
     if len(hopeful := moved[scores.accepted]):
         _confirm(world, cache, episodes, hopeful[state.stopped[hopeful] | (episodes.confidence is not None)])
@@ -163,7 +165,7 @@ def _choose(
         episodes.broke_rule[at] = ~permitted & (values != present)
         return levers, np.where(permitted, values, np.nan)
     each = np.arange(len(at)), decisions.choice
-    affordable = world.within_budget(levers, present, episodes.budget[at] - state.cost[at] - 2 * TIE)
+    affordable = world.affordable(state, at, levers, episodes.budget[at] - state.cost[at] - 2 * TIE)
     first, last = options.first[each], options.last[each]
     indices = clipped(clipped(indices, *affordable), first, last)
     # A draw too small to count becomes the least real move, its own way if there is room.

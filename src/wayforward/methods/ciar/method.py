@@ -51,9 +51,7 @@ class CIAR(Settings, Method):
     def _own_world(self, world: World) -> World:
         if self.effects:
             return world
-        return World(
-            world.fitted_limits, world.mechanisms, kinds=world.kinds, tightened=world.limits, effects=False
-        )
+        return World(world.fitted_limits, world.mechanisms, tightened=world.limits, effects=False)
 
     def fit(self, task: Task) -> None:
         # Only fitting needs PyTorch.

@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints
+from wayforward.search.search import TIE
 from wayforward.tables.schema import Kind
 from wayforward.world.state import State
 from wayforward.world.world import World
@@ -41,8 +42,11 @@ class ValueGrid:
     def spread_over(cls, world: World, values: Floats) -> Self:
         """Every level, and for a number mostly quantiles, since that is where a tree puts its steps."""
         most = int(np.clip(_KNOTS_IN_ALL // len(world.actionable), *_KNOTS))
+        furthest = world.furthest(world.row_bounds(values))
         value_grid = [
-            _value_grid(world, lever, world.resting(values)[:, lever], most)
+            _value_grid(world, lever, values[:, lever], most)
+            if lever < world.n_features
+            else _amounts(furthest[:, lever], most)
             for lever in world.actionable.tolist()
         ]
         return cls(world, np.repeat(world.actionable, list(map(len, value_grid))), np.concatenate(value_grid))
@@ -74,10 +78,22 @@ class ValueGrid:
             indices <= row_bounds.last[rows][:, self.levers]
         )
         start = world.start(row_bounds, rows)
+        if world.has_actions:  # What it would cost as a first step.
+            at, knot = np.nonzero(is_open & (self.levers >= world.n_features))
+            cost[at, knot] = world.spend(start, at, self.levers[knot], self.values[knot]).clip(min=TIE)
+            is_open[at, knot] = self.values[knot] <= world.actions.counts(
+                start, at, self.levers[knot] - world.n_features
+            )
         for lever, own in zip(world.actionable.tolist(), self._own, strict=True):
             if world.has_levels[lever]:
                 is_open[:, own] &= world.levels(start, np.arange(len(rows)), lever, banded=False)
         return is_open & (cost > 0) & (cost < state.cost[:, None]), cost
+
+
+def _amounts(furthest: Floats, most: int) -> Floats:
+    """From not taking a named action to as far as most rows can, closer together where that is little."""
+    last = max(np.ceil(np.quantile(furthest, 0.95)), 1)
+    return np.arange(last + 1) if last < most else np.unique(np.ceil(last * np.linspace(0, 1, most) ** 2))
 
 
 def _value_grid(world: World, lever: int, values: Floats, most: int) -> Floats:

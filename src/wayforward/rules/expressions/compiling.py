@@ -69,7 +69,10 @@ class _Compiler:
             return Term("number", value=float(node.value))
         if node.form == "amount":
             if not self._has_amount:
-                raise self._mistake(node, "There is no amount here: only an action's own formulas, after its amount is chosen, can read one")
+                raise self._mistake(
+                    node,
+                    "There is no amount here: only an action's own formulas, after its amount is chosen, can read one",
+                )
             return Term("amount")
         if node.form == "if":
             return self._choice(node, self.number)
@@ -97,15 +100,23 @@ class _Compiler:
         if (source := self._feature(node)) is not None and source.has_levels:
             if source.levels == feature.levels and feature.pool in (None, source.pool):
                 return self._cell(node)
-            codes = [LevelFinder(feature.levels)(level) for level in source.levels[: -1 if source.pool else None]]
+            codes = [
+                LevelFinder(feature.levels)(level) for level in source.levels[: -1 if source.pool else None]
+            ]
             if max(codes, default=-1) < 0:
-                raise self._mistake(node, f"{quoted(node.value)} has none of the levels of {quoted(feature.name)}")
-            return Term("level", (self._cell(node),), codes=tuple(nan if code < 0 else code for code in codes))
+                raise self._mistake(
+                    node, f"{quoted(node.value)} has none of the levels of {quoted(feature.name)}"
+                )
+            return Term(
+                "level", (self._cell(node),), codes=tuple(nan if code < 0 else code for code in codes)
+            )
         if is_yes_or_no(feature) and (node.form in COMPARISONS or node.form in _LOGIC):
             return self.condition(node)
         if feature.kind is Kind.CATEGORY and not is_yes_or_no(feature):
             example = quoted(next(iter(feature.common_levels), "a level"))
-            raise self._mistake(node, f"{quoted(feature.name)} is a category, so it is set to a level, such as {example}")
+            raise self._mistake(
+                node, f"{quoted(feature.name)} is a category, so it is set to a level, such as {example}"
+            )
         return Term("level", (self.number(node),), codes=tuple(range(len(feature.levels))))
 
     def _choice(self, node: Node, compiled: Callable[[Node], Term]) -> Term:

@@ -18,8 +18,8 @@ from wayforward.arrays import Bools, Floats, Ints
 from wayforward.errors import ModelError, quoted
 from wayforward.methods.baselines.ordce.problem import Problem
 from wayforward.methods.baselines.ordce.program import Program, Terms
-from wayforward.models.target import OneSided
 from wayforward.models.decoder import Output, OutputDecoder
+from wayforward.models.target import OneSided
 
 _LEAF = -1
 _CERTAIN = 40.0  # Log-odds beyond which a probability rounds to 1.

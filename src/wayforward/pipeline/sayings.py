@@ -1,0 +1,45 @@
+"""What a result keeps of the named actions in order to word them, with the units that the rules imply."""
+
+from wayforward.records.record import Saying
+from wayforward.rules.actions import BoundAction
+from wayforward.rules.expressions.evaluation import Term
+from wayforward.rules.limits import Limits
+from wayforward.rules.spec import MONEY
+from wayforward.tables.numbers import unit_beside
+
+_AMOUNT = Term("amount")
+
+
+def sayings(limits: Limits) -> dict[str, Saying]:
+    return {
+        action.name: Saying(
+            say=action.stated.say,
+            step=action.stated.step,
+            has_amount=action.has_amount,
+            unit=_unit(action, limits),
+            sets=[limits.schema.features[at].name for at in action.writes],
+        )
+        for action in limits.actions
+    }
+
+
+def _unit(action: BoundAction, limits: Limits) -> str | None:
+    """As stated or as said, or else that of what the amount is added to."""
+    units = [limits.units.get(action.name), unit_beside(action.stated.say or "", "{amount}")]
+    units += ["months"] * (action.months == _AMOUNT) + [limits.units.get(MONEY)] * (action.money == _AMOUNT)
+    for at, term in action.sets.items():
+        if term == _AMOUNT or (
+            term.form in ("+", "-") and set(term.parts) == {Term("column", value=at), _AMOUNT}
+        ):
+            units.append(limits.units.get(limits.schema.features[at].name))
+    return next(filter(None, units), None)
+
+
+def units_with_money(limits: Limits) -> dict[str, str]:
+    units = [limits.units.get(MONEY)]
+    for action in limits.actions:
+        units += [unit_beside(action.stated.say or "", "{money}")] + [_unit(action, limits)] * (
+            action.money == _AMOUNT
+        )
+    unit = next(filter(None, units), None)
+    return limits.units if unit is None else limits.units | {MONEY: unit}

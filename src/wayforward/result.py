@@ -26,7 +26,7 @@ class Result:
 
     @cached_property
     def summary(self) -> Any:
-        """One row per input row: its status and reason, and its plan's cost, scores, money, months and chance."""
+        """One row per input row: its status and reason, its scores, and its plan's cost and chance."""
         return self._in_kind(worded_summary(self._record))
 
     @property

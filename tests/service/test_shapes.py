@@ -4,13 +4,14 @@ import pandas as pd
 
 import wayforward as wf
 from tests.support.building import fit
+from wayforward.rules.kinds import bind
 from wayforward.service.capacity import Capacity
 from wayforward.service.shapes import body_schemas
 from wayforward.tables.inference import infer_schema
 
 
 def schemas(schema):
-    return body_schemas(schema, Capacity(max_rows=7), "#/{model}")
+    return body_schemas(bind(wf.Rules(), schema), Capacity(max_rows=7), "#/{model}")
 
 
 def test_a_column_may_have_any_name():

@@ -48,7 +48,7 @@ def model_scores(model: Any, target: Any, rules: Rules, rows: pd.DataFrame) -> F
 
     try:
         with warnings.catch_warnings(action="ignore"), handled_by(logging.NullHandler(), model_log):
-            schema = infer_schema(rows, Rules(context=[name for name in rules.context if name in rows]))
+            schema = infer_schema(rows, Rules(context=tuple(name for name in rules.context if name in rows)))
             target_model = TargetModel(adapt(model, schema), target)
             target_model.check_cutoffs(schema)
             # A model that refuses a spelling would be asked about every row on its own.

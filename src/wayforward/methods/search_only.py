@@ -43,6 +43,7 @@ class SearchOnly(Method):
         follows = world.effects.moves[world.actionable].any(axis=0) & ~world.writes[world.actionable].any(
             axis=0
         )
+        follows = np.asarray(follows)
         parts = [
             csr_array(_columns(world, feature, values[:, feature]) * (not follows[feature]))
             for feature in range(values.shape[1])

@@ -159,7 +159,8 @@ def _check_output(target_model: TargetModel, frames: Frames, rows: Ints) -> None
         if has_columns and are_chances(table := output.astype(float)) and not are_probabilities(table):
             raise ModelError(
                 "The model's chances do not sum to 1, so they may be of separate labels. If so, use the "
-                f"target wf.AtLeast(0.5, of={quoted(decoder.labels[0])}). If the highest wins, pass a function "
+                f"target wf.AtLeast(0.5, of={quoted(decoder.labels[0])}). If the highest wins, "
+                "pass a function "
                 "that returns them, as a function's are read so."
             )
 

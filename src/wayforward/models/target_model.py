@@ -68,7 +68,7 @@ class TargetModel:
 
     @property
     def boundary(self) -> float | None:
-        """The score at which the answer changes, where that is one known number. Of a range, the lower end."""
+        """The score at which the answer changes, if that is one known number. Of a range, the lower end."""
         if self.decoder.cutoff is not None:
             return next((end for end in self.decoder.ends() if end is not None), None)
         if self.calibration.unsure or len(self.adapter.classes or (0, 1)) > 2:
@@ -97,7 +97,7 @@ class TargetModel:
         return stricter
 
     def ends(self, schema: Schema, values: Floats) -> list[Any]:
-        """The least and the greatest score that is a yes for some encoded rows. None where there is no end."""
+        """The least and the greatest score that is a yes for some encoded rows. None for no end."""
         return self.decoder.ends(lambda name: values[:, schema.positions[name]])
 
     def check_cutoffs(self, schema: Schema) -> None:

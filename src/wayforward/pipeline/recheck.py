@@ -74,9 +74,10 @@ def _target_model(model: Any, schema: Schema, target: Any) -> TargetModel:
     try:
         return target_model_for(model, schema, target)
     except ColumnError as error:
+        columns = schema.without_context().column_names
         # The advice at fitting is to change the table, which is too late now.
         raise ModelError(
-            f"The new model must take the explainer's columns: {listing(schema.without_context().column_names)}. "
+            f"The new model must take the explainer's columns: {listing(columns)}. "
             "If it uses fewer, put it in a pipeline that selects them."
         ) from error
 

@@ -160,7 +160,7 @@ def _from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
 
 
 def _end_states(steps: pd.DataFrame, best: pd.DataFrame) -> pd.DataFrame:
-    """Format 1 kept only each best plan's row. Another plan's is that with the best undone and its own done."""
+    """Format 1 kept only each best plan's row. Another's is that with the best undone and its own done."""
     columns, rows = {str(name): at for at, name in enumerate(best.columns)}, np.unique(steps["row"])
     plans = steps.groupby(["row", "plan"])
     owners = rows.searchsorted([row for row, _ in plans.groups])

@@ -94,7 +94,7 @@ def _safe_range(step: Any, wording: Wording) -> str:
         claim = f"or {reach}, in step with the rest"
     else:
         claim = f"the values tried {reach} work too" if step.is_sampled else f"anything {reach} works too"
-    return claim + ", but go no further" * step.is_narrowed
+    return f"{claim}, but go no further" if step.is_narrowed else claim
 
 
 def assurances(steps: Sequence[Any], wording: Wording, subject: str = "this plan") -> list[str]:
@@ -137,7 +137,8 @@ def verdict(record: Record, position: int, row: Any) -> str:
     """For a row of the summary that has no plan."""
     if row.status == "invalid_input":
         return f"This row could not be assessed. {messages.reason(record, position)}"
-    score = f"{record.wording.score_name} is {numbers.score(row.score_before, record.wording.line_near(row.score_before))}"
+    wording = record.wording
+    score = f"{wording.score_name} is {numbers.score(row.score_before, wording.line_near(row.score_before))}"
     if row.status == "accepted":
         return f"The answer is already yes: {score}. Nothing has to change."
     return f"The answer is no: {score}. {messages.reason(record, position)}"

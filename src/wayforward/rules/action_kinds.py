@@ -65,7 +65,8 @@ def action_sentence(action: BoundAction, limits: Limits, *, in_full: bool = True
         f"its money is {one.money}": in_full and one.money,
         f"it costs {one.cost if weight == 1 else f'{weight:g} times {one.cost}'}": in_full,
     }
-    return f"A plan may take the action {action.name}: {'; '.join(text for text, applies in parts.items() if applies)}."
+    details = "; ".join(text for text, applies in parts.items() if applies)
+    return f"A plan may take the action {action.name}: {details}."
 
 
 def _becoming(formulas: dict[str, bool | int | float | str]) -> str:

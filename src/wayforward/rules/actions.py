@@ -32,7 +32,7 @@ def typical_rows(schema: Schema) -> Floats:
         np.clip(mean + (4 * shares - 2) * sd, low, high),
         [len(one.levels) for one in features],
     )
-    return np.where(n_levels, np.floor(shares * n_levels), numbers)
+    return np.asarray(np.where(n_levels, np.floor(shares * n_levels), numbers))
 
 
 @dataclass(frozen=True)
@@ -172,8 +172,8 @@ def _by_dummies(feature: Feature, at: int, formulas: dict[str, str], subject: st
         return Term("number", value=float(codes[0]))
     if not len(codes) or not feature.thermometer:
         raise RuleError(
-            f"{subject} leaves {quoted(feature.name)} unclear: {listing(feature.dummies)} are one feature. Set "
-            f"one of them to 1, or set {quoted(feature.name)} to a level, such as \"'{feature.dummies[0]}'\"."
+            f"{subject} leaves {quoted(feature.name)} unclear: {listing(feature.dummies)} are one feature. "
+            f"Set one to 1, or set {quoted(feature.name)} to a level, such as \"'{feature.dummies[0]}'\"."
         )
     raised = Term("max", (Term("column", value=at), Term("number", value=float(codes[0]))))
     return Term("min", (raised, Term("number", value=float(codes[-1]))))

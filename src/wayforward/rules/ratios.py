@@ -41,7 +41,7 @@ def exact_ratios(columns: Mapping[str, Floats], features: Mapping[str, Feature])
         ),
     )
     pairs = np.array(list(permutations(range(len(varied)), 2)))
-    formulas, taken = {}, set[int]()
+    formulas, taken = dict[str, str](), set[int]()
     for at in order:
         cells, slack = table[at], features[varied[at]].precision / 2
         telling = np.flatnonzero(np.abs(cells) > 4 * slack)

@@ -22,7 +22,8 @@ def check_actions(limits: Limits, values: Floats, index: pd.Index, moves: Bools)
         if len(known) and counts.max() > MOST_AMOUNTS:
             raise RuleError(
                 f"{action.stated.place('amount')} has {counts.max():,.0f} values in training row "
-                f"{quoted(index[known[counts.argmax()]])}, past the limit of {MOST_AMOUNTS:,}. Use a larger step."
+                f"{quoted(index[known[counts.argmax()]])}, past the limit of {MOST_AMOUNTS:,}. "
+                "Use a larger step."
             )
         _check_it_opens(action, values[known], counts, movable)
         is_open = (counts > 0) & (True if action.when is None else action.when.on(cells) == 1)
@@ -75,7 +76,7 @@ def _check_formulas(
     ):
         if wrong.any():
             first = int(wrong.argmax())
-            amount = f" at the amount {np.asarray(cells.amount)[first]:.12g}" * action.has_amount
+            amount = f" at the amount {cells.amount[first]:.12g}" * action.has_amount
             row = f"in training row {quoted(labels[at[first]])}{amount}"
             raise RuleError(f"{action.stated.place(key)} comes to {figures[first]:.12g} {row}. {problem}")
     results = {

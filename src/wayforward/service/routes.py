@@ -96,7 +96,7 @@ def build_app(
         return Response(b'{"status":"ok"}', media_type="application/json")
 
     document = app.openapi()
-    document["components"]["schemas"] |= body_schemas(fitted_of(explainer).world.schema, capacity, _SCHEMAS)
+    document["components"]["schemas"] |= body_schemas(fitted_of(explainer).world.limits, capacity, _SCHEMAS)
     app.openapi = lambda: document  # type: ignore[method-assign]
     paths = {*document["paths"], str(app.openapi_url)}
     app.add_middleware(Gate, token=token, paths=paths, is_full=intake.is_full, any_host=any_host)

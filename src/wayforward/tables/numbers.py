@@ -38,7 +38,7 @@ def with_unit(number: str, unit: str | None, *, in_full: bool = True) -> str:
 
 
 def unit_beside(text: str, field: str) -> str | None:
-    """The unit that a phrase gives the number which a field stands for, as in "${amount}" or "{amount} months"."""
+    """The unit that a phrase gives a field's number, as in "${amount}" or "{amount} months"."""
     before, found, after = text.partition(field)
     prefix = before[-1] if before and unicodedata.category(before[-1]) == "Sc" else ""
     match = re.match(r"%| ?(?:hours|days|weeks|months|years)\b", after) or re.match(r" ?\W", after)

@@ -1,6 +1,7 @@
 """Named actions as levers. Such a lever stands at 0, and is pulled to the number of an amount, from 1."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -29,8 +30,8 @@ class _Columns(dict[int, Floats]):
         self._table, self._at = table, at
 
     def __missing__(self, column: int) -> Floats:
-        self[column] = cells = self._table[self._at, column]
-        return cells
+        self[column] = self._table[self._at, column]
+        return self[column]
 
 
 def _cells(state: State, at: Ints) -> Cells:
@@ -196,7 +197,7 @@ class NamedActions(Levers):
             self._write(state, some, {column: term.as_meant(cells) for column, term in action.sets.items()})
             if action.monthly and months.any():
                 order = np.argsort(-months, kind="stable")[: np.count_nonzero(months)]
-                self._pass_months(action, state, some[order], np.asarray(cells.amount)[order], months[order])
+                self._pass_months(action, state, some[order], cells.amount[order], months[order])
 
     def _pass_months(
         self, action: BoundAction, state: State, at: Ints, amount: Floats, months: Floats
@@ -212,7 +213,7 @@ class NamedActions(Levers):
         now = {column: start.now[column] for column in read | formulas.keys()}
         ends = {column: np.empty(len(at)) for column in formulas}
         counts = np.searchsorted(-months, -np.arange(1, months[0] + 2), side="right").tolist()
-        for count, going_on in zip(counts, counts[1:], strict=False):
+        for count, going_on in pairwise(counts):
             now, old = ({column: cells[:count] for column, cells in part.items()} for part in (now, old))
             cells = Cells(now, old, count, amount[:count])
             now = now | {column: term.on(cells) for column, term in formulas.items()}

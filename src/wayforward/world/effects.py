@@ -114,7 +114,7 @@ class Effects:
         for child in self._children:
             if len(acted := at[written[:, child]]):
                 slot = self._slots[child]
-                state.anchors[acted, slot] = state.values[np.ix_(acted, self._anchored[slot])]
+                state.anchors[acted, slot] = state.values[acted[:, None], self._anchored[slot]]
             if not len(own := following[:, child].nonzero()[0]):
                 continue
             reached = at[own]

@@ -121,7 +121,7 @@ class State:
     left: Floats
     """What remains of each budget."""
     lows: Floats
-    """Plans by named actions, if another lever can move a least amount: what that was when the plan was made."""
+    """Plans by named actions, if another lever can move a least amount: what it was in the plan as made."""
     members: Ints | None = None
     """In a draw of what may really happen: the member of the ensemble by which each plan's effects go."""
     luck: Floats | None = None

@@ -118,7 +118,7 @@ def _number(schema: Schema, feature: Feature, value: Any) -> float:
 def try_changes(
     world: World, origin: Floats, changes: Mapping[int, float], draw: tuple[Ints, Floats] | None = None
 ) -> tuple[State, list[Move]]:
-    """The rows after every change and its effects. No rule adds a change. `draw` is members and their luck."""
+    """The rows after every change and its effects. No rule adds a change. `draw` is members and luck."""
     row_bounds, unbounded = world.row_bounds(origin), np.full((len(origin), len(world.sd)), np.inf)
     # With no other limit on an action, what World leaves open is the band alone.
     state = world.start(replace(row_bounds, first=-unbounded, last=unbounded), np.arange(len(origin)))
@@ -130,7 +130,8 @@ def try_changes(
         if lever < world.n_features:
             taken = differs(np.array([value]), state.values[:, lever])
         else:
-            taken = ~np.isnan(origin[:, world.limits.actions[lever - world.n_features].needs]).any(axis=1)
+            needs = world.limits.actions[lever - world.n_features].needs
+            taken = np.asarray(~np.isnan(origin[:, needs]).any(axis=1))
         at = np.flatnonzero(taken)
         levers = np.full(len(at), lever)
         values = world.as_pulled(state, at, levers, np.full(len(at), value))

@@ -179,7 +179,7 @@ def _margin(table: Tensor, decoder: OutputDecoder) -> Tensor:
     cutoff, (column,) = decoder.cutoff, decoder.columns
     assert isinstance(cutoff, OneSided | None)
     if cutoff is not None and decoder.output is Output.PLAIN:
-        return cutoff.sign * (table[:, 0] - cutoff.value)
+        return cutoff.sign * (table[:, 0] - float(cutoff.value))
     if table.shape[1] == 1:
         table = torch.cat([1 - table, table], dim=1)
     own = table[:, column]

@@ -71,7 +71,7 @@ class _Compiler:
             if not self._has_amount:
                 raise self._mistake(
                     node,
-                    "There is no amount here: only an action's own formulas, after its amount is chosen, can read one",
+                    "There is no amount here: an action that has one can read it, but not in when or amount",
                 )
             return Term("amount")
         if node.form == "if":

@@ -4,7 +4,7 @@ NaN means unknown: a missing cell, a division by zero, the log of zero or less, 
 It spreads through arithmetic and comparisons. `and` and `or` are unknown unless the known parts decide.
 
 Each number carries a bound on its float noise, and two that are within their bounds of each other are equal.
-Those bounds are dear, and matter only in a close call, so only the rows that meet one are worked out with them.
+Those bounds are dear, and matter only in a close call, so only the rows that meet one pay for them.
 """
 
 from collections.abc import Callable, Iterator
@@ -40,7 +40,7 @@ class Cells(NamedTuple):
     now: Any
     old: Any
     size: int
-    amount: Floats | None = None
+    amount: Any = None
 
     @classmethod
     def of(cls, origin: Floats, values: Floats) -> "Cells":
@@ -173,7 +173,7 @@ def _plain_step(form: str, parts: list[Any], close_calls: list[Any]) -> Any:
 
 @dataclass(frozen=True)
 class Term:
-    """A leaf is a "number", the "amount", or a feature's position in the row ("column") or the original ("old")."""
+    """A leaf is a "number", the "amount", or a position in the row ("column") or the original ("old")."""
 
     form: str
     parts: tuple["Term", ...] = ()
@@ -261,7 +261,8 @@ class Term:
             return reduce(np.add if (self.form == "and") == wanted else np.minimum, parts)
         if self.form == "if":
             parts = [part.shortfall(origin, values, wanted=wanted) for part in self.parts[1:]]
-            return np.nan_to_num(_chosen(self.parts[0](origin, values), *parts), nan=np.inf, posinf=np.inf)
+            chosen = _chosen(self.parts[0](origin, values), *parts)
+            return np.where(np.isnan(chosen), np.inf, chosen)
         gap = self._gap(origin, values)
         holds, is_unknown = COMPARISONS[self.form](gap, 0) == wanted, np.isnan(gap)
         if holds.all() and not is_unknown.any():

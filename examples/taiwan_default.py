@@ -1,4 +1,4 @@
-"""Card holders in Taiwan: how much more to pay, to bring the risk of default down to 15%."""
+"""Card holders in Taiwan: what to pay, and for how long, to bring the risk of default down to 15%."""
 
 from pathlib import Path
 

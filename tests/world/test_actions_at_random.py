@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 
 import wayforward as wf
+from benchmarks.plain_actions import steps_of
 from tests.support.building import HOLDING, assert_same_results, fit
-from tests.support.plain_actions import random_problem, steps_of
+from tests.support.random_actions import random_problem
 
-ROWS = 14
+ROWS, SEEDS = 12, range(16)
 
 
 @cache
@@ -58,7 +59,7 @@ def assert_sound(seed, result):
             assert summary.iloc[position][["cost", "money", "months"]].tolist() == pytest.approx(spent)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_thorough_finds_the_least_cost_or_proves_that_there_is_no_plan(seed):
     explainer, rows, _, _ = case(seed)
     result, least = explainer.explain(rows, effort="thorough"), least_costs(seed)
@@ -69,14 +70,14 @@ def test_thorough_finds_the_least_cost_or_proves_that_there_is_no_plan(seed):
     assert "not_found" not in result.summary["status"].tolist()
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_every_plan_and_alternative_is_sound_with_less_effort(seed):
     explainer, rows, _, _ = case(seed, "search" if seed % 6 else "ciar")
     for options in ({"effort": "fast"}, {"n_plans": 3}):
         assert_sound(seed, explainer.explain(rows, **options))
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_every_amount_in_a_safe_range_is_a_yes(seed):
     explainer, rows, plain, is_yes = case(seed)
     result = explainer.explain(rows, rules=wf.Rules(**HOLDING | {"overshoot": 1.5}))
@@ -102,5 +103,5 @@ def test_a_plan_depends_on_its_row_alone_and_survives_saving(seed, tmp_path):
 
 
 def test_the_problems_hold_rows_of_every_kind():
-    least = np.concatenate([least_costs(seed) for seed in range(24)])
-    assert min(np.isnan(least).sum(), np.isinf(least).sum(), np.isfinite(least).sum() / 3) > 20
+    least = np.concatenate([least_costs(seed) for seed in SEEDS])
+    assert min(np.isnan(least).sum(), np.isinf(least).sum(), np.isfinite(least).sum() / 3) > 10

@@ -91,9 +91,9 @@ def examples(applicants: pd.DataFrame, result: Result) -> str:
 
 
 def varied_rows(steps: pd.DataFrame) -> list[int]:
-    """The first plan with an effect, and the first few that act on other sets of features."""
-    acted_on = steps[steps["kind"] == "action"].groupby("row")["feature"].agg(frozenset)
-    with_effect = steps.loc[steps["kind"] == "effect", "row"].head(1)
+    """The first plan that moves the credit score, and the first few that take other sets of actions."""
+    acted_on = steps[steps["kind"] == "action"].groupby("row")["action"].agg(frozenset)
+    with_effect = steps.loc[steps["feature"] == "credit_score", "row"].head(1)
     first_of_kind: dict[frozenset[str], int] = {}
     for row in [*with_effect, *acted_on.index]:
         first_of_kind.setdefault(acted_on[row], int(row))

@@ -21,6 +21,7 @@ from wayforward.datasets.loans import loans_rules_text
 
 COLUMN_RULES = {
     "max_actions": 3,
+    "policy": tomllib.loads(loans_rules_text())["policy"],
     "actionable": ["debt", "savings", "loan_amount", "months", "employment"],
     "increase_only": ["savings", "months"],
     "decrease_only": ["debt", "loan_amount"],

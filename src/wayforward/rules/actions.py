@@ -1,7 +1,7 @@
 """Named actions and the clauses of a policy, bound to a schema."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -97,6 +97,18 @@ class BoundAction:
     @cached_property
     def monthly(self) -> dict[int, Term]:
         return self.calendar | self.own_months
+
+    @cached_property
+    def rates(self) -> dict[int, Term]:
+        """For each counter that no other monthly formula reads or moves: what one month adds to it."""
+        rates = {}
+        for at, term in self.monthly.items():
+            rate, own = replace(term, parts=(Term("number"), *term.parts[1:])), Term("column", value=at)
+            is_counter = term.parts[:1] == (own,) and set(term.form.split()) <= {"+", "-"}
+            is_read = any(at in other.reads() for key, other in self.monthly.items() if key != at)
+            if is_counter and not is_read and not self.monthly.keys() & rate.reads():
+                rates[at] = rate
+        return rates
 
     @cached_property
     def writes(self) -> list[int]:

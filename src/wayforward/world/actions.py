@@ -109,28 +109,30 @@ class NamedActions(Levers):
             counts[own] = action.count(cells)
         return counts.clip(max=MOST_AMOUNTS)
 
-    def options(self, state: State, at: Ints, which: Ints) -> tuple[Floats, Floats]:
+    def options(self, state: State, at: Ints, which: Ints, *, thrifty: bool = False) -> tuple[Floats, Floats]:
+        """A plan may overspend on the way if a later action could bring money in, unless it is `thrifty`."""
         last = np.empty(len(at))
         for _, action, own, cells in self._each(state, at, which):
-            most = np.minimum(action.count(cells), self._budgeted(action, cells, state.left[at[own]]))
+            keeps_to_money = thrifty or self._n_refunds == action.may_refund
+            most = self._budgeted(action, cells, state.left[at[own]], keeps_to_money)
+            most = np.minimum(action.count(cells), most)
             last[own] = most if action.when is None else np.where(action.when.on(cells) == 1, most, 0)
         return np.ones(len(at)), np.where(state.lapsed[at], 0, last)
 
     def budgeted(self, state: State, at: Ints, which: Ints) -> Floats:
-        """A number past which every amount is over what is left of a budget."""
+        """A number past which every amount is over what is left of a budget, whatever comes after it."""
         most = np.empty(len(at))
         for _, action, own, cells in self._each(state, at, which):
-            most[own] = self._budgeted(action, cells, state.left[at[own]])
+            most[own] = self._budgeted(
+                action, cells, state.left[at[own]], self._n_refunds == action.may_refund
+            )
         return most
 
-    def _budgeted(self, action: BoundAction, cells: Cells, left: Floats) -> Floats:
-        most = (
-            _within(action, action.months, cells, left[:, 1])
-            if action.takes_time
-            else np.full(cells.size, np.inf)
-        )
-        # A plan may overspend on the way, if a later action brings money in.
-        if "max_money" in self._limits.budgets and self._n_refunds == action.may_refund:
+    def _budgeted(self, action: BoundAction, cells: Cells, left: Floats, keeps_to_money: bool) -> Floats:
+        most = np.full(cells.size, np.inf)
+        if action.takes_time:
+            most = _within(action, action.months, cells, left[:, 1])
+        if keeps_to_money and "max_money" in self._limits.budgets and action.money != Term("number"):
             most = np.minimum(most, _within(action, action.money, cells, left[:, 0]))
         return most
 
@@ -206,14 +208,16 @@ class NamedActions(Levers):
 
         Effects go by their anchors, so they need follow only the last month, unless a formula reads one.
         """
-        formulas, start = action.monthly, _cells(state, at)
-        read = {column for term in formulas.values() for column in term.reads()}
+        start = _cells(state, at)._replace(amount=amount)
+        read = {column for term in action.monthly.values() for column in term.reads()} - action.monthly.keys()
+        followed = [column for column in read if self._effects.reaches[list(action.monthly), column].any()]
+        rates = {} if followed else action.rates
+        formulas = {column: term for column, term in action.monthly.items() if column not in rates}
         old = {column: start.old[column] for term in formulas.values() for column in term.reads("old")}
-        followed = [one for one in read - formulas.keys() if self._effects.reaches[list(formulas), one].any()]
-        now = {column: start.now[column] for column in read | formulas.keys()}
+        now = {column: start.now[column] for column in read | action.monthly.keys()}
         ends = {column: np.empty(len(at)) for column in formulas}
         counts = np.searchsorted(-months, -np.arange(1, months[0] + 2), side="right").tolist()
-        for count, going_on in pairwise(counts):
+        for count, going_on in pairwise(counts if formulas else ()):
             now, old = ({column: cells[:count] for column, cells in part.items()} for part in (now, old))
             cells = Cells(now, old, count, amount[:count])
             now = now | {column: term.on(cells) for column, term in formulas.items()}
@@ -222,6 +226,7 @@ class NamedActions(Levers):
                 now |= {column: state.values[at[:count], column] for column in followed}
             for column, end in ends.items() if going_on < count else ():
                 end[going_on:count] = now[column][going_on:]
+        ends |= {column: start.now[column] + months * rate.on(start) for column, rate in rates.items()}
         for column, end in ends.items():
             if (drift := months * rounding(end)).any():
                 ends[column] = denoised(end, noise(start.now[column]) + noise(end) + drift)

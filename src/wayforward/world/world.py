@@ -260,12 +260,18 @@ class World:
         unused = ~state.used[at, levers] & (state.steps_left(at) > 0)
         return np.asarray(self.usable[levers] & ~np.isnan(self.present(state, at, levers)) & unused)
 
-    def span(self, state: State, at: Ints, levers: Ints, *, banded: bool = True) -> tuple[Floats, Floats]:
-        """The first and last open grid index."""
+    def span(
+        self, state: State, at: Ints, levers: Ints, *, banded: bool = True, thrifty: bool = False
+    ) -> tuple[Floats, Floats]:
+        """The first and last open grid index. If `thrifty`, no action counts on money that is yet to come."""
         rows = state.rows[at]
         first, last = state.row_bounds.first[rows, levers], state.row_bounds.last[rows, levers]
         for kind, own, which in self._by_kind(levers):
-            if kind is not self.columns or (banded and self.mechanisms):
+            if kind is self.actions:
+                last[own] = np.minimum(
+                    last[own], self.actions.options(state, at[own], which, thrifty=thrifty)[1]
+                )
+            elif banded and self.mechanisms:
                 low, high = kind.options(state, at[own], which)
                 first[own] = np.maximum(first[own], self.grid.ceiling(levers[own], low))
                 last[own] = np.minimum(last[own], self.grid.floor(levers[own], high))
@@ -321,14 +327,16 @@ class World:
 
         From 0.29999999999999993 it is not 0.3: no proposal means a step that only takes away noise.
         """
-        chosen = self._nearest(state, at, levers, values, banded=banded)
+        chosen = self._nearest(state, at, levers, values, banded=banded, thrifty=True)
         if self._all_whole:
             return chosen
         return np.where(differs(chosen, self.present(state, at, levers)), chosen, np.nan)
 
-    def _nearest(self, state: State, at: Ints, levers: Ints, values: Floats, *, banded: bool) -> Floats:
+    def _nearest(
+        self, state: State, at: Ints, levers: Ints, values: Floats, *, banded: bool, thrifty: bool = False
+    ) -> Floats:
         present = self.present(state, at, levers)
-        first, last = self.span(state, at, levers, banded=banded)
+        first, last = self.span(state, at, levers, banded=banded, thrifty=thrifty)
         indices = clipped(np.rint(self.grid.position(levers, values)), first, last)
         if self.limits.codes:
             indices = self.grid.past_codes(levers, indices, np.where(values < present, -1, 1))

@@ -173,7 +173,7 @@ def _choose(
     upward = np.where(wanted > present, indices < last, indices == first)
     indices += stays * np.where(upward, 1, -1)
     values = np.where(levelled, decisions.drawn, world.grid.value(levers, indices))
-    values = world.nearest(state, at, levers, values) if world.limits.codes else values
+    values = world.nearest(state, at, levers, values) if world.limits.codes or world.has_actions else values
     if world.refuses_ends:
         real = np.flatnonzero(~np.isnan(values))
         values[real] = repair(world, state, at[real], levers[real], values[real])[0]

@@ -32,6 +32,7 @@ class Actions(Rule):
                 )
             writers += [(action.stated.place("sets"), action.sets)]
             writers += [(action.stated.place("each_month"), action.own_months)]
+        self.tighten(rules, limits, limits)
         for key in ("immutable", "derived"):
             fixed = flags(schema, key, getattr(rules, key))
             for subject, written in writers:
@@ -42,7 +43,11 @@ class Actions(Rule):
         limits.open_actions = dict.fromkeys((action.name for action in limits.actions), 1.0)
 
     def tighten(self, request: Rules, limits: Limits, fitted: Limits) -> None:
-        pass
+        for name in (action.name for action in limits.actions):
+            if name in (*request.immutable, *request.indirect):
+                raise RuleError(
+                    f"{quoted(name)} is an action. To close it, list the others under actionable."
+                )
 
     def describe(self, limits: Limits) -> Sentences:
         yield from ((ROW, action_sentence(action, limits)) for action in limits.actions)

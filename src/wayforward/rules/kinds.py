@@ -190,10 +190,6 @@ class Actionable(Rule):
         columns = [name for name in rules.actionable or () if name not in named]
         _check_names("actionable", columns, limits)
         listed = {"immutable": rules.immutable, "indirect": rules.indirect, "actionable": columns}
-        if misplaced := _of_actions([*rules.immutable, *rules.indirect], limits):
-            raise RuleError(
-                f"{quoted(misplaced[0])} is an action. To close it, list the others under actionable."
-            )
         roles = {key: flags(schema, key, names) for key, names in listed.items()}
         # Two dummy columns have different names but are one feature, so it takes a schema to see this.
         for first, second in combinations(roles, 2):

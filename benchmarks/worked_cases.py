@@ -8,6 +8,7 @@ import argparse
 import contextlib
 import io
 import runpy
+import tomllib
 from collections.abc import Callable
 from itertools import product
 from pathlib import Path
@@ -18,6 +19,7 @@ import pandas as pd
 from sklearn.base import clone
 
 import wayforward as wf
+from benchmarks.plain_actions import Plain
 from benchmarks.reference import bare
 from benchmarks.tables import markdown
 
@@ -38,14 +40,11 @@ def _copies(row: pd.DataFrame, **columns: Any) -> pd.DataFrame:
 
 
 def taiwan_ends(example: Example, row: pd.DataFrame) -> pd.DataFrame:
-    old, paid = row.iloc[0], example["train"]["payment_sep"]
-    most = min(old["bill_aug"], old["payment_sep"] + min(old["bill_sep"], 50_000), paid.max())
-    payments = np.arange(old["payment_sep"] // 500 * 500 + 500, most + 1, 500, dtype=int)
-    bills = old["bill_sep"] - (payments - old["payment_sep"])
-    cost = (payments - old["payment_sep"]) / paid.std(ddof=0)
-    return _copies(
-        row, payment_sep=payments, bill_sep=bills, utilisation=bills / old["credit_limit"], cost=cost
+    plans = Plain(tomllib.loads((EXAMPLES / "taiwan_default.toml").read_text())).plans(
+        row.to_dict("records")[0]
     )
+    ends = pd.DataFrame([end | {"cost": spent[0]} for _, end, spent in plans])
+    return ends.astype(row.dtypes.to_dict())
 
 
 def german_ends(example: Example, row: pd.DataFrame) -> pd.DataFrame:
@@ -210,7 +209,10 @@ def main() -> None:
     records = []
     for name in arguments.only:
         example = run_example(name)
-        methods = ["ciar", *["relations"] * (example["explainer"].graph is None)]
+        methods = [
+            "ciar",
+            *["relations"] * (example["explainer"].graph is None and not example["explainer"].rules.actions),
+        ]
         results = {"ciar": example["result"]} | {f"{one}, bare": bare_result(example, one) for one in methods}
         for position in np.flatnonzero(example["result"].found)[: arguments.show]:
             print(example["result"][position], end="\n\n")

@@ -1,5 +1,7 @@
 """Named actions in each thing that takes or shows a plan."""
 
+import tomllib
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -63,12 +65,16 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def explainer(folder):
-    rules = wf.Rules.from_toml(folder / "rules.toml")
+def fitted():
+    rules = wf.Rules(**tomllib.loads(RULES))
     return wf.Explainer(model, target=wf.AtLeast(-2.5), rules=rules, method="search", verbose=False).fit(
         TABLE
     )
+
+
+@pytest.fixture(scope="module")
+def explainer():
+    return fitted()
 
 
 @pytest.fixture(scope="module")

@@ -28,12 +28,14 @@ def test_the_printed_commands_give_the_printed_plans(run, tmp_path, monkeypatch)
     shown = re.findall(r"Applicant (\w+) .*?:\n(.*?)\nThat takes", demo.out, re.DOTALL)
     assert len(shown) == 3
     for name, plan in shown:
-        assert plans[name].split(" With this plan, the chance")[0] == " ".join(plan.split())
+        assert re.split(" In all, this| Apply again", plans[name])[0] == " ".join(plan.split())
 
 
 def test_examples_differ_and_the_first_has_an_effect():
-    changes = [(0, "a"), (1, "a"), (2, "b"), (3, "a"), (3, "b"), (4, "c"), (5, "b"), (5, "follows")]
-    steps = pd.DataFrame(changes, columns=["row", "feature"]).assign(kind=["action"] * 7 + ["effect"])
+    changes = [(0, "a"), (1, "a"), (2, "b"), (3, "a"), (3, "b"), (4, "c"), (5, "b"), (5, None)]
+    steps = pd.DataFrame(changes, columns=["row", "action"]).assign(
+        kind=["action"] * 7 + ["effect"], feature=[None] * 7 + ["credit_score"]
+    )
     assert demo_loans.varied_rows(steps) == [5, 0, 3]
     assert demo_loans.varied_rows(steps[:0]) == []
 

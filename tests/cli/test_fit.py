@@ -52,8 +52,8 @@ def test_a_pickle_is_not_opened_without_leave(run):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        (f"{FIT} --model scoring:score", "exactly one of --target, --at-least and --at-most"),
-        (f"{SCORED} --target 1", "exactly one of"),
+        (f"{FIT} --model scoring:score", "either --target, or --at-least"),
+        (f"{SCORED} --target 1", "either --target, or"),
         (f"{FIT} --model scoring:score --target 1 --of 1", "--of goes with --at-least"),
         (f"{FIT} --model scoring:score --at-most nan", "A cutoff is a finite number"),
         (f"{SCORED} --label outcomes", "Did you mean 'outcome'?"),

@@ -27,7 +27,18 @@ def test_a_flag_takes_a_list_or_is_refused_the_second_time(run):
             ran = run([command, *([name, name] if flag.is_flag else [name, "1", f"{name}=2"])])
             assert (ran.status, ran.err) == (2, f"Error: {name} is given 2 times. Give it once.\n")
     lists = {flag.opts[0] for _, flag in FLAGS if flag.multiple}
-    assert lists == {"--label", "--tier", "--forbid", "--require", "--trust", "--set", "--by", "--rivals"}
+    assert lists == {
+        "--label",
+        "--tier",
+        "--forbid",
+        "--require",
+        "--trust",
+        "--set",
+        "--by",
+        "--rivals",
+        "--target",
+        "--of",
+    }
 
 
 @pytest.mark.parametrize("data", ["people.csv", "column.parquet", "index.parquet"])

@@ -46,7 +46,7 @@ def read(model, text, target=None, **rules):
     Path("data.csv").write_text(text)
     source = read_source(Path("data.csv"), expected=model_vocabulary(model))
     target = wf.AtLeast(1) if target is None else target
-    return training_table(source, wf.Rules(**rules), partial(model_scores, model, target))
+    return training_table(source, wf.Rules(**rules), partial(model_scores, model, target, wf.Rules(**rules)))
 
 
 def encoding(*before, **options):

@@ -101,10 +101,12 @@ def test_the_users_own_model_accepts_every_plan(model, rows, result):
 def assert_has_the_documented_shape(result, rows):
     text = str(pd.Series([""]).dtype)
     summary = {"status": text, "reason": text, "cost": "float64", "n_actions": "int64"}
-    summary |= {"score_before": "float64", "score_after": "float64", "queries": "int64", "chance": "float64"}
+    summary |= {"score_before": "float64", "score_after": "float64", "queries": "int64"}
+    summary |= dict.fromkeys(["money", "months", "chance"], "float64")
     steps = {"row": "int64", "plan": "int64", "step": "int64", "feature": text, "kind": text}
     steps |= {"before": "float64", "after": "float64", "before_level": text, "after_level": text}
-    steps |= {"cost": "float64", "score": "float64", "safe_until": "float64"}
+    steps |= {"cost": "float64", "score": "float64", "action": steps["feature"]}
+    steps |= dict.fromkeys(["amount", "month", "safe_until"], "float64")
     assert list(result.summary.dtypes.astype(str).items()) == list(summary.items())
     assert list(result.steps.dtypes.astype(str).items()) == list(steps.items())
     assert result.found.dtype == bool

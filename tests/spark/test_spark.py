@@ -13,6 +13,7 @@ from pyspark import TaskContext
 from pyspark.sql import SparkSession, functions
 
 import wayforward as wf
+from tests import test_actions_everywhere as actions
 from tests.support import bank
 from tests.support.building import fit, uniform_table
 from tests.support.methods import METHODS
@@ -82,6 +83,13 @@ def test_plans_are_those_of_explain(spark, explainer, rows, options):
     expected = explainer.explain(rows, **options)
     assert [record["case id"] for record in found] == rows["case id"].tolist() and expected.found.any()
     bank.assert_same_plans(found, expected)
+
+
+def test_named_actions_and_context_travel(spark):
+    explainer = actions.fitted()
+    rows = actions.ROWS.assign(id=range(len(actions.ROWS)))
+    found = explain(explainer, spark.createDataFrame(rows), id_column="id").orderBy("id").collect()
+    bank.assert_same_plans([one.asDict(recursive=True) for one in found], explainer.explain(rows))
 
 
 def test_nulls_and_bad_cells_cost_only_their_rows(spark, rows):

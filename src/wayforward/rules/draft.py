@@ -25,11 +25,11 @@ _INTRODUCTION = """\
 # A line that starts with # has no effect: remove the # to take a suggestion.
 # A plan may set any column that no rule limits to any value in its range, in the steps shown."""
 _BUDGETS = """\
-# Columns that rules may read, but that the model never sees, and each person's limits on the actions below.
+# Columns that rules may read, but that the model never sees, and limits on the actions below.
 # context = []
 # max_months = 12"""
 _ABOUT_ACTIONS = """\
-# Things that a person can do. Once there is one, plans are made of these and no longer set columns.
+# Things that people can do. Once there is one, plans are made of these and no longer set columns.
 # Rewrite them in your own terms: one may set several columns, take money and months, and have a when."""
 _ACTIONS_SHOWN, _FEWEST_ROWS = 3, 50
 

@@ -174,7 +174,8 @@ def test_simulate_takes_actions_and_names_what_they_break(explainer):
     ]
     assert simulation.summary["accepted"].tolist() == [True, True, False]
     budget = "The money that a plan takes is at most cash."
-    closed = "A plan may take the action pay_card: only when tenure == old.tenure; its amount is from 100 to debt, in steps of 100."
+    closed = "A plan may take the action pay_card: only when tenure == old.tenure; "
+    closed += "its amount is from 100 to debt, in steps of 100."
     assert simulation.summary["broken"].tolist() == [[], [closed, budget], [budget]]
     assert simulation.totals.set_index("feature")["after"]["debt"] == 1500
     late = explainer.simulate(ROWS, {"add_guarantor": True}).summary.iloc[0]

@@ -84,8 +84,8 @@ def test_without_a_mistake_training_does_start():
         fit(MODEL, "approve", method=MustNotTrain())
 
 
-@pytest.mark.parametrize("value", ["0.5", np.nan, True])
-def test_a_cutoff_is_a_number(value):
+@pytest.mark.parametrize("value", [[0.5], np.nan, True])
+def test_a_cutoff_is_a_number_or_a_name(value):
     with pytest.raises(wf.ModelError, match="finite number"):
         wf.AtMost(value)
 

@@ -23,7 +23,7 @@ from wayforward.methods.registry import UnknownMethodError, method_class, settin
 from wayforward.models.calibration import reopen
 from wayforward.models.fingerprint import same_fingerprint
 from wayforward.models.hiding import schema_to_save
-from wayforward.models.target import AtLeast, AtMost, Between, Cutoff, classes_in
+from wayforward.models.target import AtLeast, AtMost, Between, Cutoff, classes_in, ends_of
 from wayforward.models.target_model import Calibration
 from wayforward.pipeline.fit import Fitted
 from wayforward.rules.defaults import in_force, with_bare_plans
@@ -172,7 +172,7 @@ def _target_state(target: Any) -> dict[str, Any]:
     kept = None if named is None else labels[0] if np.isscalar(named) else labels
     if not isinstance(target, Cutoff):
         return {"label": kept}
-    ends = zip(("at_least", "at_most"), target.ends, strict=True)
+    ends = zip(("at_least", "at_most"), ends_of(target), strict=True)
     return {side: end if isinstance(end, str) else float(end) for side, end in ends if end is not None} | {
         "of": kept
     }

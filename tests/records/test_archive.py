@@ -240,6 +240,13 @@ def test_another_explainer_of_the_same_columns_rechecks_every_format(version):
     assert checked[["holds", "score"]].to_numpy().tolist() == [[True, 18], [False, 17]]
 
 
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_every_format_gives_the_end_states_of_alternatives(version):
+    old = wf.Result.from_json((FOLDER / f"{version}-result.json").read_bytes())
+    assert old.end_states.dtypes.equals(old.counterfactuals.dtypes) and len(old.end_states) == 2
+    assert score(old.end_states).tolist() == old.steps.groupby(["row", "plan"])["score"].last().tolist()
+
+
 @pytest.mark.parametrize(
     ("changed", "caveat"),
     [({"caveat": "Any."}, "treated as independent."), ({"joint": True}, "not a claim about causes.")],

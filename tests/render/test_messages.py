@@ -33,6 +33,11 @@ SAID = [
     (message("new_level", feature="grade", level="Z"), "has 'Z' for grade, so it stays as it is."),
     (message("unpriced", features=["pay", "grade"]), "A plan cannot set monthly pay or grade: with one"),
     (message("unmet", condition="pay > 0"), "which the row does not: pay > 0."),
+    (
+        message("policy", policy="fair", condition="pay > 0", known=True, met=False),
+        'policy "fair" (pay > 0) is not met.',
+    ),
+    (message("cutoff", low=None, high=0.2), "For a yes, the score must be at most 0.2."),
     (message("unknown_causes", feature="pay", features=["a", "b"]), "With a and b missing or unknown, any"),
     (
         message("unsized", features=["pay"]),

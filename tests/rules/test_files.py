@@ -93,7 +93,7 @@ def test_a_draft_suggests_what_the_table_shows(load):
         special={"glucose": [0], "months": [-7, 999]},
     )
     assert re.search(r"#   Age +number +20 to 69, in steps of 1\n", draft)
-    taken = load(re.sub(r'(?m)^( *)# (?=\w+ = |")', r"\1", draft))
+    taken = load(re.sub(r'(?m)^( *)# (?=\w+ = |")', r"\1", draft.split("[[actions]]")[0]))
     assert taken.special == {"glucose": (0,), "months": (-7, 999)}
     assert (taken.categorical, taken.ranges["wage"], taken.increments["wage"]) == (
         ("region_code",),

@@ -19,7 +19,8 @@ _ACTIONS = [
      "each_month": {"late_1": 0, "cash": "cash + (1 if load < 6 else 0)"}},
     {"name": "new_job", "months": 1, "sets": {"pay_grade": "pay_grade + 2", "tenure": 0}},
     {"name": "swap", "sets": {"late_1": "late_2", "late_2": "late_1"}},
-    {"name": "halve", "when": "debt >= old.debt", "sets": {"debt": "floor(debt / 2)"}, "months": "2 - min(tenure, 2)"},
+    {"name": "halve", "when": "debt >= old.debt", "sets": {"debt": "floor(debt / 2)"},
+     "months": "2 - min(tenure, 2)"},
 ]  # fmt: skip
 _COSTS = ["1", "0.5 + tenure / 7", "0", "2 if cash > 2 else 0.7"]
 _COSTS_BY_AMOUNT = [

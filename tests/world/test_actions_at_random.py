@@ -20,7 +20,7 @@ def case(seed, method="search"):
     table, model, target, plain = random_problem(seed)
     method = wf.CIAR(max_updates=12, hidden=16) if method == "ciar" else method
     explainer = fit(model, target, table, method=method, **plain.rules)
-    low, high = target.ends
+    low, high = (target.low, target.high) if isinstance(target, wf.Between) else (target.value, None)
 
     def is_yes(ends, old):
         scores = model(pd.DataFrame(ends).drop(columns="cash")).between(low, high or math.inf)

@@ -13,7 +13,7 @@ from wayforward.models.checks import Evidence, check_target_is_given, examine
 from wayforward.models.decoder import Scores
 from wayforward.models.failures import CannotScoreError, Frames
 from wayforward.models.fingerprint import Fingerprint, same_fingerprint, spread_rows, take_fingerprint
-from wayforward.models.target import Cutoff
+from wayforward.models.target import Cutoff, ends_of
 from wayforward.models.target_model import FAR, Calibration, TargetModel
 from wayforward.tables.schema import Schema
 
@@ -115,7 +115,7 @@ def reopen(
 
 def _readings(saved: Calibration, target: Any) -> list[Calibration]:
     """Format 1 has no head for an outlier detector, whose label of 1 or -1 it took for the score."""
-    if saved.head is not None or (isinstance(target, Cutoff) and not {1, -1} & set(target.ends)):
+    if saved.head is not None or (isinstance(target, Cutoff) and not {1, -1} & set(ends_of(target))):
         return [saved]
     return [saved, saved.model_copy(update={"head": Head(width=1, meaning=Meaning.LABELS)})]
 

@@ -15,7 +15,7 @@ import pandas as pd
 from wayforward.arrays import Bools, Floats, Ints
 from wayforward.errors import ModelError, joined, listing, quoted, suggestion
 from wayforward.models.failures import Failure
-from wayforward.models.target import Cutoff, classes_in
+from wayforward.models.target import Cutoff, classes_in, ends_of
 from wayforward.tables.cells import LevelFinder, level_text, read_numbers
 from wayforward.tables.noise import denoised, noise
 from wayforward.tables.packing import unpacked
@@ -166,7 +166,7 @@ class OutputDecoder:
             raise ModelError(
                 f"Say which class the cutoff is for, with of= (--of): one of {choices}.{otherwise}"
             )
-        for end in cutoff.ends:
+        for end in ends_of(cutoff):
             if self.shows_probability and not isinstance(end, str | None) and not 0 <= end <= 1:
                 raise ModelError(
                     f"The cutoff {end:g} is on a probability, so it must be from 0 to 1.{_points(model)}"
@@ -197,7 +197,7 @@ class OutputDecoder:
             return f"make the model answer {self.named}"
         low, high = (
             end if end is None else f"each row's {end}" if isinstance(end, str) else f"{end:.12g}"
-            for end in self.cutoff.ends
+            for end in ends_of(self.cutoff)
         )
         if low is not None and high is not None:
             return f"bring {self.score_name} to between {low} and {high}"
@@ -210,7 +210,7 @@ class OutputDecoder:
     def ends(self, cells: Cells | None = None) -> list[Any]:
         """The least and the greatest score that is a yes, or None. Without `cells`, so is a row's own."""
         ends: list[Any] = []
-        for end, sign in zip(self.cutoff.ends if self.cutoff else (None, None), (1, -1), strict=True):
+        for end, sign in zip(ends_of(self.cutoff), (1, -1), strict=True):
             if end is None or (isinstance(end, str) and cells is None):
                 ends.append(None)
             elif isinstance(end, str):

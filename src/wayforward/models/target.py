@@ -16,15 +16,6 @@ class Cutoff:
 
     of: Any
 
-    @property
-    def ends(self) -> tuple[End, End]:
-        """The least and the greatest score that is a yes."""
-        raise NotImplementedError
-
-    @property
-    def columns(self) -> list[str]:
-        return [end for end in self.ends if isinstance(end, str)]
-
     def _check(self, *ends: object) -> None:
         for end in ends:
             is_number = isinstance(end, Real) and not isinstance(end, bool) and math.isfinite(end)
@@ -44,10 +35,6 @@ class OneSided(Cutoff):
 
     def __post_init__(self) -> None:
         self._check(self.value)
-
-    @property
-    def ends(self) -> tuple[End, End]:
-        return (self.value, None) if self.sign > 0 else (None, self.value)
 
 
 class AtLeast(OneSided):
@@ -76,14 +63,21 @@ class Between(Cutoff):
 
     def __post_init__(self) -> None:
         self._check(self.low, self.high)
-        if not self.columns and self.low > self.high:
+        if not cutoff_columns(self) and self.low > self.high:
             raise ModelError(
                 f"The range from {self.low:g} to {self.high:g} is empty: put the lower end first."
             )
 
-    @property
-    def ends(self) -> tuple[End, End]:
-        return self.low, self.high
+
+def ends_of(target: Any) -> tuple[End, End]:
+    """The least and the greatest score that is a yes."""
+    if isinstance(target, OneSided):
+        return (target.value, None) if target.sign > 0 else (None, target.value)
+    return (target.low, target.high) if isinstance(target, Between) else (None, None)
+
+
+def cutoff_columns(target: Any) -> list[str]:
+    return [end for end in ends_of(target) if isinstance(end, str)]
 
 
 def classes_in(target: Any) -> list[Any]:
@@ -98,5 +92,5 @@ def classes_in(target: Any) -> list[Any]:
 
 def is_simple(target: Any) -> bool:
     """Whether it is about one class at most, with at most one cutoff, which is the same for every row."""
-    is_fixed = not isinstance(target, Cutoff) or (isinstance(target, OneSided) and not target.columns)
+    is_fixed = not isinstance(target, Cutoff) or (isinstance(target, OneSided) and not cutoff_columns(target))
     return is_fixed and len(classes_in(target)) < 2

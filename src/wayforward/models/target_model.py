@@ -15,7 +15,7 @@ from wayforward.models.acquaintance import choose_container, choose_order, find_
 from wayforward.models.adapters.base import Adapter, Head
 from wayforward.models.decoder import CUTOFFS, Output, OutputDecoder, Scores
 from wayforward.models.failures import SKIPPED, CannotScoreError, Frames, Isolation, ModelRaisedError, call
-from wayforward.models.target import Cutoff, is_simple
+from wayforward.models.target import cutoff_columns, is_simple
 from wayforward.tables.schema import Container, Kind, Schema
 from wayforward.tables.table import Table
 
@@ -102,7 +102,7 @@ class TargetModel:
 
     def check_cutoffs(self, schema: Schema) -> None:
         """Before any row is scored: that the columns which the target names can be its cutoffs."""
-        for name in self.target.columns if isinstance(self.target, Cutoff) else ():
+        for name in cutoff_columns(self.target):
             at = schema.position(name, ModelError, "The target takes its cutoff from {}, which is no column.")
             if at not in schema.context:
                 raise ModelError(
@@ -114,7 +114,7 @@ class TargetModel:
     def without_cutoff(self, table: Table) -> dict[int, str]:
         """The rows whose own cutoff is of no use, and why."""
         problems: dict[int, str] = {}
-        for name in self.target.columns if isinstance(self.target, Cutoff) else ():
+        for name in cutoff_columns(self.target):
             cells = table.values[:, table.schema.positions[name]]
             for row in np.flatnonzero(np.isnan(cells)).tolist():
                 problems[row] = f"The row has no {quoted(name)}, which is its cutoff."

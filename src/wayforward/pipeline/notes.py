@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 
 from wayforward.arrays import Ints
-from wayforward.models.target import Between, Cutoff
+from wayforward.models.target import Between, cutoff_columns
 from wayforward.records.messages import Message, message
 from wayforward.search.search import Search
 from wayforward.tables.cells import level_text
@@ -35,7 +35,7 @@ def what_a_yes_needs(search: Search, rows: Ints, *, is_met: bool) -> dict[int, l
     """By row: the policies that it fails today, and its cutoffs where they are its own or a range."""
     world, model, needs = search.world, search.cache.target_model.without_margin, dict[int, list[Message]]()
     origin = search.row_bounds.origin[rows]
-    if isinstance(model.target, Between) or (isinstance(model.target, Cutoff) and model.target.columns):
+    if isinstance(model.target, Between) or cutoff_columns(model.target):
         lows, highs = (
             np.broadcast_to(np.array(end), len(rows)).tolist() for end in model.ends(world.schema, origin)
         )

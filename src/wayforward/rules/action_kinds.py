@@ -9,7 +9,7 @@ from wayforward.rules.binding import flags, loosening
 from wayforward.rules.expressions.compiling import compile_number
 from wayforward.rules.expressions.syntax import explaining
 from wayforward.rules.limits import BUDGETS, ROW, Limits, Rule, Sentences
-from wayforward.rules.spec import Rules
+from wayforward.rules.spec import Rules, place_in
 from wayforward.tables import numbers
 
 
@@ -30,8 +30,8 @@ class Actions(Rule):
                 raise RuleError(
                     f"The action {quoted(action.name)} changes nothing: give it sets, or each_month."
                 )
-            writers += [(action.stated.place("sets"), action.sets)]
-            writers += [(action.stated.place("each_month"), action.own_months)]
+            writers += [(place_in(action.stated, "sets"), action.sets)]
+            writers += [(place_in(action.stated, "each_month"), action.own_months)]
         self.tighten(rules, limits, limits)
         for key in ("immutable", "derived"):
             fixed = flags(schema, key, getattr(rules, key))

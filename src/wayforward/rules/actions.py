@@ -12,7 +12,7 @@ from wayforward.errors import RuleError, listing, quoted, suggestion
 from wayforward.rules.expressions.compiling import compile_condition, compile_number, compile_value
 from wayforward.rules.expressions.evaluation import Cells, Term
 from wayforward.rules.expressions.syntax import explaining, parse
-from wayforward.rules.spec import Action
+from wayforward.rules.spec import Action, place_in
 from wayforward.tables.schema import Feature, Kind, Schema
 
 MOST_AMOUNTS = 1_000_000
@@ -56,17 +56,17 @@ class BoundAction:
         has_amount = action.amount is not None
 
         def number(key: str, given: object, has_amount: bool) -> Term:
-            with explaining(action.place(key)):
+            with explaining(place_in(action, key)):
                 return compile_number(str(given), schema, has_amount=has_amount)
 
-        with explaining(action.place("when")):
+        with explaining(place_in(action, "when")):
             when = None if action.when is None else compile_condition(action.when, schema)
         low, high = (number("amount", end, False) for end in action.amount or (1, 1))
         cost, money, months = (
             number(key, getattr(action, key), has_amount) for key in ("cost", "money", "months")
         )
         sets, own = (
-            assignments(getattr(action, key), schema, action.place(key), has_amount=has_amount)
+            assignments(getattr(action, key), schema, place_in(action, key), has_amount=has_amount)
             for key in ("sets", "each_month")
         )
         return cls(

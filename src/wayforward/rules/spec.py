@@ -302,31 +302,35 @@ class Action(_Checked):
     def _subject(cls, keys: dict[str, Any]) -> str:
         return f"In the action {quoted(keys['name'])},"
 
-    def place(self, key: str, column: str | None = None) -> str:
-        """For a message, as the start of a sentence."""
-        return f"In the action {quoted(self.name)}, {key}{'' if column is None else f' for {quoted(column)}'}"
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.amount is None and ("step" in self.model_fields_set or "{amount}" in (self.say or "")):
             key = "step" if "step" in self.model_fields_set else "say"
-            raise RuleError(f"{self.place(key)} needs an amount, such as amount=(100, 5000).")
+            raise RuleError(f"{place_in(self, key)} needs an amount, such as amount=(100, 5000).")
         if self.each_month and self.months == 0:
-            raise RuleError(f"{self.place('each_month')} would never apply: say how many months it takes.")
+            raise RuleError(
+                f"{place_in(self, 'each_month')} would never apply: say how many months it takes."
+            )
         if not self.sets and self.months == 0:
             raise RuleError(f"The action {quoted(self.name)} changes nothing: give it sets, or months.")
         _parse_all(_expressions_of(self))
         return self
 
 
+def place_in(action: Action, key: str, column: str | None = None) -> str:
+    """For a message, as the start of a sentence."""
+    return f"In the action {quoted(action.name)}, {key}{'' if column is None else f' for {quoted(column)}'}"
+
+
 def _expressions_of(action: Action) -> Iterator[Expression]:
     for key in ("when", "amount", "cost", "money", "months"):
         for given in own if isinstance(own := getattr(action, key), tuple) else [own]:
             if isinstance(given, str):
-                yield Expression(action.place(key), given)
+                yield Expression(place_in(action, key), given)
     for key in ("sets", "each_month"):
         yield from (
-            Expression(action.place(key, name), str(one), name) for name, one in getattr(action, key).items()
+            Expression(place_in(action, key, name), str(one), name)
+            for name, one in getattr(action, key).items()
         )
 
 

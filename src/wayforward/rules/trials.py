@@ -8,6 +8,7 @@ from wayforward.errors import RuleError, quoted
 from wayforward.rules.actions import MOST_AMOUNTS, MOST_MONTHS, BoundAction
 from wayforward.rules.expressions.evaluation import Cells
 from wayforward.rules.limits import Limits
+from wayforward.rules.spec import place_in
 
 _MOST_TRIED = 50_000
 _NOISE = 1e-9
@@ -21,7 +22,7 @@ def check_actions(limits: Limits, values: Floats, index: pd.Index, moves: Bools)
         counts = action.count(cells)
         if len(known) and counts.max() > MOST_AMOUNTS:
             raise RuleError(
-                f"{action.stated.place('amount')} has {counts.max():,.0f} values in training row "
+                f"{place_in(action.stated, 'amount')} has {counts.max():,.0f} values in training row "
                 f"{quoted(index[known[counts.argmax()]])}, past the limit of {MOST_AMOUNTS:,}. "
                 "Use a larger step."
             )
@@ -78,12 +79,13 @@ def _check_formulas(
             first = int(wrong.argmax())
             amount = f" at the amount {cells.amount[first]:.12g}" * action.has_amount
             row = f"in training row {quoted(labels[at[first]])}{amount}"
-            raise RuleError(f"{action.stated.place(key)} comes to {figures[first]:.12g} {row}. {problem}")
+            raise RuleError(f"{place_in(action.stated, key)} comes to {figures[first]:.12g} {row}. {problem}")
     results = {
-        action.stated.place(key): one for key, one in (("cost", cost), ("money", money), ("months", months))
+        place_in(action.stated, key): one
+        for key, one in (("cost", cost), ("money", money), ("months", months))
     }
     results |= {
-        action.stated.place("sets", limits.schema.features[at].name): term.on(cells)
+        place_in(action.stated, "sets", limits.schema.features[at].name): term.on(cells)
         for at, term in action.sets.items()
     }
     for subject, figures in results.items():

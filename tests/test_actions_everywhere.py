@@ -1,6 +1,7 @@
 """Named actions in each thing that takes or shows a plan."""
 
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from tests.support.building import assert_same_results, linear, uniform_table
 from tests.support.serving import as_json, serving
 from wayforward.cli import main
 
+SAVED = Path(__file__).parent / "saved"
 RULES = """
 context = ["cash"]
 max_money = "cash"
@@ -134,6 +136,13 @@ def test_json_and_the_saved_file_keep_it_all(explainer, result, folder):
     assert_same_results(result, loaded.explain(ROWS, n_plans=2, rules=explainer.rules))
 
 
+def test_the_stored_files_of_format_2_keep_their_actions():
+    old = wf.Result.from_json((SAVED / "2-actions.json").read_bytes())
+    assert "Pay $1,500 off" in str(old[0]) and len(old.end_states) == 2
+    again = wf.load(SAVED / "2-actions.wf", model).explain(ROWS)
+    assert again.summary["cost"].equals(old.summary["cost"])
+
+
 def test_the_report_the_plot_and_the_audit_speak_of_actions(result):
     page = result.to_html(by=["x", "y", "x"])
     assert "off your &lt;b&gt;cards" in page and "<b>cards" not in page
@@ -174,7 +183,7 @@ def test_simulate_takes_actions_and_names_what_they_break(explainer):
     ]
     assert simulation.summary["accepted"].tolist() == [True, True, False]
     budget = "The money that a plan takes is at most cash."
-    closed = "A plan may take the action pay_card: only when tenure == old.tenure; "
+    closed = "A plan may take the action pay_card only as it is stated: only when tenure == old.tenure; "
     closed += "its amount is from 100 to debt, in steps of 100."
     assert simulation.summary["broken"].tolist() == [[], [closed, budget], [budget]]
     assert simulation.totals.set_index("feature")["after"]["debt"] == 1500
@@ -230,3 +239,8 @@ def test_the_service_takes_a_persons_own_limits(explainer, folder):
     assert (own["money"], own["months"], own["steps"][0]["action"]) == (1500, 1, "pay_card")
     assert poorer["money"] == 0 and "Add guarantor" in poorer["plan"]
     assert (after["after"]["debt"], after["after"]["backer"]) == (3800, "family")
+
+
+if __name__ == "__main__":
+    fitted().save(SAVED / "2-actions.wf")
+    (SAVED / "2-actions.json").write_text(fitted().explain(ROWS, n_plans=2).to_json() + "\n")

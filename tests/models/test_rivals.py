@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -129,3 +130,27 @@ def test_what_cannot_be_retrained_says_why(loans):
         wf.retrained(model, X, y[:10])
     with pytest.raises(wf.WayforwardError, match="n is a whole number"):
         wf.retrained(model, X, y, n=0)
+
+
+def test_each_clone_knows_every_level_and_class_of_a_small_table():
+    table = pd.DataFrame({"job": [f"job {n % 25}" for n in range(100)]})
+    model = make_pipeline(OneHotEncoder(), LogisticRegression())
+    for clone in wf.retrained(model, table, np.arange(100) < 1, n=12):
+        assert len(clone[0].categories_[0]) == 25 and len(clone.classes_) == 2
+
+
+def test_a_class_or_a_frozen_model_is_not_retrained():
+    table, labels = pd.DataFrame({"a": range(20)}), np.arange(20) % 2
+    frozen = make_pipeline(FrozenEstimator(LogisticRegression().fit(table, labels)))
+    for model, problem in ((LogisticRegression, "is a class"), (frozen, "frozen")):
+        with pytest.raises(wf.ModelError, match=problem):
+            wf.retrained(model, table, labels)
+
+
+def test_a_rivals_failure_is_not_blamed_on_the_model():
+    def fussy(frame):
+        return frame["a"].where(frame["a"] < 8)
+
+    explainer = fit(lambda frame: frame["a"], 8, confidence=0.9, actionable=["a"])
+    result = explainer.explain(pd.DataFrame({"a": [0], "b": 0, "c": 0}), rivals=[fussy])
+    assert "the model given as rival 1 returned NaN" in result.summary["reason"].item()

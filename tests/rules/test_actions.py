@@ -20,6 +20,8 @@ def a(frame):
 @pytest.mark.parametrize(
     ("action", "rules", "problem"),
     [
+        (GO | {"max_months": 3}, {}, "put it above the first table"),
+        (GO, {"special": {"a": [9]}}, "'go' uses 9 for 'a', a special code"),
         (GO | {"set": {}}, {}, "'go', there is no key 'set'"),
         (GO | {"sets": {"aa": 1}}, {}, "'go', sets names 'aa', which is no column"),
         (GO | {"sets": {"a": "a + * 2"}}, {}, r"'go', sets for 'a' has a mistake. At character 5"),
@@ -60,6 +62,13 @@ def test_a_mistake_names_the_action_and_the_place(action, rules, problem):
 def test_an_action_that_only_another_can_open_is_no_mistake():
     actions = [GO | {"when": "b > 10"}, {"name": "open", "sets": {"b": 11}}]
     assert fit(a, 5, actions=actions).explain(row(a=0, b=0, c=0)).summary["n_actions"].tolist() == [2]
+
+
+def test_an_action_for_a_few_rows_is_no_mistake_though_the_sample_lacks_them(monkeypatch):
+    monkeypatch.setattr("wayforward.pipeline.fit._MOST_ROWS", 10)
+    table = TABLE.assign(b=1 * (TABLE.index == 0))
+    explainer = fit(a, 5, table, actions=[GO | {"when": "b > 0"}])
+    assert statuses(explainer.explain(row(a=0, b=1, c=0))) == ["found"]
 
 
 def test_too_many_actions_and_a_budget_without_any_are_refused():

@@ -51,8 +51,8 @@ def test_months_shift_history_after_sets_and_the_actions_own_formulas_win():
     assert result.summary[["money", "months"]].values.tolist() == [[0, 2]]
 
 
-def test_an_integer_column_is_rounded_when_the_months_are_over():
-    assert steps_of(plan(1, actions=[WAIT], each_month={"a": "a + 1 / 12"}), 0) == (("wait", 7),)
+def test_an_integer_column_moves_by_the_whole_units_that_the_months_complete():
+    assert steps_of(plan(1, actions=[WAIT], each_month={"a": "a + 1 / 12"}), 0) == (("wait", 12),)
 
 
 def test_effects_and_derived_columns_follow_after_each_month():
@@ -205,3 +205,26 @@ def test_guesses_never_contradict_a_formula():
     assert statuses(
         plan(9, table.head(1).assign(a=0, months_since_application=4), table=table, actions=[action])
     ) == ["found"]
+
+
+@pytest.mark.parametrize("effort", ["balanced", "thorough"])
+def test_money_comes_in_before_it_is_spent_and_no_safe_range_overspends(effort):
+    keys = {"amount": (1, 90), "cost": "action.amount"}
+    actions = [
+        A("pay", sets={"a": "a + action.amount"}, money="action.amount", **keys),
+        A("sell", sets={"b": "b + action.amount"}, money="-action.amount", **keys),
+    ]
+    explainer = fit(
+        a, 40, uniform_table(high=50), method="search", actions=actions, max_money="c", overshoot=0.5
+    )
+    result = explainer.explain(pd.DataFrame({"a": range(10), "b": 0, "c": 5}), effort=effort)
+    assert [steps_of(result, at) for at in range(10)] == [
+        (("sell", 35 - at), ("pay", 40 - at)) for at in range(10)
+    ]
+    assert result.steps.query("action == 'pay'").eval("safe_until == amount").all()
+
+
+def test_the_advice_gives_money_to_the_cent_and_the_cutoff_that_an_action_leaves():
+    action = A("insure", sets={"c": "c - 3"}, money="c / 7", say="Insure for ${money}")
+    advice = str(plan(wf.AtLeast("c"), START.assign(a=3), actions=[action], context=["c"])[0])
+    assert "Insure for $0.71." in advice and "must be at least 2." in advice

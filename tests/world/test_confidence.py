@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import wayforward as wf
-from tests.support.building import assert_same_results, row, statuses
+from tests.support.building import actions_of, assert_same_results, fit, row, statuses
 from wayforward.world.confidence import lower_bound
 
 EDGE = ("dose", "score")
@@ -187,3 +187,18 @@ def test_a_fresh_draw_passes_the_lower_bound_as_often_as_asked(level, count):
 def test_a_lucky_draw_is_no_risk():
     margins = np.array([[0.1] * 14 + [9.0] * 6])
     assert lower_bound(margins, 0.95, 20) == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize("order", ["abu", "bau"])
+def test_a_proof_tries_both_orders_where_a_reversed_edge_would_link_two_actions(order):
+    rng = np.random.default_rng(0)
+    u = rng.integers(0, 21, 2000)
+    table = pd.DataFrame({"a": u + rng.integers(-3, 4, 2000), "b": u + rng.integers(-3, 4, 2000), "u": u})
+    graph = wf.CausalModel([("u", "a")])
+    graph.add_edge("u", "b", settled=False)
+
+    def model(frame):
+        return 1.0 * ((frame["a"] == 12) & (frame["b"] >= 13))
+
+    explainer = fit(model, 1, table[list(order)], graph=graph, actionable=["a", "b"], confidence=0.95)
+    assert actions_of(explainer.explain(row(a=9, b=9, u=10))) == [("b", 13), ("a", 12)]

@@ -166,3 +166,41 @@ def test_a_design_keeps_to_its_window_and_its_budget(design):
         assert len(ends) <= (design.most or 32)
         n_ends = sides.max() + 1 if design.joint else (sides + 1).prod()
         assert design.is_complete(room)[window] == (len(ends) == n_ends)
+
+
+def test_a_window_takes_along_what_implies_then_asks_for():
+    def model(frame):
+        return 1.0 * ((frame["a"] == 2) | (frame["a"] >= 5))
+
+    rule = wf.Implies(when=("a", "up"), then=("c", "up"), per_unit=4)
+    explainer = fit(
+        model, 1, uniform_table(high=40), method="search", implies=[rule], overshoot={"a": 2, "c": 0}
+    )
+    assert actions_of(explainer.explain(row(a=1, b=0, c=0))) == [("a", 5), ("c", 16)]
+
+
+@pytest.mark.parametrize(
+    ("rules", "words"),
+    [
+        ({"increments": {"a": 2}}, "(anything up to 8 works too, in steps of 2)"),
+        ({"allowed": {"a": [4, 7, 10]}}, "(anything up to 7 works too, of the values on offer)"),
+        ({"require": ["a != 6"]}, "(the values tried up to 8 work too)"),
+    ],
+)
+def test_the_advice_claims_nothing_for_values_that_were_skipped(rules, words):
+    explainer = fit(lambda frame: frame["a"], 4, overshoot={"a": 4}, actionable=["a"], **rules)
+    assert words in str(explainer.explain(row(a=0, b=0, c=0))[0])
+
+
+def test_thorough_puts_a_window_to_the_models_own_predict():
+    class Overriding:
+        classes_ = np.array([0, 1])
+
+        def predict_proba(self, frame):
+            return np.column_stack([1 - (frame["a"] + 0.5) / 11, (frame["a"] + 0.5) / 11])
+
+        def predict(self, frame):
+            return np.asarray((frame["a"] > 5) & ((frame["a"] != 7) | (frame["b"] != 99)), dtype=int)
+
+    explainer = fit(Overriding(), np.int64(1), method="search", actionable=["a"], overshoot={"a": 2})
+    assert actions_of(explainer.explain(row(a=0, b=99, c=0), effort="thorough")) == [("a", 8)]

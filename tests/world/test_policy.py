@@ -113,3 +113,27 @@ def test_each_row_may_have_its_own_cutoff(tmp_path):
 def test_a_cutoff_comes_from_a_context_column(name, problem):
     with pytest.raises(wf.ModelError, match=problem):
         fit(a, wf.AtLeast(name))
+
+
+def test_a_row_whose_own_range_is_empty_cannot_be_assessed():
+    explainer = fit(a, wf.Between(3, "c"), method="search", context=["c"])
+    assert statuses(explainer.explain(pd.DataFrame({"a": 0, "b": 0, "c": [2, 3]}))) == [
+        "invalid_input",
+        "found",
+    ]
+
+
+def test_a_policy_may_name_a_code_that_would_have_been_guessed_special():
+    table = TABLE.assign(c=np.where(TABLE["c"] < 2, -999, TABLE["c"]))
+    rules = {"policy": {"clean": "c == -999 or c > 5"}}
+    assert statuses(fit(a, 5, table, method="search", **rules).explain(row(a=9, b=0, c=-999))) == ["accepted"]
+    with pytest.raises(wf.RuleError, match="'clean' uses -999 for 'c', a special code"):
+        fit(a, 5, table, special={"c": [-999]}, **rules)
+
+
+def test_context_is_no_input_of_the_model_or_of_its_retrained_clones():
+    labels = TABLE["a"] > 5
+    with pytest.raises(wf.ModelError, match="context"):
+        fit(LogisticRegression().fit(TABLE, labels), True, context=["c"])
+    (clone,) = wf.retrained(LogisticRegression().fit(TABLE[["a", "b"]], labels), TABLE, labels, n=1)
+    assert list(clone.feature_names_in_) == ["a", "b"]

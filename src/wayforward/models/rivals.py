@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from wayforward.arrays import Ints
-from wayforward.errors import DataError, ModelError, WayforwardError, quoted, seed_from
+from wayforward.errors import DataError, ModelError, WayforwardError, listing, quoted, seed_from
+from wayforward.models.adapters.columns import ColumnError
 from wayforward.models.calibration import rival_for
 from wayforward.models.failures import described
 from wayforward.models.target_model import TargetModel
-from wayforward.tables.frames import as_pandas
+from wayforward.tables.frames import as_pandas, collected
 from wayforward.tables.schema import Schema
 
 MOST_RIVALS = 200
@@ -47,6 +48,11 @@ class Rivals:
 def _rival(number: int, model: Any, schema: Schema, own: TargetModel) -> TargetModel:
     try:
         return rival_for(model, schema, own)
+    except ColumnError as error:  # Its advice is about a training table.
+        columns = listing(schema.without_context().column_names)
+        raise ModelError(
+            f"Rival {number} cannot stand in for the model: it must take the same columns, {columns}."
+        ) from error
     except ModelError as error:
         raise ModelError(
             f"Rival {number} cannot stand in for the model: it must take the same columns and give the same "
@@ -71,19 +77,30 @@ def retrained(model: Any, X: Any, y: Any, *, n: int = 40, random_state: int | No
 
     if isinstance(n, bool) or not isinstance(n, Integral) or not 1 <= int(n) <= MOST_RIVALS:
         raise WayforwardError(f"n is a whole number from 1 to {MOST_RIVALS}, not {quoted(n)}.")
-    if not all(hasattr(model, name) for name in ("fit", "get_params")) or clone(model) is model:
+    if isinstance(model, type):
         raise ModelError(
-            f"A {type(model).__name__} cannot be cloned and fitted again as scikit-learn's models can. "
+            f"{model.__name__} is a class. Pass the model itself, as it was set up for training."
+        )
+    can_clone = all(hasattr(model, name) for name in ("fit", "get_params"))
+    parts = [model, *model.get_params().values()] if can_clone else []
+    if not can_clone or any(
+        type(part).__name__ == "FrozenEstimator" and hasattr(part, "predict") for part in parts
+    ):
+        raise ModelError(
+            f"A {type(model).__name__} cannot be cloned and fitted again as scikit-learn's models can"
+            f"{', since it is frozen or holds a frozen model' * can_clone}. "
             "Train some others yourself, and pass the list as rivals."
         )
+    X = collected(X)
+    seen = list(getattr(model, "feature_names_in_", ()))
+    if seen and set(seen) < set(getattr(X, "columns", ())):  # The others are context.
+        X = X[seen]
     frame, labels = as_pandas(X), np.asarray(y)
     if labels.shape[:1] != (len(frame),):
         raise DataError(f"X has {len(frame):,} rows, but y has the shape {labels.shape}.")
-    columns = [column for _, column in frame.items()]
-    columns += [pd.Series(labels.ravel())] * (labels.size == len(frame) and not is_regressor(model))
-    levels = [
-        codes for codes, seen in map(_coded, columns) if len(seen) <= min(_MOST_LEVELS, len(frame) // 5)
-    ]
+    levels = [codes for _, column in frame.items() if (codes := _levels(column)) is not None]
+    if labels.size == len(frame) and not is_regressor(model):
+        levels.append(pd.factorize(labels.ravel(), use_na_sentinel=False)[0])
     rng, clones = np.random.default_rng(seed_from(random_state)), []
     for _ in range(int(n)):
         rows, fresh = _resampled(len(frame), levels, rng), clone(model)
@@ -99,8 +116,13 @@ def retrained(model: Any, X: Any, y: Any, *, n: int = 40, random_state: int | No
     return clones
 
 
-def _coded(column: pd.Series) -> Any:
-    return pd.factorize(column.astype(str) if column.dtype == object else column, use_na_sentinel=False)
+def _levels(column: pd.Series) -> Ints | None:
+    """Its codes, if an encoder may take it for a category. To keep every identifier would be no sample."""
+    codes, seen = pd.factorize(
+        column.astype(str) if column.dtype == object else column, use_na_sentinel=False
+    )
+    rows_a_level = 5 if pd.api.types.is_numeric_dtype(column) else 2
+    return codes if len(seen) <= min(_MOST_LEVELS, len(column) // rows_a_level) else None
 
 
 def _resampled(n_rows: int, levels: list[Ints], rng: np.random.Generator) -> Ints:

@@ -15,7 +15,7 @@ from wayforward.models.acquaintance import choose_container, choose_order, find_
 from wayforward.models.adapters.base import Adapter, Head
 from wayforward.models.decoder import CUTOFFS, Output, OutputDecoder, Scores
 from wayforward.models.failures import SKIPPED, CannotScoreError, Frames, Isolation, ModelRaisedError, call
-from wayforward.models.target import cutoff_columns, is_simple
+from wayforward.models.target import Between, cutoff_columns, ends_of, is_simple
 from wayforward.tables.schema import Container, Kind, Schema
 from wayforward.tables.table import Table
 
@@ -121,6 +121,15 @@ class TargetModel:
             if not self.adapter.needs_head and self.decoder.shows_probability:
                 for row in np.flatnonzero((cells < 0) | (cells > 1)).tolist():
                     problems[row] = f"{quoted(name)} is {cells[row]:g}, but a probability is from 0 to 1."
+        if isinstance(self.target, Between) and cutoff_columns(self.target):
+            low, high = (
+                table.values[:, table.schema.positions[end]] if isinstance(end, str) else end
+                for end in ends_of(self.target)
+            )
+            empty = np.flatnonzero(np.greater(np.asarray(low), np.asarray(high))).tolist()
+            problems |= dict.fromkeys(
+                empty, "The row's range is empty: its lower end is above its upper end."
+            )
         return problems
 
     def score(self, frames: Frames, n_rows: int, *, ask: bool = False) -> tuple[Scores, dict[int, str]]:

@@ -14,8 +14,10 @@ from wayforward.causal.structure import FittedGraph, fit_graph, fitted_copy, res
 from wayforward.errors import GraphError, ModelError, RuleError, joined, listing, quoted, warn
 from wayforward.methods.protocol import Method, Task
 from wayforward.models.adapters.choice import adapt
+from wayforward.models.adapters.columns import ColumnError
 from wayforward.models.calibration import calibrate
 from wayforward.models.decoder import Scores
+from wayforward.models.failures import CannotScoreError
 from wayforward.models.fingerprint import Fingerprint, take_fingerprint
 from wayforward.models.rivals import Rivals
 from wayforward.models.target_model import TargetModel
@@ -99,9 +101,16 @@ def fit(
     guessed, limits = _bound_rules(frame, container_of(data), rules, graph, bare=method.makes_bare_plans)
     schema = limits.schema
     method.check_can_use(limits, target)
-    target_model = TargetModel(adapt(model, schema), target)
-    target_model.check_cutoffs(schema)
-    table, scores = _scored_sample(frame, limits, target_model, seed)
+    try:
+        target_model = TargetModel(adapt(model, schema), target)
+        target_model.check_cutoffs(schema)
+        table, scores = _scored_sample(frame, limits, target_model, seed)
+    except (ColumnError, CannotScoreError) as error:
+        if not rules.context:
+            raise
+        raise ModelError(
+            f"The rule context hides {listing(rules.context)} from the model. {error}"
+        ) from error
     if verbose:
         for line in filter(None, (_understood(scores, target_model), describe(schema, guessed))):
             say(line)
@@ -109,7 +118,8 @@ def fit(
     with progress_bar("Fitting", shown=verbose) as progress:
         fitted = _fitted_graph(method, graph, table, limits, rules, seed)
         world = World(limits, fitted.mechanisms)
-        check_actions(limits, table.values, table.frame.index, world.moved_before)
+        if limits.actions:  # On every row, since an action may be for a few that a sample lacks.
+            check_actions(limits, Table(schema, frame).values, frame.index, world.moved_before)
         causal_model = (
             None if graph is None else _reported(graph, fitted, table, world, seed, verbose=verbose)
         )

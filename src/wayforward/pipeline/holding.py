@@ -27,21 +27,21 @@ def full_goal(world: World, cache: QueryCache, request: Request, *, joint: bool)
         return goal
     row_bounds = world.row_bounds(cache.table.values)  # A search's own may be narrower than the rules.
     if is_doubted:
-        panel = Panel.choosing(world, _caches(cache, choosers))
+        panel = Panel.choosing(world, _caches(cache, choosers, request))
         goal = replace(goal, confidence=Confidence(world, row_bounds, cache.beside(plain), panel, level))
     if world.has_window[world.usable].any():
-        goal = replace(
-            goal,
-            overshoot=Overshoot(world, row_bounds, cache.beside(plain), effort=request.effort, joint=joint),
-        )
+        own = cache.beside(plain)
+        own.ask |= request.effort == "thorough"
+        goal = replace(goal, overshoot=Overshoot(world, row_bounds, own, effort=request.effort, joint=joint))
     return goal
 
 
-def _caches(own: QueryCache, rivals: tuple[TargetModel, ...]) -> list[QueryCache]:
+def _caches(own: QueryCache, rivals: tuple[TargetModel, ...], request: Request) -> list[QueryCache]:
     """A rival's answers are not among a row's queries, but its failures are why a row may have no plan."""
     caches = [QueryCache(own.table, rival) for rival in rivals]
     for cache in caches:
         cache.causes = own.causes
+        cache.which = f"given as rival {request.rivals.models.index(cache.target_model) + 1} "
     return caches
 
 
@@ -84,7 +84,7 @@ def chances(search: Search, plans: Replay, request: Request) -> Floats:
     _, judges = request.rivals.split(world.limits.confidence)
     if not len(plans.rows) or not (judges or judges_effects(world, request)):
         return np.full(len(plans.rows), np.nan)
-    panel = Panel.judging(world, _caches(cache, judges), with_members=judges_effects(world, request))
+    panel = Panel.judging(world, _caches(cache, judges, request), with_members=judges_effects(world, request))
     own = cache.beside(cache.target_model.without_margin)
     own.ask = False  # Another row's retry may have left it on.
     jury = Confidence(world, search.row_bounds, own, panel, world.limits.confidence)

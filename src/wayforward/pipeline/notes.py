@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from wayforward.arrays import Ints
+from wayforward.arrays import Floats, Ints
 from wayforward.models.target import Between, cutoff_columns
 from wayforward.records.messages import Message, message
 from wayforward.search.search import Search
@@ -31,13 +31,17 @@ def notes_on(world: World, verified: Replay, table: Table | None = None) -> dict
     return notes
 
 
-def what_a_yes_needs(search: Search, rows: Ints, *, is_met: bool) -> dict[int, list[Message]]:
-    """By row: the policies that it fails today, and its cutoffs where they are its own or a range."""
+def what_a_yes_needs(search: Search, rows: Ints, ends: Floats | None = None) -> dict[int, list[Message]]:
+    """By row: the policies that it fails today, and its cutoffs where they are its own or a range.
+
+    `ends` are the rows after their plans, if they have any. An action may have moved a cutoff.
+    """
     world, model, needs = search.world, search.cache.target_model.without_margin, dict[int, list[Message]]()
     origin = search.row_bounds.origin[rows]
     if isinstance(model.target, Between) or cutoff_columns(model.target):
         lows, highs = (
-            np.broadcast_to(np.array(end), len(rows)).tolist() for end in model.ends(world.schema, origin)
+            np.broadcast_to(np.array(end), len(rows)).tolist()
+            for end in model.ends(world.schema, origin if ends is None else ends)
         )
         for row, low, high in zip(rows.tolist(), lows, highs, strict=True):
             needs[row] = [message("cutoff", low=low, high=high)]
@@ -45,7 +49,11 @@ def what_a_yes_needs(search: Search, rows: Ints, *, is_met: bool) -> dict[int, l
         truths = clause.term(origin, origin)
         for at in np.flatnonzero(truths != 1).tolist():
             note = message(
-                "policy", policy=clause.name, condition=clause.text, known=bool(truths[at] == 0), met=is_met
+                "policy",
+                policy=clause.name,
+                condition=clause.text,
+                known=bool(truths[at] == 0),
+                met=ends is not None,
             )
             needs.setdefault(int(rows[at]), []).append(note)
     return needs

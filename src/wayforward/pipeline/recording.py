@@ -48,6 +48,12 @@ def wording_for(fitted: Fitted, world: World, request: Request | None = None) ->
         judges_effects=judges_effects(world, request),
         n_judges=len(request.rivals.split(world.limits.confidence)[1]),
         ceiling=ends[1] if None not in (ends := target_model.decoder.ends()) else None,
+        has_rivals=bool(request.rivals.models),
+        grids={
+            one.name: None if at in world.limits.listed else one.increment
+            for at, one in enumerate(features)
+            if one.kind is Kind.NUMBER and (one.increment > one.precision or at in world.limits.listed)
+        },
         actions=sayings(world.limits),
         has_time=any(action.takes_time for action in world.limits.actions),
     )
@@ -81,7 +87,8 @@ def record_chunk(
         if len(checked.replay.rows)
         for row, notes in notes_on(search.world, checked.replay, table).items()
     }
-    for row, needs in what_a_yes_needs(search, np.unique(outcome.found.replay.rows), is_met=True).items():
+    best = outcome.found.only(outcome.found.ranks == 0).replay
+    for row, needs in what_a_yes_needs(search, best.rows, best.ends).items():
         notes[row + offset] = [*needs, *notes.get(row + offset, ())]
     summary, reasons = summarise(outcome, chance, closest_chance)
     reasons = {row + offset: own for row, own in reasons.items()}

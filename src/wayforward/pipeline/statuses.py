@@ -29,7 +29,7 @@ def summarise(
         zip(outcome.closest.replay.rows[accepted].tolist(), closest_chance[accepted].tolist(), strict=True)
     )
     without = np.flatnonzero((status == "impossible") | (status == "not_found"))
-    needs = what_a_yes_needs(search, without, is_met=False)
+    needs = what_a_yes_needs(search, without)
     for row in without.tolist():
         held = [*needs.get(row, ()), *held_back(search.world, search.cache.table, search.row_bounds, row)]
         why = _why_not(search, row, status[row], is_held=any(one.code != "cutoff" for one in held))

@@ -79,6 +79,9 @@ class Wording(BaseModel):
     judges_effects: bool = False
     n_judges: int = 0
     """What a chance allows for: the doubt in effects, and so many rivals."""
+    has_rivals: bool = False
+    grids: dict[str, float | None] = {}
+    """For a number with values between those that a plan may set: its increment, or None for a list."""
     ceiling: float | None = None
     """For a range of scores, its upper end. `boundary` is then the lower."""
     actions: dict[str, Saying] = {}

@@ -28,7 +28,7 @@ def said(step: Any, wording: Wording) -> str:
     saying = wording.actions[step.action]
     figures = {
         "amount": (step.amount, saying.step, saying.unit),
-        "money": (step.money, 10, wording.units.get(MONEY)),
+        "money": (round(step.money, 2), 10, wording.units.get(MONEY)),
         "months": (step.months, 1, None),
     }
 
@@ -71,8 +71,8 @@ def totals(steps: Sequence[Any], wording: Wording) -> list[str]:
     if not wording.actions:
         return []
     money, months = np.nansum([(step.money, step.months) for step in steps], axis=0).tolist()
-    size = numbers.amount(abs(money), 10, wording.units.get(MONEY))
+    size = numbers.amount(abs(round(money, 2)), 10, wording.units.get(MONEY))
     size += " in money" * (MONEY not in wording.units)
-    sentences = [f"In all, this {'takes' if money > 0 else 'brings in'} {size}."] if round(money, 9) else []
+    sentences = [f"In all, this {'takes' if money > 0 else 'brings in'} {size}."] if round(money, 2) else []
     again = f"Apply again in {_months(months)}." if months else "Apply again once that is done."
     return sentences + [again] * wording.has_time

@@ -49,13 +49,18 @@ def chance(share: float, wording: Wording, subject: str = "this plan") -> str:
         if count == 1:
             return f"Another model was asked about {subject}, and {'accepts' if share else 'rejects'} it."
         return f"Of {count} other models that were asked about {subject}, {round(share * count)} said yes."
+    if 0 < count < _FEWEST_FOR_A_CHANCE:
+        others = "one other model" if count == 1 else f"{count} other models"
+        return (
+            f"With {subject}, {int(100 * share + 1e-9)}% of the likely effects gave a yes from this "
+            f"model and from {others}, which is too few to put a chance on."
+        )
     assumed = []
     if wording.judges_effects:
         source = "the relations in the data are causes" if wording.joint else "the causal graph is right"
         assumed += [source, "effects are alike for everyone"]
     if count:
-        others = "the other one that was" if count == 1 else f"the {count} others that were"
-        assumed.append(f"the model that decides is like {others} asked")
+        assumed.append(f"the model that decides is like the {count} others that were asked")
     size = (
         "over 95%" if share > 0.975 else "under 5%" if share < 0.025 else f"about {int(100 * share + 1e-9)}%"
     )
@@ -93,9 +98,12 @@ def _sentence(message: Message, wording: Wording) -> str:
         case "unsafe":
             lack = "exists" if args["proved"] else "was found"
             safest = "" if args["chance"] is None else f" {chance(args['chance'], wording, 'the safest')}"
+            if safest and args["chance"] >= args["confidence"]:
+                safest = f" A second estimate, which has no say in that, is more hopeful.{safest}"
+            under = " under the other models given" * wording.has_rivals
             return (
                 f"No plan {lack} that is safe enough: the model accepts some changes, but they cannot be "
-                f"counted on to work {100 * args['confidence']:g} times in 100.{safest}"
+                f"counted on to work {100 * args['confidence']:g} times in 100{under}.{safest}"
             )
         case "unknown_cells":
             them = "it" if len(names) == 1 else "them"

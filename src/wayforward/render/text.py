@@ -91,10 +91,25 @@ def _safe_range(step: Any, wording: Wording) -> str:
         end = numbers.with_unit(end, wording.units.get(step.feature))
     reach = f"{'up' if step.safe_until > asked else 'down'} to {end}"
     if wording.joint:
-        claim = f"or {reach}, in step with the rest"
+        claim = f"or {'the values tried ' * step.is_sampled}{reach}, in step with the rest"
+    elif step.is_sampled:
+        claim = f"the values tried {reach} work too"
     else:
-        claim = f"the values tried {reach} work too" if step.is_sampled else f"anything {reach} works too"
+        claim = f"anything {reach} works too{_grid(step, wording)}"
     return f"{claim}, but go no further" if step.is_narrowed else claim
+
+
+def _grid(step: Any, wording: Wording) -> str:
+    """Nothing was checked between the values that a plan may set."""
+    if actions.is_named(step):
+        size = wording.actions[step.action].step
+        return f", in steps of {actions.amount(size, step.action, wording)}" if size != 1 else ""
+    if step.feature not in wording.grids:
+        return ""
+    if (increment := wording.grids[step.feature]) is None:
+        return ", of the values on offer"
+    unit = wording.units.get(step.feature)
+    return f", in steps of {numbers.amount(increment, increment, unit, in_full=False)}"
 
 
 def assurances(steps: Sequence[Any], wording: Wording, subject: str = "this plan") -> list[str]:

@@ -3,10 +3,13 @@
 They are bound before those of kinds.py, some of which take an action's name in place of a column's.
 """
 
+from collections.abc import Iterable, Mapping
+
 from wayforward.errors import RuleError, joined, quoted, warn
 from wayforward.rules.actions import MOST_MONTHS, BoundAction, Clause, assignments
 from wayforward.rules.binding import flags, loosening
 from wayforward.rules.expressions.compiling import compile_number
+from wayforward.rules.expressions.evaluation import Term
 from wayforward.rules.expressions.syntax import explaining
 from wayforward.rules.limits import BUDGETS, ROW, Limits, Rule, Sentences
 from wayforward.rules.spec import Rules, place_in
@@ -32,6 +35,10 @@ class Actions(Rule):
                 )
             writers += [(place_in(action.stated, "sets"), action.sets)]
             writers += [(place_in(action.stated, "each_month"), action.own_months)]
+        for action in limits.actions:
+            _refuse_codes(
+                f"The action {quoted(action.name)}", action.terms, action.sets | action.monthly, limits
+            )
         self.tighten(rules, limits, limits)
         for key in ("immutable", "derived"):
             fixed = flags(schema, key, getattr(rules, key))
@@ -55,6 +62,28 @@ class Actions(Rule):
             yield ROW, f"In each month that passes, {_becoming(limits.stated.each_month)}."
 
 
+def _refuse_codes(subject: str, terms: Iterable[Term], written: Mapping[int, Term], limits: Limits) -> None:
+    """A special code is as unknown as a blank, so no comparison with one could hold, and none can be set."""
+    pairs = [(Term("column", value=at), term) for at, term in written.items()]
+    waiting = [*terms, *written.values()]
+    while waiting:
+        term = waiting.pop()
+        waiting += term.parts
+        pairs += (
+            [(term.parts[0], term.parts[1]), (term.parts[1], term.parts[0])]
+            if term.form in ("==", "!=")
+            else []
+        )
+    for cell, number in pairs:
+        is_plain = cell.form in ("column", "old") and number.form == "number"
+        if is_plain and number.value in limits.codes.get(int(cell.value), ()):
+            name = quoted(limits.schema.features[int(cell.value)].name)
+            raise RuleError(
+                f"{subject} uses {number.value:g} for {name}, a special code, which counts as unknown. "
+                "To use it as a value, leave it out of special."
+            )
+
+
 def action_sentence(action: BoundAction, limits: Limits, *, in_full: bool = True) -> str:
     """When it is open, and in full, what it does and costs."""
     if action.name not in limits.open_actions:
@@ -71,7 +100,9 @@ def action_sentence(action: BoundAction, limits: Limits, *, in_full: bool = True
         f"it costs {one.cost if weight == 1 else f'{weight:g} times {one.cost}'}": in_full,
     }
     details = "; ".join(text for text, applies in parts.items() if applies)
-    return f"A plan may take the action {action.name}: {details}."
+    return (
+        f"A plan may take the action {action.name}{':' if in_full else ' only as it is stated:'} {details}."
+    )
 
 
 def _becoming(formulas: dict[str, bool | int | float | str]) -> str:
@@ -125,7 +156,9 @@ class Policy(Rule):
     """The goal checks it. A request's clause never replaces a fitted one, even under the same name."""
 
     def bind(self, rules: Rules, limits: Limits) -> None:
-        clauses = (Clause.of(name, text, limits.schema) for name, text in rules.policy.items())
+        clauses = [Clause.of(name, text, limits.schema) for name, text in rules.policy.items()]
+        for clause in clauses:
+            _refuse_codes(f"The rule policy for {quoted(clause.name)}", [clause.term], {}, limits)
         limits.policy = tuple(dict.fromkeys([*limits.policy, *clauses]))
 
     def describe(self, limits: Limits) -> Sentences:

@@ -115,13 +115,13 @@ class BoundAction:
         return sorted({*self.sets, *self.monthly})
 
     @cached_property
-    def _terms(self) -> list[Term]:
+    def terms(self) -> list[Term]:
         own = [self.low, self.high, self.cost, self.money, self.months, *self.sets.values()]
         return [*own, *self.own_months.values(), *([] if self.when is None else [self.when])]
 
     @cached_property
     def reads(self) -> list[int]:
-        return sorted({at for term in (*self._terms, *self.monthly.values()) for at in term.reads()})
+        return sorted({at for term in (*self.terms, *self.monthly.values()) for at in term.reads()})
 
     @cached_property
     def needs(self) -> list[int]:
@@ -131,7 +131,7 @@ class BoundAction:
             return {*term.reads(), *term.reads("old")}
 
         shared = (read(term) - {at} for at, term in self.calendar.items() if at not in self.own_months)
-        return sorted({*self.sets, *self.own_months}.union(*map(read, self._terms), *shared))
+        return sorted({*self.sets, *self.own_months}.union(*map(read, self.terms), *shared))
 
     @cached_property
     def may_refund(self) -> bool:

@@ -219,7 +219,11 @@ def _declared(rules: Rules) -> set[str]:
 
 
 def _opens(rules: Rules, name: str, code: int) -> bool:
-    """Whether a rule lets a plan end on this value."""
+    """Whether a rule lets a plan end on this value, or an action or a policy takes it for one."""
+    for one in expressions_in(Rules(actions=rules.actions, each_month=rules.each_month, policy=rules.policy)):
+        node = parse(one.text)
+        if name in (one.sets, *node.leaves("column", "old")) and code in node.leaves("number"):
+            return True
     low, high = map(read_number, rules.ranges.get(name, (None, None)))
     return code in rules.allowed.get(name, ()) or (low <= code if code < 0 else code <= high)
 

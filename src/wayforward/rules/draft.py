@@ -116,7 +116,9 @@ def draft_rules(table: pd.DataFrame) -> str:
             "An action sets a multiple of this. These are the defaults.",
             [f"# {_key(name)} = {_value(f.increment)}" for name, f in numbers],
         ),
-        _actions([(name, f) for name, f in numbers if name not in pairs], one_way),
+        _actions(
+            [(name, f) for name, f in numbers if name not in pairs and f.high - f.low > f.increment], one_way
+        ),
     ]
     return "\n\n".join(sections)
 

@@ -205,7 +205,11 @@ class _Checked(BaseModel):
         known = type(self).model_fields
         for key in keys:
             if key not in known:
-                raise RuleError(f"{self._lacks(keys, key)}. {suggestion(key, known)}")
+                is_misplaced = isinstance(self, Action) and key in Rules.model_fields
+                hint = "It is a rule of its own: in a file, put it above the first table."
+                raise RuleError(
+                    f"{self._lacks(keys, key)}. {hint if is_misplaced else suggestion(key, known)}"
+                )
         try:
             super().__init__(**keys)
         except ValidationError as error:
@@ -341,6 +345,10 @@ def _parse_all(expressions: Iterable[Expression]) -> None:
 
 
 def _actions(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        raise RuleError(
+            "The rule actions is a list. In a file, begin each action with [[actions]] and a name."
+        )
     if len(actions := _sequence(value)) > MOST_ACTIONS:
         raise RuleError(f"The rules have {len(actions):,} actions, past the limit of {MOST_ACTIONS}.")
     return actions

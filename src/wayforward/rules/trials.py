@@ -28,7 +28,7 @@ def check_actions(limits: Limits, values: Floats, index: pd.Index, moves: Bools)
             )
         _check_it_opens(action, values[known], counts, movable)
         is_open = (counts > 0) & (True if action.when is None else action.when.on(cells) == 1)
-        at = np.flatnonzero(is_open)
+        at = np.flatnonzero(is_open)[:: 1 + is_open.sum() // _MOST_TRIED]
         _check_formulas(action, limits, cells.take(at), counts[at], index[known[at]])
 
 

@@ -36,6 +36,8 @@ class QueryCache:
         """Rows scored so far, for each row of the table."""
         self.causes: dict[int, str] = {}
         """For each row with a question that got no answer, what the model did the first time."""
+        self.which = ""
+        """For a model that is not the user's own: what tells it apart, at the start of a cause."""
         self._key = RowKeys(table)
         self.forget()
 
@@ -111,4 +113,5 @@ class QueryCache:
         at = silent.nonzero()[0]
         firsts = at[np.unique(rows[at], return_index=True)[1]].tolist()
         firsts = [first for first in firsts if rows[first] not in self.causes]
-        self.causes.update(zip(rows[firsts].tolist(), scores.reasons(firsts, failures), strict=True))
+        causes = (self.which + cause for cause in scores.reasons(firsts, failures))
+        self.causes.update(zip(rows[firsts].tolist(), causes, strict=True))

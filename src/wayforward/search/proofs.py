@@ -129,7 +129,9 @@ def _openings(search: Search, state: State, ceilings: Floats) -> tuple[Ints, Int
     if state.plans.n_steps:
         # Of two neighbouring steps that commute, one order will do.
         latest = state.plans.levers[each, state.n_steps - 1, None]
-        is_open &= (world.actionable > latest) | ~world.commute[latest, world.actionable]
+        is_open &= (world.rank[world.actionable] > world.rank[latest]) | ~world.commute[
+            latest, world.actionable
+        ]
     at, column = np.nonzero(is_open)
     levers, budget = world.actionable[column], ceilings[state.rows[at]] - state.cost[at]
     low, high = world.affordable(state, at, levers, budget)

@@ -53,6 +53,8 @@ class NamedActions(Levers):
         self.is_still: Bools = np.ones(count, dtype=bool)
         """Whether no other lever changes how many amounts each has."""
         self.has_moving_low = False
+        self.brings_money: Bools = np.zeros(count, dtype=bool)
+        """Whether each does so for a typical row. It only orders steps, so it need be no proof."""
         for index, action in enumerate(self._actions):
             self.reads[index, action.reads] = True
             ends, rows = Term("-", (action.high, action.low)), typical_rows(schema)
@@ -60,12 +62,16 @@ class NamedActions(Levers):
             self.sd[index] = max(np.median(counts[counts > 0]) if counts.any() else _UNKNOWN_COUNT, 3) / 3
             if not ends.reads() and not ends.reads("old"):
                 self.high[index] = counts[0]
+            typical = Cells.of(rows, rows)
+            money = action.money.on(typical._replace(amount=action.high.on(typical)))
+            self.brings_money[index] = (money[counts > 0] < 0).any()
             self.is_still[index] = not moving[index, ends.reads()].any()
             self.has_moving_low |= bool(moving[index, action.low.reads()].any())
         self._weights = [limits.open_actions.get(action.name, 1.0) for action in self._actions]
         self._n_refunds = sum(action.may_refund for action in self._actions)
         self._is_integer = {
             at: numpy_dtype(training_dtype(schema.columns[schema.features[at].columns[0]])).kind in "iub"
+            and schema.features[at].kind is Kind.NUMBER
             for at in np.flatnonzero(limits.written).tolist()
         }
 
@@ -222,7 +228,14 @@ class NamedActions(Levers):
             cells = Cells(now, old, count, amount[:count])
             now = now | {column: term.on(cells) for column, term in formulas.items()}
             if followed:
-                self._write(state, at[:count], {column: now[column] for column in formulas})
+                self._write(
+                    state,
+                    at[:count],
+                    {
+                        column: self._completed(column, start.now[column][:count], now[column])
+                        for column in formulas
+                    },
+                )
                 now |= {column: state.values[at[:count], column] for column in followed}
             for column, end in ends.items() if going_on < count else ():
                 end[going_on:count] = now[column][going_on:]
@@ -230,7 +243,15 @@ class NamedActions(Levers):
         for column, end in ends.items():
             if (drift := months * rounding(end)).any():
                 ends[column] = denoised(end, noise(start.now[column]) + noise(end) + drift)
-        self._write(state, at, ends)
+        self._write(
+            state,
+            at,
+            {column: self._completed(column, start.now[column], end) for column, end in ends.items()},
+        )
+
+    def _completed(self, column: int, start: Floats, end: Floats) -> Floats:
+        """An integer moves only by the whole units that the months complete: half a year is no birthday."""
+        return start + np.trunc((end - start).round(9)) if self._is_integer[column] else end
 
     def _write(self, state: State, at: Ints, cells: dict[int, Floats]) -> None:
         """A cell that is unknown stays so. A known one needs a result that its column can hold."""
@@ -239,7 +260,7 @@ class NamedActions(Levers):
             fails = ~np.isfinite(new)
             if feature.pool is not None:  # That level stands for many, so it has no name to write.
                 fails |= (new == len(feature.levels) - 1) & (new != present)
-            if feature.kind is Kind.NUMBER and self._is_integer[column]:
+            if self._is_integer[column]:
                 new = np.rint(new)
             is_unknown = np.isnan(present)
             state.lapsed[at[fails & ~is_unknown]] = True

@@ -78,6 +78,11 @@ class Effects:
             if child in mechanisms
             for cause, back in zip(mechanisms[child].guessed, mechanisms[child].backwards, strict=True)
         ]
+        self.may_move: Bools = self.moves.copy()
+        """The same in a draw, where a guessed edge may run the other way."""
+        for cause, child, back in self._guesses:
+            pushes = self.may_move[:, child] & (back is not None)
+            self.may_move[pushes] |= self.reaches[cause] | (np.arange(n_features) == cause)
         self._lots = {key: at for at, key in enumerate([*mechanisms, *(one[:2] for one in self._guesses)])}
         self.n_lots = len(self._lots)
         """One for each mechanism, and one for the direction of each guessed edge."""

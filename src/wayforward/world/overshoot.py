@@ -34,7 +34,7 @@ class SafeRanges:
     narrowed: Bools
     """Whether a no was met short of the end of its window."""
     sampled: Bools
-    """Whether some end states of the plan's grid, up to there, were not checked."""
+    """Whether some end states of the plan's grid, up to there, were not checked or break a rule."""
     fails: Bools
     """Whether the plan is a no somewhere in its window."""
 
@@ -109,6 +109,7 @@ class Overshoot:
         )
         holds = self.holds(state)
         furthest, waiting = whole.copy(), np.flatnonzero(~(holds & is_plain))
+        has_gaps = np.zeros(len(rows), dtype=bool)
         while len(waiting):
             failing = []
             for some in self._batches(waiting):
@@ -118,12 +119,16 @@ class Overshoot:
                     )
                 )
                 furthest[some] = 0
-                np.maximum.at(furthest, trial.at[trial.legal], trial.offsets[trial.legal])
+                # A range is read as one step's own, so it may not lean on another's going further too.
+                counts = trial.legal & (((trial.offsets > 0).sum(axis=1) == 1) | self._design.joint)
+                np.maximum.at(furthest, trial.at[counts], trial.offsets[counts])
+                is_inside = (trial.offsets <= furthest[trial.at]).all(axis=1) & trial.offsets.any(axis=1)
+                has_gaps[some] = np.isin(some, trial.at[is_inside & ~trial.legal])
                 failing.append(self._cut(room, trial, 1.0 if cuts < _GENTLE_CUTS else 0.5))
             waiting, cuts = np.concatenate(failing), cuts + 1
         has_window = plans.taken & self._world.has_window[plans.levers]
         until = np.where(has_window, self._further(plans, furthest), np.nan)
-        sampled = plans.taken & ~self._design.is_complete(room)[:, None]
+        sampled = plans.taken & (has_gaps | ~self._design.is_complete(room))[:, None]
         return SafeRanges(until, room < whole, sampled, plans.taken & ~holds[:, None])
 
     def _cut(self, room: Floats, trial: _Trial, share: float) -> Ints:
@@ -196,7 +201,7 @@ class Overshoot:
 
     def _asked(self, ask: Ask, rows: Ints, plans: Plans, offsets: Floats) -> tuple[Bools, Scores]:
         world, scores = self._world, Scores.unanswered(len(rows))
-        state = world.follow(
+        state = world.vary(
             self._row_bounds, rows, Plans.of(plans.levers, self._further(plans, offsets)), plans
         )
         legal = world.acceptable(state, np.arange(len(rows))) & offsets.any(axis=1)

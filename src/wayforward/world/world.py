@@ -82,6 +82,10 @@ class World:
         self.increment, self.sd, self.low, self.high, self._cost_floor = map(
             self._joined, ("increment", "sd", "low", "high", "cost_floor")
         )
+        self.rank: Ints = np.arange(len(self.sd)) - len(self.sd) * np.pad(
+            self.actions.brings_money, (len(features), 0)
+        )
+        """Of two steps that commute, the lower goes first: money comes in before it is spent."""
         self.grid = Grid(self.limits, self.increment)
         self.n_levels: Ints = self._padded([len(feature.levels) for feature in features], 0)
         self.has_levels: Bools = self._padded([feature.has_levels for feature in features], False)
@@ -148,17 +152,18 @@ class World:
 
     @cached_property
     def commute(self) -> Bools:
-        """Levers by levers: which give the same row at the same cost, in either order."""
-        moves = self.effects.moves.copy()
+        """Levers by levers: which give the same row at the same cost in either order, in every draw."""
+        moves = (self.effects.may_move if self.limits.confidence else self.effects.moves).copy()
+        feeds = _overlap(moves, self._joined("reads"))
         moves[:, list(self.limits.formulas)] = False  # A derived cell depends on the end state alone.
-        clash = (self.feeds | self.feeds.T | _overlap(moves, moves)) & self.usable & self.usable[:, None]
+        clash = (feeds | feeds.T | _overlap(moves, moves)) & self.usable & self.usable[:, None]
         return np.asarray(~clash)
 
     @cached_property
     def order(self) -> Ints:
         """The usable levers, each after those that feed it. What `implies` asks for is last if it can be."""
         asked = [rule.then for rule in self.limits.implications if not self.effects.reaches[rule.then].any()]
-        order = np.lexsort([self.feeds.sum(axis=0), np.isin(np.arange(len(self.sd)), asked)])
+        order = np.lexsort([self.rank, self.feeds.sum(axis=0), np.isin(np.arange(len(self.sd)), asked)])
         return np.asarray(order[self.usable[order]])
 
     def _refuses_ends(self) -> bool:
@@ -516,7 +521,7 @@ class World:
 
         A named action that is closed at its turn gets another at the end, since a later step may open it.
         """
-        state = self.start(row_bounds, rows)
+        state, plans = self.start(row_bounds, rows), self._money_first(plans)
         waiting = plans.taken
         for _ in range(1 + self.has_actions):
             for step in np.flatnonzero(waiting.any(axis=0)).tolist():
@@ -529,12 +534,34 @@ class World:
         self.settle(state)
         return state
 
-    def follow(self, row_bounds: RowBounds, rows: Ints, plans: Plans, shown: Plans | None = None) -> State:
-        """Take each plan's actions to the letter. A named action that is not open leaves its state lapsed.
+    def _money_first(self, plans: Plans) -> Plans:
+        """A step that brings money in goes to the front, if it commutes with all that it passes."""
+        if not self.actions.brings_money.any():
+            return plans
+        is_early = plans.taken & (self.rank[plans.levers] < 0)
+        for step in range(1, plans.n_steps):
+            passes = (
+                self.commute[plans.levers[:, step, None], plans.levers[:, :step]] | ~plans.taken[:, :step]
+            )
+            is_early[:, step] &= passes.all(axis=1)
+        order = np.argsort(~is_early, axis=1, kind="stable")
+        return Plans(*(np.take_along_axis(part, order, axis=1) for part in plans.parts))
 
-        Where the plans vary others that were `shown`, an amount counts from where it did in those.
-        """
-        return self._follow(self._pinned(self.start(row_bounds, rows), row_bounds, shown), plans)
+    def follow(self, row_bounds: RowBounds, rows: Ints, plans: Plans) -> State:
+        """Take each plan's actions to the letter. A named action that is not open leaves its state lapsed."""
+        return self._follow(self.start(row_bounds, rows), plans)
+
+    def vary(self, row_bounds: RowBounds, rows: Ints, plans: Plans, shown: Plans) -> State:
+        """`follow` plans that go further than those `shown`. What `implies` then asks for is added."""
+        state = self._follow(self._pinned(self.start(row_bounds, rows), row_bounds, shown), plans)
+        owed = self.owed(state, np.arange(len(rows)))[0]
+        if len(at := np.flatnonzero(owed != NO_ACTION)):
+            rest = plans.take(at)
+            rest.levers[rest.levers == owed[at, None]] = NO_ACTION
+            again = self._follow(replace(self.start(row_bounds, rows[at]), lows=state.lows[at]), rest)
+            self.settle(again)
+            state.put(at, again)
+        return state
 
     def drawn(self, row_bounds: RowBounds, rows: Ints, plans: Plans, members: Ints, luck: Floats) -> Floats:
         """Where each plan ends by its member and its luck. Effects stop only at bounds that are certain."""
@@ -543,8 +570,9 @@ class World:
         )
         return self._outcome(self._follow(replace(state, members=members, luck=luck), plans))
 
-    def _pinned(self, state: State, row_bounds: RowBounds, shown: Plans | None) -> State:
-        if shown is not None and self.actions.has_moving_low:
+    def _pinned(self, state: State, row_bounds: RowBounds, shown: Plans) -> State:
+        """An amount counts from where it did in the plans as they were shown."""
+        if self.actions.has_moving_low:
             state.lows = self.follow(row_bounds, state.rows, shown).lows
         return state
 

@@ -48,6 +48,7 @@ def test_months_shift_history_after_sets_and_the_actions_own_formulas_win():
     action = A("go", sets={"c": 9}, months=2, each_month={"c": "c - 1"})
     result = plan(9, actions=[action], each_month={"a": "b", "b": "c", "c": 0})
     assert end_of(result) == {"a": 9, "b": 8, "c": 7}
+    assert "c rises from 5 to 7.\n     The history moves along, which changes a and b." in str(result[0])
     assert result.summary[["money", "months"]].values.tolist() == [[0, 2]]
 
 

@@ -18,9 +18,18 @@ def sayings(limits: Limits) -> dict[str, Saying]:
             has_amount=action.has_amount,
             unit=_unit(action, limits),
             sets=[limits.schema.features[at].name for at in action.writes],
+            history=[
+                limits.schema.features[at].name
+                for at, term in action.monthly.items()
+                if _is_copy(term) and at not in action.sets
+            ],
         )
         for action in limits.actions
     }
+
+
+def _is_copy(term: Term) -> bool:
+    return (term.parts[0] if term.form == "level" else term).form == "column"
 
 
 def _unit(action: BoundAction, limits: Limits) -> str | None:

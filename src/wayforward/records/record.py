@@ -58,6 +58,8 @@ class Saying(BaseModel):
     unit: str | None
     sets: list[str]
     """The features that its formulas set, which are no estimates."""
+    history: list[str]
+    """Those of them that only take over another column's value each month."""
 
 
 class Wording(BaseModel):

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from wayforward.errors import joined
 from wayforward.records.record import Record, Wording
 from wayforward.render import actions, messages
 from wayforward.tables import numbers
@@ -123,16 +124,29 @@ def _effect(step: Any, wording: Wording, exact: Collection[str]) -> str:
 
 def plan_items(steps: Iterable[Any], wording: Wording, first: int = 1) -> list[Item]:
     """One plan's rows of `Result.steps`. A joint change has all of its effects under its last action."""
-    items: list[Item] = []
-    exact: Collection[str] = ()
+    groups: list[list[Any]] = []
     for step in steps:
-        if step.kind == "action":
-            number = "" if wording.joint else f"{first + len(items)}. "
-            items.append(Item(number, _action(step, wording), []))
-            exact = wording.actions[step.action].sets if actions.is_named(step) else ()
-        else:
-            items[-1].effects.append(_effect(step, wording, exact))
-    return items
+        groups += [[]] * (step.kind == "action")
+        groups[-1].append(step)
+    return [
+        Item(
+            "" if wording.joint else f"{number}. ",
+            _action(action, wording),
+            _effects(action, effects, wording),
+        )
+        for number, (action, *effects) in enumerate(groups, first)
+    ]
+
+
+def _effects(action: Any, effects: Sequence[Any], wording: Wording) -> list[str]:
+    """Months of history that only move along are one sentence, since none of them is news."""
+    if not actions.is_named(action):
+        return [_effect(step, wording, ()) for step in effects]
+    saying = wording.actions[action.action]
+    shifted = [wording.name(step.feature) for step in effects if step.feature in saying.history]
+    told = [_effect(step, wording, saying.sets) for step in effects if step.feature not in saying.history]
+    names = [*shifted[:2], f"{len(shifted) - 2} more"] if len(shifted) > 3 else shifted
+    return [*told, f"The history moves along, which changes {joined(names)}."] if shifted else told
 
 
 def lines_of(items: Iterable[Item]) -> list[str]:

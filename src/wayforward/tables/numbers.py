@@ -40,7 +40,8 @@ def with_unit(number: str, unit: str | None, *, in_full: bool = True) -> str:
 def unit_beside(text: str, field: str) -> str | None:
     """The unit that a phrase gives a field's number, as in "${amount}" or "{amount} months"."""
     before, found, after = text.partition(field)
-    prefix = before[-1] if before and unicodedata.category(before[-1]) == "Sc" else ""
+    is_currency = before and unicodedata.category(before[-1]) == "Sc"
+    prefix = re.split(r"[^A-Z]", before[:-1])[-1] + before[-1] if is_currency else ""  # With the NT of NT$.
     match = re.match(r"%| ?(?:hours|days|weeks|months|years)\b", after) or re.match(r" ?\W", after)
     suffix = (
         match[0] if match and (match[0][-1] in "%s" or unicodedata.category(match[0][-1]) == "Sc") else ""

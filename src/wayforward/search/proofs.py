@@ -64,10 +64,14 @@ def count_sequences(search: Search, rows: Ints, limit: float = np.inf) -> Floats
     if not search.world.has_actions:
         return _by_formula(search, rows)
     # Conditions and budgets close most of what a formula would count, so these are walked, with no queries.
-    allowance = np.full(len(search.best.cost), float(min(limit, 2**50)))
-    for _ in _extensions(search, search.start(rows), search.best.cost, allowance):
+    limit, cost = min(limit, 2**50), search.best.cost
+    is_known = (search.too_many[0] == cost) & (search.too_many[1] >= limit)
+    allowance = np.where(is_known | (limit == 0), -1.0, limit)
+    for _ in _extensions(search, search.start(rows[allowance[rows] >= 0]), cost, allowance):
         pass
-    return np.asarray(min(limit, 2**50) - allowance[rows] + np.where(allowance[rows] < 0, np.inf, 0))
+    past = rows[(allowance[rows] < 0) & ~is_known[rows]]
+    search.too_many[0, past], search.too_many[1, past] = cost[past], limit
+    return np.where(allowance[rows] < 0, np.inf, limit - allowance[rows])
 
 
 def _by_formula(search: Search, rows: Ints) -> Floats:

@@ -86,6 +86,8 @@ class Search:
         """Rows for which every cheaper plan has been scored or ruled out."""
         self.unscored: Bools = np.zeros(n_rows, dtype=bool)
         """Rows with a legal plan that the model gave no answer for. It proves nothing either way."""
+        self.too_many: Floats = np.full((2, n_rows), np.nan)
+        """For each row: a cost, and a number that the plans under it are known to exceed."""
         self.most_queries = math.inf
         """For each row, with the final check."""
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wayforward.arrays import Floats, Ints
+from wayforward.arrays import Floats, Ints, batches
+from wayforward.search.blocks import has_blocks, legal_plans
 from wayforward.search.search import TIE, Search
-from wayforward.world.state import State
+from wayforward.world.state import Plans, State
 
 _BLOCK = 50_000
 
@@ -25,18 +26,32 @@ def exhaust(search: Search, rows: Ints, limit: int) -> None:
 def prove(search: Search, rows: Ints, limit: int) -> None:
     """`exhaust` for a long proof. One row is then a large batch, and its answers need not be kept."""
     rows = rows[~search.exhausted[rows]]
+    if limit and has_blocks(search.world):
+        for row in rows.tolist():
+            if (plans := legal_plans(search, row, limit)) is not None:
+                with search.cache.aside():
+                    _try(search, np.array([row]), _followed(search, row, plans))
+        rows = rows[~search.exhausted[rows]]
     for row in rows[count_sequences(search, rows, limit) <= min(limit, 2**62)]:
         with search.cache.aside():
             _try_all(search, np.array([row]))
 
 
+def _followed(search: Search, row: int, plans: Plans) -> Iterator[State]:
+    for at in batches(np.arange(len(plans)), _BLOCK):
+        yield search.world.follow(search.row_bounds, np.full(len(at), row), plans.take(at))
+
+
 def _try_all(search: Search, rows: Ints) -> None:
+    if len(rows):
+        _try(search, rows, _extensions(search, search.start(rows), search.best.cost.copy()))
+
+
+def _try(search: Search, rows: Ints, blocks: Iterator[State]) -> None:
     """Small blocks wait for each other, so that a short proof is one call of the model."""
-    if not len(rows):
-        return
     ceilings, waiting = search.best.cost.copy(), []
     search.unscored[rows] = False
-    for block in _extensions(search, search.start(rows), ceilings):
+    for block in blocks:
         waiting.append(block)
         if sum(map(len, waiting)) >= _BLOCK:
             _offer(search, State.stack(waiting), ceilings)
@@ -47,11 +62,11 @@ def _try_all(search: Search, rows: Ints) -> None:
 
 
 def _offer(search: Search, state: State, ceilings: Floats) -> None:
-    """A score only suggests what `predict` will say, so that has the last word for a row with no plan."""
+    """A score only suggests what `predict` will say, so that has the last word in a proof."""
     scores, cache = search.offer(state, ceilings), search.cache
     if cache.ask or not cache.target_model.has_own_decision:
         return
-    still_matters = np.isinf(ceilings[state.rows]) & (state.cost < search.best.cost[state.rows] - TIE)
+    still_matters = state.cost < search.best.cost[state.rows] - TIE
     if len(at := np.flatnonzero(still_matters & ~np.isnan(scores.score))):
         labels = search.goal.decide(state, at)
         search.unscored[state.rows[at[np.isnan(labels.score)]]] = True

@@ -85,7 +85,7 @@ def result(explainer):
 
 
 def test_a_named_action_is_one_line_of_steps_and_then_an_effect_for_each_column(result):
-    assert list(result.summary)[-3:] == ["money", "months", "chance"]
+    assert list(result.summary)[-5:] == ["money", "months", "chance", "optimal", "lower_bound"]
     assert result.summary[["cost", "money", "months"]].fillna(-1).values.tolist() == [
         [2.5, 1500, 1],
         [0, 0, 0],

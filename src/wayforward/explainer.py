@@ -15,7 +15,7 @@ from wayforward import storage
 from wayforward.causal.model import CausalModel
 from wayforward.errors import WayforwardError, quoted, seed_from, suggestion, warn
 from wayforward.methods.protocol import Method
-from wayforward.methods.registry import fresh_method, settings_of
+from wayforward.methods.registry import AUTO, fresh_method, settings_of
 from wayforward.pipeline.alternatives import with_alternatives
 from wayforward.pipeline.explain import solve
 from wayforward.pipeline.fit import Fitted, fit
@@ -44,7 +44,8 @@ class Explainer:
         target: The class label that counts as a yes or a list of them, or `AtLeast`, `AtMost` or `Between`.
         rules: What may change, how far, and at what cost. What they leave open is guessed from the table.
         graph: (cause, effect) pairs, a `networkx.DiGraph`, a `CausalModel`, or None for no effects.
-        method: A method's name, or a configured method, which fitting copies.
+        method: A method's name, or a configured method, which fitting copies. "auto" takes "exact" where
+            its engine can answer, and otherwise "ciar".
         random_state: The seed. With None, one is drawn at each fit.
         verbose: Whether fitting says what it understood and guessed, and shows a progress bar.
     """
@@ -56,7 +57,7 @@ class Explainer:
         target: Any,
         rules: Rules | None = None,
         graph: Any = None,
-        method: Any = "ciar",
+        method: Any = "auto",
         random_state: int | None = 0,
         verbose: bool = True,
     ) -> None:
@@ -111,6 +112,7 @@ class Explainer:
             graph=graph,
             seed=seed,
             verbose=self.verbose,
+            tries_exact=isinstance(self.method, str) and self.method == AUTO,
         )
         return self
 

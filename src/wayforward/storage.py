@@ -152,6 +152,7 @@ def _restore(contents: Mapping[str, Any], model: Any, given: CausalModel | None)
     names, fingerprint = world.limits.names, contents["fingerprint"]
     calibration = Calibration.model_validate(contents["calibration"])
     target_model, present = reopen(model, schema, target, calibration, fingerprint)
+    method.reopen(world, target_model)
     return Fitted(
         rules=rules,
         guessed=guessed,

@@ -133,12 +133,13 @@ def test_a_terminal_is_shown_the_rows_done_of_the_total(run, monkeypatch):
 def test_a_tally_adds_up_its_chunks():
     summary = pd.DataFrame(
         {"status": ["found", "accepted", "found"], "n_actions": [1, 0, 2], "cost": [1.0, np.nan, 4.0]}
-    )
+    ).assign(optimal=[False, True, True])
     tally = Tally()
     tally.add(summary[:2])
     tally.add(summary[2:])
     assert tally.overview("Mind the gap.").splitlines() == [
         "3 rows: 1 already accepted, 2 with a verified plan.",
-        "A plan has 1.5 actions and costs 2.50 on average.",
+        "A plan has 1.5 actions and costs 2.50 on average. "
+        "Of them, 1 is proved to be the cheapest under the rules.",
         "Mind the gap.",
     ]

@@ -103,6 +103,7 @@ def assert_has_the_documented_shape(result, rows):
     summary = {"status": text, "reason": text, "cost": "float64", "n_actions": "int64"}
     summary |= {"score_before": "float64", "score_after": "float64", "queries": "int64"}
     summary |= dict.fromkeys(["money", "months", "chance"], "float64")
+    summary |= {"optimal": "boolean", "lower_bound": "float64"}
     steps = {"row": "int64", "plan": "int64", "step": "int64", "feature": text, "kind": text}
     steps |= {"before": "float64", "after": "float64", "before_level": text, "after_level": text}
     steps |= {"cost": "float64", "score": "float64", "action": steps["feature"]}

@@ -201,7 +201,7 @@ def noted():
 SAID = [
     (1, "(required: if monthly pay rises, age rises by at least 0.5 years for each unit)"),
     (1, "No training row has 'spy' for job, so it stays as it is."),
-    (2, "No plan exists: every legal sequence of actions was tried, and the best reaches the score -70."),
+    (2, "No plan exists: every legal plan is ruled out, and the best found reaches the score -70."),
     (4, "With rent missing or unknown, "),
 ]
 """Of the rows of `noted()`, which is also what 1-result-noted.json holds."""
@@ -220,13 +220,15 @@ def test_the_text_holds_codes_and_no_sentence():
 
 def test_format_1_keeps_its_sentences_and_can_be_written_again():
     old = wf.Result.from_json((FOLDER / "1-result-noted.json").read_bytes())
+    proved = "No plan exists: every legal sequence of actions was tried, and the best reaches the score -70."
+    said = [*SAID[:2], (2, proved), *SAID[3:]]
     for opened in (old, read_back(old)):
-        assert all(words in str(opened[row]) for row, words in SAID)
+        assert all(words in str(opened[row]) for row, words in said)
         assert SAID[0][1] in str(opened[2].closest)
         assert opened.summary["reason"][:4].tolist() == [
             "The row already meets the target.",
             "The model accepts the row after this plan.",
-            SAID[2][1],
+            proved,
             "'pay' is '?', not a number.",
         ]
         assert "No causal graph" not in str(opened)

@@ -21,7 +21,7 @@ WORDING = Wording(
 SAID = [
     (message("stuck", by_rules=True), "The rules leave no action open, so no plan exists."),
     (message("stuck", by_rules=False), "No plan exists."),
-    (message("exhausted", score=599.96), "was tried, and the best reaches the score 599.96."),
+    (message("exhausted", score=599.96), "ruled out, and the best found reaches the score 599.96."),
     (message("unscored", cause="gave NaN."), "one may exist: on some changed rows the model gave NaN."),
     (message("failed_check", score=612.3), "reached the score 612, but did not pass the final check."),
     (message("unsafe", confidence=0.95, chance=None, proved=True), "No plan exists that is safe enough"),

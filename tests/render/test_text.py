@@ -43,9 +43,10 @@ def test_every_status_has_its_sentences(result):
     assert [str(advice) for advice in result] == [
         "The answer is already yes: the score is 18. Nothing has to change.",
         "To turn the answer into a yes, take this step:\n  1. Raise a from 0 to 8.\n"
-        f"That takes the score from 7 to 15, which the model accepts.\n{INDEPENDENT}",
-        "The answer is no: the score is 2. No plan exists: every legal sequence of actions was tried, "
-        f"and the best reaches the score 12.\n{INDEPENDENT}",
+        f"That takes the score from 7 to 15, which the model accepts. "
+        f"No cheaper plan meets the rules.\n{INDEPENDENT}",
+        "The answer is no: the score is 2. No plan exists: every legal plan is ruled out, "
+        f"and the best found reaches the score 12.\n{INDEPENDENT}",
         "This row could not be assessed. 'a' is '?', not a number.",
     ]
 
@@ -54,7 +55,8 @@ def test_the_overview_counts_the_statuses(result):
     assert repr(result).splitlines() == [
         "4 rows: 1 already accepted, 1 with a verified plan, 1 with no possible plan, "
         "1 that could not be read or scored.",
-        "A plan has 1.0 actions and costs 2.53 on average.",
+        "A plan has 1.0 actions and costs 2.53 on average. "
+        "Each is proved to be the cheapest under the rules.",
         INDEPENDENT,
     ]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import wayforward as wf
+from wayforward.methods.exact import Exact
 from wayforward.methods.protocol import Method
 from wayforward.methods.search_only import SearchOnly
 from wayforward.rules.binding import encode_value
@@ -12,7 +13,25 @@ from wayforward.search.proofs import exhaust
 from wayforward.world.keys import combine, uniforms
 from wayforward.world.state import NO_ACTION, Plans
 
-METHODS = [wf.CIAR(max_updates=5, hidden=16), wf.LearnedRelations(updates=30, hidden=16), SearchOnly()]
+
+@dataclass
+class ExactWhereItReads(Exact):
+    """Many tests' models are functions, which `Exact` refuses. For those, it is as after loading with one."""
+
+    def fit(self, task):
+        try:
+            super().fit(task)
+        except wf.ModelError:
+            self._engine = None
+            SearchOnly.fit(self, task)
+
+
+METHODS = [
+    wf.CIAR(max_updates=5, hidden=16),
+    wf.LearnedRelations(updates=30, hidden=16),
+    SearchOnly(),
+    ExactWhereItReads(),
+]
 """Every method, as small as it can be. Each must pass tests/methods/test_contract.py."""
 
 

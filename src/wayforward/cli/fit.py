@@ -35,7 +35,9 @@ def fit(
     label: options.Label = None,
     id_column: options.Id = None,
     graph: Annotated[Path | None, typer.Option(metavar="EDGES", help="A CSV file of cause,effect.")] = None,
-    method: Annotated[str, typer.Option(metavar="NAME", help="ciar, search or relations.")] = "ciar",
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="auto, exact, ciar, search or relations.")
+    ] = "auto",
     seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**63 - 1, help="The random seed.")] = 0,
     allow_pickle: options.AllowPickle = False,
     trust: options.Trust = None,

@@ -21,6 +21,7 @@ from wayforward.search.proofs import prove
 from wayforward.search.repair import play_within_rules
 from wayforward.search.search import Search
 from wayforward.tables.table import Table
+from wayforward.world.goal import Goal
 from wayforward.world.state import Plans
 from wayforward.world.world import World
 
@@ -83,6 +84,10 @@ class Method(ABC):
     def propose(self, search: Search, rows: Ints, draws: Ints) -> Plans:
         """One raw proposal for each entry of `rows`. Draw 0 is the best guess; others are samples."""
 
+    def prove(self, search: Search, goal: Goal, rows: Ints, effort: str) -> tuple[Ints, Ints]:
+        """Settle what needs no search. Returns the rows to search, and those whose plans may not hold."""
+        return rows, rows
+
     def search(self, search: Search, rows: Ints, effort: str, proof_limit: int) -> None:
         """Offer the best guess and refine it. Under `thorough`, a row that still has no plan gets a proof.
 
@@ -110,6 +115,9 @@ class Method(ABC):
 
     @abstractmethod
     def restore(self, state: dict[str, Any], world: World) -> None: ...
+
+    def reopen(self, world: World, target_model: TargetModel) -> None:  # noqa: B027
+        """After `restore`, for a method that reads the model: a saved file holds nothing of it."""
 
 
 def check_settings(settings: Any) -> None:

@@ -7,8 +7,11 @@ from typing import Any
 from wayforward.errors import WayforwardError, quoted, suggestion
 from wayforward.methods.protocol import Method
 
+AUTO = "auto"
+"""The method "exact" where its engine can answer, and otherwise "ciar". Fitting decides."""
 _METHODS = {
     "ciar": ("wayforward.methods.ciar.method", "CIAR"),
+    "exact": ("wayforward.methods.exact", "Exact"),
     "search": ("wayforward.methods.search_only", "SearchOnly"),
     "relations": ("wayforward.methods.relations.method", "LearnedRelations"),
     "fastar": ("wayforward.methods.baselines.fastar", "FastAR"),
@@ -26,8 +29,9 @@ class UnknownMethodError(WayforwardError):
 
 
 def method_class(name: Any) -> type[Method]:
+    name = "ciar" if isinstance(name, str) and name == AUTO else name
     if not isinstance(name, str) or name not in _METHODS:
-        raise UnknownMethodError(f"There is no method {quoted(name)}. {suggestion(name, _METHODS)}")
+        raise UnknownMethodError(f"There is no method {quoted(name)}. {suggestion(name, [AUTO, *_METHODS])}")
     module, attribute = _METHODS[name]
     found: type[Method] = getattr(import_module(module), attribute)
     return found

@@ -117,8 +117,11 @@ def _find(
     """The plans, the closest attempts, and the rows on which the verifier and the search disagreed."""
     goal = full_goal(search.world, search.cache, request, joint=method.joint)
     if len(rows):
-        method.search(search, rows, request.effort, request.proof_limit)
-        make_them_hold(method, search, goal, rows, request)
+        unproved, unchecked = method.prove(search, goal, rows, request.effort)
+        if len(unproved):
+            method.search(search, unproved, request.effort, request.proof_limit)
+        if len(unchecked):
+            make_them_hold(method, search, goal, unchecked, request)
     world, cache = search.world, search.cache
     # Closest attempts are verified too, so the model's own `predict` has its say before a row goes without.
     rows = rows[search.solved(rows) | (search.closest.cost[rows] > 0)]

@@ -12,6 +12,7 @@ from wayforward.causal.order import topological_order
 from wayforward.causal.sentences import what_was_found
 from wayforward.causal.structure import FittedGraph, fit_graph, fitted_copy, resolve_edges
 from wayforward.errors import GraphError, ModelError, RuleError, joined, listing, quoted, warn
+from wayforward.methods.exact import Exact
 from wayforward.methods.protocol import Method, Task
 from wayforward.models.adapters.choice import adapt
 from wayforward.models.adapters.columns import ColumnError
@@ -20,6 +21,7 @@ from wayforward.models.decoder import Scores
 from wayforward.models.failures import CannotScoreError
 from wayforward.models.fingerprint import Fingerprint, take_fingerprint
 from wayforward.models.rivals import Rivals
+from wayforward.models.structure.heads import UnreadableError
 from wayforward.models.target_model import TargetModel
 from wayforward.progress import progress_bar, say
 from wayforward.rules.defaults import (
@@ -90,8 +92,9 @@ def fit(
     graph: CausalModel | None,
     seed: int,
     verbose: bool,
+    tries_exact: bool = False,
 ) -> Fitted:
-    """Every mistake in the set-up is raised before any training."""
+    """Every mistake in the set-up is raised before training. With `tries_exact`, `method` is the fallback."""
     if method.joint and graph is not None:
         raise GraphError(
             f"The method {quoted(method.name)} learns its own relations and takes no graph. "
@@ -123,8 +126,27 @@ def fit(
         causal_model = (
             None if graph is None else _reported(graph, fitted, table, world, seed, verbose=verbose)
         )
-        method.fit(Task(world, target_model, table, scores, seed, progress))
+        task = Task(world, target_model, table, scores, seed, progress)
+        exact = _exact_if_it_answers(task, method, verbose=verbose) if tries_exact else None
+        if exact is None:
+            method.fit(task)
+        method = exact or method
     return Fitted(rules, guessed, target, seed, world, target_model, method, causal_model, fingerprint)
+
+
+def _exact_if_it_answers(task: Task, otherwise: Method, *, verbose: bool) -> Method | None:
+    exact = Exact()
+    try:
+        exact.fit_to_answer(task)
+    except UnreadableError as error:
+        if verbose:
+            say(f"Using the method {quoted(otherwise.name)}. The exact engine cannot answer, since {error}.")
+        return None
+    if verbose:
+        say(
+            "Using the method 'exact': the model was read, so plans can be proved cheapest, with no training."
+        )
+    return exact
 
 
 def _bound_rules(

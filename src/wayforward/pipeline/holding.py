@@ -63,6 +63,8 @@ def _searched_under(
     goal: Goal, method: Method, search: Search, rows: Ints, request: Request
 ) -> tuple[Search, Ints]:
     stricter, rows = search.under(goal), rows[search.solved(rows)]
+    proved = rows[search.exhausted[rows] & (not search.world.has_actions)]
+    search.lower_bound[proved] = search.best.cost[proved]
     stricter.offer(search.world.follow(search.row_bounds, rows, search.best.plans.take(rows)))
     if len(rows := rows[~stricter.solved(rows)]):
         extend(stricter, rows, search.best.plans.take(rows))

@@ -8,7 +8,7 @@ from wayforward.pipeline.explain import Outcome
 from wayforward.pipeline.notes import held_back, what_a_yes_needs
 from wayforward.records.messages import Message, message, verbatim
 from wayforward.records.record import TEXT
-from wayforward.search.search import Search
+from wayforward.search.search import TIE, Search
 from wayforward.tables.frames import frame_of
 from wayforward.tables.noise import denoised, noise
 
@@ -52,6 +52,11 @@ def summarise(
             0.0,
             denoised(parts.sum(axis=1), noise(parts).sum(axis=1)),
         )
+    is_found = status == "found"
+    optimal = before.accepted | (
+        is_found & search.exhausted & (np.nan_to_num(cost) <= search.best.cost + TIE)
+    )
+    floor = np.where(is_found | (status == "not_found"), np.fmin(search.lower_bound, cost), np.nan)
     columns = {
         "status": pd.array(status, dtype=TEXT),
         "cost": cost,
@@ -62,6 +67,8 @@ def summarise(
         "money": spent[:, 0],
         "months": spent[:, 1],
         "chance": chances,
+        "optimal": pd.arrays.BooleanArray(optimal, ~(is_found | before.accepted)),
+        "lower_bound": np.where(optimal, cost, floor),
     }
     return frame_of(columns, search.cache.table.frame.index.copy()), reasons
 

@@ -151,7 +151,15 @@ def _from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
     reasons = summary.pop("reason").tolist()
     return contents | {
         "wording": wording | {"has_graph": not wording["caveat"]},
-        "summary": table_to_json(summary.assign(money=np.nan, months=np.nan, chance=np.nan)),
+        "summary": table_to_json(
+            summary.assign(
+                money=np.nan,
+                months=np.nan,
+                chance=np.nan,
+                optimal=pd.array([None] * len(summary), dtype="boolean"),
+                lower_bound=np.nan,
+            )
+        ),
         "plans": changes(contents["plans"]),
         "closest": changes(contents["closest"]),
         "reasons": [(row, verbatim(reasons[row])) for row in _without_plan(summary)],

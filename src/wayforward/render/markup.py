@@ -65,7 +65,7 @@ def entry(record: Record, position: int) -> Entry:
     row, wording = record.summary.iloc[position], record.wording
     if row.status == "found":
         steps = record.found.steps_of(position)
-        verdict, passages = "", text.plan_passages(steps, row.score_before, wording)
+        verdict, passages = "", text.plan_passages(steps, row, wording)
     else:
         steps, verdict = record.closest.steps_of(position), text.verdict(record, position, row)
         passages = [text.attempt_passage(record, position)] if steps else []

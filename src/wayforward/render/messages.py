@@ -88,7 +88,7 @@ def _sentence(message: Message, wording: Wording) -> str:
                 else "No plan exists."
             )
         case "exhausted":
-            return f"{none} exists: every legal sequence of actions was tried, and the best reaches {best}."
+            return f"{none} exists: every legal plan is ruled out, and the best found reaches {best}."
         case "unscored":
             return f"{none} was found, but one may exist: on some changed rows the model {args['cause']}"
         case "failed_check":

@@ -37,7 +37,13 @@ _STEP = {
     "month": pa.float64(),
     "safe_until": pa.float64(),
 }
-_LATER = {"money": pa.float64(), "months": pa.float64(), "chance": pa.float64()}
+_LATER = {
+    "money": pa.float64(),
+    "months": pa.float64(),
+    "chance": pa.float64(),
+    "optimal": pa.bool_(),
+    "lower_bound": pa.float64(),
+}
 """Columns of the summary that come last, so that a program may go by the position of the others."""
 RECORD = pa.schema({**_SUMMARY, "plan": pa.string(), "steps": pa.list_(pa.struct(_STEP)), **_LATER})
 """A record's columns after its id."""

@@ -1,5 +1,6 @@
 """Plans as sentences that a rejected applicant could read, and a table's statuses in a few lines."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -190,8 +191,18 @@ def _climb(before: float, steps: Sequence[Any], wording: Wording) -> str:
     return f"That takes {wording.score_name} from {start} to {end}"
 
 
-def plan_passages(steps: Iterable[Any], before: float, wording: Wording) -> list[Passage]:
-    passages = []
+def proof(row: Any) -> list[str]:
+    """What is known of how cheap a row's best plan is. `row` is one of the summary."""
+    if pd.notna(row.optimal) and row.optimal:
+        return ["No cheaper plan meets the rules."]
+    if not row.lower_bound > 0:
+        return []
+    saving = math.ceil(100 * (1 - row.lower_bound / row.cost))
+    return [f"A cheaper plan may exist, but none saves more than {saving}%."]
+
+
+def plan_passages(steps: Iterable[Any], row: Any, wording: Wording) -> list[Passage]:
+    passages, before = [], row.score_before
     for rank, plan in enumerate(plans_among(steps)):
         items = plan_items(plan, wording)
         several = "take these {} steps in order" if items[0].number else "make these {} changes together"
@@ -200,6 +211,7 @@ def plan_passages(steps: Iterable[Any], before: float, wording: Wording) -> list
         closing = " ".join(
             [
                 f"{_climb(before, plan, wording)}, which the model accepts.",
+                *(() if rank else proof(row)),
                 *actions.totals(plan, wording),
                 *assurances(plan, wording),
             ]
@@ -243,7 +255,7 @@ def _written(passages: Iterable[Passage], record: Record, position: int) -> str:
 def advice(record: Record, position: int, row: Any, steps: Sequence[Any]) -> str:
     """Everything that there is to tell one person, from their rows of the summary and the steps."""
     if row.status == "found":
-        return _written(plan_passages(steps, row.score_before, record.wording), record, position)
+        return _written(plan_passages(steps, row, record.wording), record, position)
     return f"{verdict(record, position, row)}\n{caveat_for(row.status, record.wording)}".rstrip()
 
 
@@ -261,13 +273,14 @@ def overview(record: Record) -> str:
 class Tally:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
-        self._actions, self._cost = 0, 0.0
+        self._actions, self._proved, self._cost = 0, 0, 0.0
 
     def add(self, summary: pd.DataFrame) -> None:
         """Count more rows of `Result.summary`."""
         self.counts.update(summary["status"].value_counts().to_dict())
         found = summary[summary["status"] == "found"]
         self._actions += int(found["n_actions"].sum())
+        self._proved += int(found["optimal"].sum())
         self._cost = sum(found["cost"].tolist(), self._cost)
 
     def overview(self, caveat: str) -> str:
@@ -277,6 +290,11 @@ class Tally:
         if found := counts["found"]:
             actions, cost = self._actions / found, self._cost / found
             lines.append(f"A plan has {actions:.1f} actions and costs {cost:.2f} on average.")
+            if proved := self._proved:
+                some = f"Of them, {proved:,} {'is' if proved == 1 else 'are'}"
+                lines[-1] += (
+                    f" {'Each is' if proved == found else some} proved to be the cheapest under the rules."
+                )
         if caveat and (found or counts["impossible"] or counts["not_found"]):
             lines.append(caveat)
         return "\n".join(lines)

@@ -55,12 +55,21 @@ class Formula:
         offset = self._offset(start, before)
         exact = now.value + (0 * offset.value if self.feature.has_levels else offset.value)
         exact = denoised(exact, now.error + offset.error)
-        # Floats that were all whole in training need not have been rounded, unless this row's was.
-        rounds = (self.holder.kind in "iu") | (offset.value != 0)
-        cells = np.where(self.feature.whole & (start == np.rint(start)) & rounds, np.rint(exact), exact)
+        cells = np.where(self._rounds(start, offset.value), np.rint(exact), exact)
         if self.holder == np.float16:  # Too coarse to pass for noise, so rules judge what it holds.
             cells = as_read_back(cells, self.holder)
         return np.where(np.isnan(exact) | (difference(now, before).value == 0), start, cells + 0.0)
+
+    def offset_and_rounding(self, start: Floats, computed: Number) -> tuple[Floats, Bools]:
+        """For rows whose cell is `start`: what is added to the formula, and whether the sum is rounded."""
+        offset = self._offset(start, computed).value
+        return offset, self._rounds(start, offset)
+
+    def _rounds(self, start: Floats, offset: Floats) -> Bools:
+        """Floats that were all whole in training need not have been rounded, unless this row's was."""
+        return np.asarray(
+            self.feature.whole & (start == np.rint(start)) & ((self.holder.kind in "iu") | (offset != 0))
+        )
 
     def _offset(self, start: Floats, computed: Number) -> Number:
         """A difference in the last digits is how the table was computed or stored, not an offset."""

@@ -84,6 +84,8 @@ class Search:
         """Of those that only lack the confidence, the one with most draws. Their share is its margin."""
         self.exhausted: Bools = np.zeros(n_rows, dtype=bool)
         """Rows for which every cheaper plan has been scored or ruled out."""
+        self.lower_bound: Floats = np.zeros(n_rows)
+        """A cost that no plan is under, as far as that is proved."""
         self.unscored: Bools = np.zeros(n_rows, dtype=bool)
         """Rows with a legal plan that the model gave no answer for. It proves nothing either way."""
         self.too_many: Floats = np.full((2, n_rows), np.nan)
@@ -113,7 +115,7 @@ class Search:
 
     def restart(self, rows: Ints) -> None:
         """Forget what was found for some rows, and let the model's own `predict` decide from now on."""
-        self.best.cost[rows], self.exhausted[rows] = np.inf, False
+        self.best.cost[rows], self.exhausted[rows], self.lower_bound[rows] = np.inf, False, 0.0
         self.closest.plans = self.closest.plans.with_rows(rows, Plans.empty(len(rows)))
         self.closest.cost[rows] = 0.0
         self.closest.margin[rows], self.closest.score[rows] = (

@@ -22,7 +22,7 @@ from wayforward.tables.cells import numpy_dtype
 from wayforward.tables.columns import training_dtype
 from wayforward.tables.schema import Column, Feature, Kind, Schema
 
-_BY_ARROW_TYPE = {pa.string(): str, pa.float64(): float, pa.int64(): int}
+_BY_ARROW_TYPE = {pa.string(): str, pa.float64(): float, pa.int64(): int, pa.bool_(): bool}
 _BY_DTYPE_KIND = {"b": bool, "i": int, "u": int, "f": float}
 _Status = Literal["accepted", "found", "impossible", "not_found", "invalid_input"]
 

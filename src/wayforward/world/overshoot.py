@@ -76,7 +76,16 @@ class Overshoot:
     ) -> None:
         self._world, self._row_bounds, self._questions = world, row_bounds, questions
         self._design, self._memory = replace(_DESIGNS[effort], joint=joint), Memory()
+        self._proved = np.zeros(0, dtype=np.uint64)
         self._has_far_end = isinstance(questions.target_model.target, Between)
+
+    def take_as_proved(self, rows: Ints, plans: Plans) -> None:
+        """For plans that a reading of the model has shown to hold."""
+        keys = np.setdiff1d(plan_keys(rows, plans), self._proved)
+        answers = Scores.unanswered(len(keys))
+        answers.accepted[:] = True
+        self._memory.add(keys, answers)
+        self._proved = np.append(self._proved, keys)
 
     def holds(self, state: State) -> Bools:
         """Which plans are a yes over their whole window."""
@@ -128,7 +137,10 @@ class Overshoot:
             waiting, cuts = np.concatenate(failing), cuts + 1
         has_window = plans.taken & self._world.has_window[plans.levers]
         until = np.where(has_window, self._further(plans, furthest), np.nan)
-        sampled = plans.taken & (has_gaps | ~self._design.is_complete(room))[:, None]
+        is_proved = np.isin(plan_keys(rows, plans), self._proved) & (not self._has_far_end)
+        sampled = (
+            plans.taken & (has_gaps | ~(self._design.is_complete(room) | (is_proved & is_plain)))[:, None]
+        )
         return SafeRanges(until, room < whole, sampled, plans.taken & ~holds[:, None])
 
     def _cut(self, room: Floats, trial: _Trial, share: float) -> Ints:

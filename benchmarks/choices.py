@@ -30,7 +30,12 @@ class Case:
         rules = reference.rules().model_copy(update={"immutable": (*reference.IMMUTABLE, *frozen)})
         target = wf.AtLeast(0.5, of=reference.TARGET)
         explainer = wf.Explainer(
-            self.model, target=target, rules=reference.bare(rules), random_state=self.seed, verbose=False
+            self.model,
+            target=target,
+            rules=reference.bare(rules),
+            method="ciar",
+            random_state=self.seed,
+            verbose=False,
         )
         return explainer.fit(self.task.X_train)
 

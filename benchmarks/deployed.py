@@ -25,7 +25,9 @@ def saved_explainer(given: Path | None, folder: Path) -> tuple[Path, Any]:
     task = tasks.load("mlp")
     problem = task.problem
     if given is None:
-        explainer = wf.Explainer(problem.model, target=problem.terms.target, rules=task.rules, verbose=False)
+        explainer = wf.Explainer(
+            problem.model, target=problem.terms.target, rules=task.rules, method="ciar", verbose=False
+        )
         explainer.fit(problem.train).save(given := folder / "x.wf")
     return given.resolve(), problem.model
 

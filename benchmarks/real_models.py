@@ -128,7 +128,7 @@ def count_invalid(case: Case, before: pd.DataFrame, after: pd.DataFrame) -> int:
 def measure(name: str, case: Case, seed: int) -> dict[str, Any]:
     rows = case.test[np.ravel(case.model.predict(case.test)) != case.target]
     explainer = wf.Explainer(
-        case.model, target=case.target, rules=case.rules, random_state=seed, verbose=False
+        case.model, target=case.target, rules=case.rules, method="ciar", random_state=seed, verbose=False
     )
     started = time.process_time()
     explainer.fit(case.train)

@@ -70,7 +70,9 @@ def fit_in_python(folder: Path, size: int) -> Usage:
     import torch  # noqa: F401  Importing it takes seconds at any size, which would flatter the ratio.
 
     rows, model = enlarged(reference.load_task().X_train, size), joblib.load(folder / "model.joblib")
-    explainer = wf.Explainer(model, target=reference.TARGET, rules=reference.rules(), verbose=False)
+    explainer = wf.Explainer(
+        model, target=reference.TARGET, rules=reference.rules(), method="ciar", verbose=False
+    )
     started = time.process_time()
     explainer.fit(rows)
     return Usage(time.process_time() - started, _megabytes(resource.getrusage(resource.RUSAGE_SELF)))

@@ -56,7 +56,7 @@ def adult(name: str, *, labels_only: bool = False) -> Task:
     return Task(black_box, target, reference.rules(), split.X_train, rows, least=least, is_yes=is_yes)
 
 
-def hard() -> Task:
+def hard_case() -> tuple[Any, Any, wf.Rules, pd.DataFrame, pd.DataFrame]:
     """Taiwan default with deep trees and fourteen columns that move."""
     from lightgbm import LGBMClassifier
 
@@ -76,15 +76,18 @@ def hard() -> Task:
         increments=dict.fromkeys(rising + falling, 1),
         max_actions=4,
     )
-    column = list(model.classes_).index(data.target)
-    rows = test[model.predict(test) != data.target][:200]
+    return model, data.target, rules, train, test[model.predict(test) != data.target][:200]
+
+
+def hard() -> Task:
+    model, target, rules, train, rows = hard_case()
     return Task(
         lambda rows: model.predict_proba(rows),
-        column,
+        list(model.classes_).index(target),
         rules,
         train,
         rows,
-        is_yes=lambda _, new: model.predict(new) == data.target,
+        is_yes=lambda _, new: model.predict(new) == target,
     )
 
 

@@ -213,7 +213,9 @@ def main() -> None:
             "ciar",
             *["relations"] * (example["explainer"].graph is None and not example["explainer"].rules.actions),
         ]
-        results = {"ciar": example["result"]} | {f"{one}, bare": bare_result(example, one) for one in methods}
+        results = {example["explainer"].method_.name: example["result"]} | {
+            f"{one}, bare": bare_result(example, one) for one in methods
+        }
         for position in np.flatnonzero(example["result"].found)[: arguments.show]:
             print(example["result"][position], end="\n\n")
         for method, result in results.items():

@@ -30,7 +30,12 @@ def _task_figures(task: tasks.Task, jobs: list[Job], sizes: Sizes) -> list[Recor
     # With a graph, some other rows may have no plan either, so only a plan refutes a proof.
     possible = solved if task.edges else asked - set(hopeless)
     return [
-        {"task": task.name, "tool": job.tool, "seed": job.seed, "fit_seconds": _fit_seconds(job)}
+        {
+            "task": task.name,
+            "tool": job.tool,
+            "seed": job.seed,
+            "fit_seconds": line.get("fit_seconds") or _fit_seconds(job),
+        }
         | line_figures(line, best, hopeless)
         | {"false_proofs": len(possible.intersection(line.get("impossible", [])))}
         for job, line in lines
@@ -57,7 +62,7 @@ def line_figures(line: Record, best: pd.Series, hopeless: pd.Index) -> Record:
 
 
 def with_ratios(figures: pd.DataFrame) -> pd.DataFrame:
-    """Adds speed against two other tools, without their retry, and the slowdown that a graph brings."""
+    """Adds speed against other tools, without their retry, and the slowdown that a graph brings."""
     time = figures["milliseconds"]
 
     def against(tool: str) -> pd.Series:
@@ -70,6 +75,7 @@ def with_ratios(figures: pd.DataFrame) -> pd.DataFrame:
         rate=1000 / time,
         against_dice=against("dice-random"),
         against_treecf=against("treecf-batch"),
+        against_treecf_exact=against("treecf-exact"),
         slowdown=(time / by_run.reindex(plain).to_numpy()).where(figures["task"].str.endswith("-graph")),
     )
 

@@ -11,6 +11,8 @@ import pandas as pd
 import wayforward as wf
 
 OWN = "wayforward"
+EXACT = "exact"
+"""The line for the exact engine. Every other is CIAR's."""
 HOLDING = "balanced, plans that hold"
 """The line for the default rules. In every other, plans are bare."""
 

@@ -12,7 +12,7 @@ import pandas as pd
 import wayforward as wf
 from benchmarks import reference
 from benchmarks.bench import tasks, truth
-from benchmarks.bench.jobs import HOLDING, Job, Record, line, source_digest
+from benchmarks.bench.jobs import EXACT, HOLDING, Job, Record, line, source_digest
 from benchmarks.bench.sizes import Sizes
 from benchmarks.bench.tasks import Task
 from wayforward.search.loop import EFFORTS
@@ -59,6 +59,15 @@ def explain(job: Job, sizes: Sizes) -> Record:
     result, seconds = _timed(partial(explainer.explain, rows, rules=reference.holding()))
     # Its `impossible` is about plans that hold, so a bare plan does not refute it.
     lines[HOLDING] = _line(task, HOLDING, [result], seconds) | {"impossible": []}
+    if job.task in tasks.WITHOUT_GRAPH:
+        _, seconds = _timed(
+            partial(explainer.set_params(method="exact", verbose=False).fit, task.problem.train)
+        )
+        explainer.explain(rows.head(5))  # Nor is compiling.
+        lines[EXACT] = _quick_line(task, explainer, rows, "balanced", sizes) | {
+            "name": EXACT,
+            "fit_seconds": seconds,
+        }
     return {"lines": list(lines.values()), "source": source_digest()}
 
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
-from benchmarks.bench.jobs import HOLDING, OWN
+from benchmarks.bench.jobs import EXACT, HOLDING, OWN
 from benchmarks.bench.others import PEERS
 
 _TITLES = {"mlp": "Adult, MLP", "trees": "Adult, boosted trees", "taiwan": "Taiwan, LightGBM"}
@@ -48,7 +48,8 @@ def _panel(axes: Axes, points: pd.DataFrame) -> None:
     for tool, own in points.groupby("tool", sort=False):
         colour, marker = _STYLES[tool]
         faces = [colour if share >= _MOSTLY_USABLE else "white" for share in own["share"]]
-        axes.plot(own["milliseconds"], own["ratio"], color=colour, linewidth=0.8, zorder=1)
+        efforts = own[own["line"] != EXACT]
+        axes.plot(efforts["milliseconds"], efforts["ratio"], color=colour, linewidth=0.8, zorder=1)
         axes.scatter(
             own["milliseconds"], own["ratio"], s=45, marker=marker, facecolors=faces, edgecolors=colour
         )

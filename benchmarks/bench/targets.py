@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from benchmarks.bench.jobs import EXACT
 from benchmarks.reference import MODELS
 from benchmarks.tables import spread
 
@@ -41,6 +42,8 @@ TARGETS = (
     Target("Mean queries, proofs aside", "queries", "≤", _by_effort(5, 40, 2000)),
     Target("Speed against DiCE random", "against_dice", "≥", _by_effort(1500, 400, 10)),
     Target("Speed against treecf batch", "against_treecf", "≥", _by_effort(150, 40, 1), ("trees",)),
+    Target("Speed against treecf exact", "against_treecf_exact", "≥", {EXACT: 300}, ("trees",)),
+    Target("Speed against treecf exact", "against_treecf_exact", "≥", {EXACT: 100}, ("taiwan",)),
     Target("One row, in `predict_proba` calls", "lone_calls", "≤", _by_effort(7, 15)),
     Target("All rows, in `predict_proba` calls", "batch_calls", "≤", _by_effort(15, 75)),
     Target("Time with the graph, over without", "slowdown", "≤", _by_effort(2, 2), _WITH_GRAPH),

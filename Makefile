@@ -8,7 +8,8 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # The tests that lean on a library. Those of the search and of training are slow, and use little but NumPy.
 FLOOR_TESTS := $(addprefix tests/, cli discovery evaluation files models render rules service tables \
 	methods/baselines/test_ordce.py causal/test_equations.py causal/test_fitting.py datasets/test_files.py \
-	methods/test_contract.py pipeline/test_recheck.py world/test_verifier.py spark/test_spark.py \
+	methods/test_contract.py methods/test_exact.py search/test_exact.py \
+	pipeline/test_recheck.py world/test_verifier.py spark/test_spark.py \
 	test_explainer.py test_saved_formats.py test_simulation.py test_storage.py)
 # The first needs a browser. The second sends a date in 1066, which pandas 2 cannot read.
 NOT_AT_FLOORS := --ignore=tests/render/test_page.py \

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wayforward.arrays import Bools, Floats, Ints, batches
+from wayforward.arrays import Bools, Floats, Ints, Keys, batches
 from wayforward.models.decoder import Scores
 from wayforward.models.target import Between
 from wayforward.tables.noise import noise
@@ -81,11 +81,15 @@ class Overshoot:
 
     def take_as_proved(self, rows: Ints, plans: Plans) -> None:
         """For plans that a reading of the model has shown to hold."""
-        keys = np.setdiff1d(plan_keys(rows, plans), self._proved)
+        keys = np.unique(plan_keys(rows, plans))
+        keys = keys[~self._is_proved(keys)]
         answers = Scores.unanswered(len(keys))
         answers.accepted[:] = True
         self._memory.add(keys, answers)
         self._proved = np.append(self._proved, keys)
+
+    def _is_proved(self, keys: Keys) -> Bools:
+        return np.isin(keys, self._proved, kind="sort")  # NumPy 2.0's other kind overflows on large keys.
 
     def holds(self, state: State) -> Bools:
         """Which plans are a yes over their whole window."""
@@ -137,7 +141,7 @@ class Overshoot:
             waiting, cuts = np.concatenate(failing), cuts + 1
         has_window = plans.taken & self._world.has_window[plans.levers]
         until = np.where(has_window, self._further(plans, furthest), np.nan)
-        is_proved = np.isin(plan_keys(rows, plans), self._proved) & (not self._has_far_end)
+        is_proved = self._is_proved(plan_keys(rows, plans)) & (not self._has_far_end)
         sampled = (
             plans.taken & (has_gaps | ~(self._design.is_complete(room) | (is_proved & is_plain)))[:, None]
         )

@@ -15,7 +15,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 import wayforward as wf
 from benchmarks.holding import BARE, Record, timed
 from benchmarks.plain_actions import Plain, Row, Steps, steps_of
-from benchmarks.tables import markdown
+from benchmarks.tables import print_as_they_come
 from benchmarks.worked_cases import EXAMPLES, run_example
 from wayforward.datasets.loans import loans_rules_text
 
@@ -208,9 +208,7 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", default=["ciar", "search"])
     parser.add_argument("--rows", type=int, default=500)
     arguments = parser.parse_args()
-    for number, record in enumerate(tables[arguments.table](arguments)):
-        lines = markdown(pd.DataFrame([record]), [*record][:2]).splitlines()
-        print(*lines[2 * bool(number) :], sep="\n", flush=True)
+    print_as_they_come(tables[arguments.table](arguments))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from tempfile import NamedTemporaryFile
 from typing import Any, NamedTuple
@@ -24,6 +24,7 @@ from benchmarks import reference
 from benchmarks.bench import tasks
 from benchmarks.searching import hard_case
 from benchmarks.tables import markdown
+from benchmarks.timing import timed
 
 Record = dict[str, Any]
 _FIRST_PLAN = """
@@ -56,15 +57,10 @@ def load(name: str) -> Case:
     )
 
 
-def _timed(call: Callable[[], Any]) -> tuple[Any, float]:
-    started = time.process_time()
-    return call(), time.process_time() - started
-
-
 def speed(options: argparse.Namespace) -> Iterator[Record]:
     for name in options.tasks:
         case = load(name)
-        explainer, fitting = _timed(partial(case.fit, options.method))
+        explainer, fitting = timed(partial(case.fit, options.method))
         rows = case.rows[: options.rows]
         explainer.explain(rows[:5])  # Compiling is no part of explaining.
         requests = {"bare": None} | (
@@ -72,11 +68,9 @@ def speed(options: argparse.Namespace) -> Iterator[Record]:
         )
         for plans, rules in requests.items():
             run = partial(explainer.explain, rules=rules)
-            runs = [_timed(partial(run, rows)) for _ in range(3 if rules is None else 1)]
+            runs = [timed(partial(run, rows)) for _ in range(3 if rules is None else 1)]
             summary, lone = runs[0][0].summary, [rows[at : at + 1] for at in range(30)]
-            calls = [
-                _timed(partial(run, row))[1] / _timed(partial(case.model.predict, row))[1] for row in lone
-            ]
+            calls = [timed(partial(run, row))[1] / timed(partial(case.model.predict, row))[1] for row in lone]
             is_proved = (summary["status"] == "impossible") | summary.get("optimal", False)
             yield {
                 "task": name,
@@ -104,7 +98,7 @@ def hardest(_: argparse.Namespace) -> Iterator[Record]:
     )
     explainer = case.fit("exact")
     (got, seconds), best = (
-        _timed(lambda: explainer.explain(case.rows).summary),
+        timed(lambda: explainer.explain(case.rows).summary),
         explainer.explain(case.rows, effort="thorough").summary,
     )
     judged = (got["status"] == "found") & ~got["optimal"].fillna(False) & best["optimal"].fillna(False)

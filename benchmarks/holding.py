@@ -13,7 +13,7 @@ import pandas as pd
 import wayforward as wf
 from benchmarks import reference
 from benchmarks.reproduce.true_world import play_by
-from benchmarks.tables import markdown
+from benchmarks.tables import print_as_they_come
 from benchmarks.true_worlds import TRUE_WORLDS, TrueWorld, seen
 
 Record = dict[str, Any]
@@ -249,9 +249,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    for number, record in enumerate(tables[arguments.table](arguments)):
-        lines = markdown(pd.DataFrame([record]), [*record][:2]).splitlines()
-        print(*lines[2 * bool(number) :], sep="\n", flush=True)
+    print_as_they_come(tables[arguments.table](arguments))
 
 
 if __name__ == "__main__":

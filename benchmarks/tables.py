@@ -1,5 +1,8 @@
 """Runs with several seeds, as Markdown tables."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import pandas as pd
 
 
@@ -24,3 +27,10 @@ def markdown(runs: pd.DataFrame, by: list[str]) -> str:
     for keys, group in runs.groupby(by, sort=False):
         lines.append([*map(str, keys), *(spread(group[column]) for column in measures)])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def print_as_they_come(records: Iterable[dict[str, Any]]) -> None:
+    """For a slow table, a line at a time. A record's first two keys name its line."""
+    for number, record in enumerate(records):
+        lines = markdown(pd.DataFrame([record]), [*record][:2]).splitlines()
+        print(*lines[2 * bool(number) :], sep="\n", flush=True)

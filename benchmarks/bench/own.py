@@ -2,7 +2,6 @@
 
 import resource
 import statistics
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -15,6 +14,7 @@ from benchmarks.bench import tasks, truth
 from benchmarks.bench.jobs import EXACT, HOLDING, Job, Record, line, source_digest
 from benchmarks.bench.sizes import Sizes
 from benchmarks.bench.tasks import Task
+from benchmarks.timing import timed
 from wayforward.search.loop import EFFORTS
 
 _QUICK_EFFORTS = ("fast", "balanced")
@@ -33,7 +33,7 @@ def fit(job: Job, sizes: Sizes) -> Record:
         random_state=job.seed,
         verbose=False,
     )
-    _, seconds = _timed(partial(explainer.fit, problem.train))
+    _, seconds = timed(partial(explainer.fit, problem.train))
     explainer.save(job.path("wf"))
     method = explainer.method_
     trained_on = int(method.learning_curve_["queries"].iloc[-1]) + method._forecast_queries
@@ -56,11 +56,11 @@ def explain(job: Job, sizes: Sizes) -> Record:
     for effort in EFFORTS:
         if effort not in lines:
             lines[effort] = _slow_line(task, explainer, first, missed, effort)
-    result, seconds = _timed(partial(explainer.explain, rows, rules=reference.holding()))
+    result, seconds = timed(partial(explainer.explain, rows, rules=reference.holding()))
     # Its `impossible` is about plans that hold, so a bare plan does not refute it.
     lines[HOLDING] = _line(task, HOLDING, [result], seconds) | {"impossible": []}
     if job.task in tasks.WITHOUT_GRAPH:
-        _, seconds = _timed(
+        _, seconds = timed(
             partial(explainer.set_params(method="exact", verbose=False).fit, task.problem.train)
         )
         explainer.explain(rows.head(5))  # Nor is compiling.
@@ -83,18 +83,18 @@ def _slow_line(
     task: Task, explainer: wf.Explainer, first: pd.DataFrame, missed: pd.DataFrame, effort: str
 ) -> Record:
     """The rows that `balanced` missed are no fair sample, so they count only in the share with a plan."""
-    result, seconds = _timed(partial(explainer.explain, first, effort=effort))
+    result, seconds = timed(partial(explainer.explain, first, effort=effort))
     others = [explainer.explain(missed, effort=effort)] if len(missed) else []
     return _line(task, effort, [result, *others], seconds)
 
 
 def _line(task: Task, effort: str, results: list[wf.Result], seconds: float) -> Record:
     """Time and queries are those of the first result."""
-    timed, summary = results[0].summary, pd.concat([result.summary for result in results])
+    first, summary = results[0].summary, pd.concat([result.summary for result in results])
     costs = pd.concat([_priced(task, result) for result in results])
-    queries = timed["queries"][timed["status"] != "impossible"]
-    return line(effort, summary.index, costs, seconds / len(timed)) | {
-        "timed": len(timed),
+    queries = first["queries"][first["status"] != "impossible"]
+    return line(effort, summary.index, costs, seconds / len(first)) | {
+        "timed": len(first),
         "queries": float(queries.mean()),
         "most_queries": float(queries.max()),
         "impossible": summary.index[summary["status"] == "impossible"].tolist(),
@@ -115,12 +115,7 @@ def _side_by_side(run: Callable, score: Callable, tables: list[pd.DataFrame]) ->
     """The last result, and the median time of each call. They take turns, so that both meet the same load."""
     running, scoring = [], []
     for table in tables:
-        result, seconds = _timed(partial(run, table))
+        result, seconds = timed(partial(run, table))
         running.append(seconds)
-        scoring.append(_timed(partial(score, table))[1])
+        scoring.append(timed(partial(score, table))[1])
     return result, statistics.median(running), statistics.median(scoring)
-
-
-def _timed(call: Callable[[], Any]) -> tuple[Any, float]:
-    started = time.process_time()
-    return call(), time.process_time() - started

@@ -23,7 +23,7 @@ from wayforward.methods.registry import UnknownMethodError, method_class, settin
 from wayforward.models.calibration import reopen
 from wayforward.models.fingerprint import same_fingerprint
 from wayforward.models.hiding import schema_to_save
-from wayforward.models.target import AtLeast, AtMost, Between, Cutoff, classes_in, ends_of
+from wayforward.models.target import Cutoff, classes_in, ends_of, with_ends
 from wayforward.models.target_model import Calibration
 from wayforward.pipeline.fit import Fitted
 from wayforward.rules.defaults import in_force, with_bare_plans
@@ -182,8 +182,7 @@ def _target_state(target: Any) -> dict[str, Any]:
 def _target(state: Mapping[str, Any]) -> Any:
     if "label" in state:
         return state["label"]
-    kind = AtMost if "at_least" not in state else AtLeast if "at_most" not in state else Between
-    return kind(*(state[side] for side in ("at_least", "at_most") if side in state), of=state["of"])
+    return with_ends(state.get("at_least"), state.get("at_most"), state["of"])
 
 
 def _without_arrays(value: Any, arrays: dict[str, Any]) -> Any:

@@ -77,7 +77,7 @@ def fit(
 def _goal(
     target: list[str] | None, at_least: str | None, at_most: str | None, of: list[str] | None
 ) -> object:
-    from wayforward.models.target import AtLeast, AtMost, Between
+    from wayforward.models.target import with_ends
 
     low, high = _cutoff(at_least), _cutoff(at_most)
     if bool(target) == (low is not None or high is not None):
@@ -88,15 +88,7 @@ def _goal(
         raise WayforwardError("--of goes with --at-least or --at-most. --target already names the class.")
     labels = target or of
     named = labels[0] if labels and len(labels) == 1 else labels or None
-    if target:
-        return named
-    return (
-        AtLeast(low, of=named)
-        if high is None
-        else AtMost(high, of=named)
-        if low is None
-        else Between(low, high, of=named)
-    )
+    return named if target else with_ends(low, high, named)
 
 
 def _cutoff(text: str | None) -> float | str | None:

@@ -36,7 +36,7 @@ class Exact(SearchOnly):
 
     def fit_to_answer(self, task: Task) -> None:
         """`fit`, but it raises `UnreadableError`, and does so for rules that the engine declines too."""
-        if task.world.mechanisms or task.world.has_actions:
+        if task.world.has_order:
             raise UnreadableError("plans have effects or named actions, so their order matters")
         self._engine = _engine(task.world, task.target_model, task.table)
         self._engine.problem(task.world)

@@ -76,6 +76,13 @@ def ends_of(target: Any) -> tuple[End, End]:
     return (target.low, target.high) if isinstance(target, Between) else (None, None)
 
 
+def with_ends(low: End, high: End, of: Any) -> Cutoff:
+    """The inverse of `ends_of`."""
+    if high is None:
+        return AtLeast(low, of=of)
+    return AtMost(high, of=of) if low is None else Between(low, high, of=of)
+
+
 def cutoff_columns(target: Any) -> list[str]:
     return [end for end in ends_of(target) if isinstance(end, str)]
 

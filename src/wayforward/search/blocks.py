@@ -36,13 +36,8 @@ class _Listed(NamedTuple):
 
 
 def has_blocks(world: World) -> bool:
-    """With effects or named actions, a plan is more than its end state."""
     limits = world.limits
-    return (
-        bool(limits.conditions or limits.implications or limits.formulas)
-        and not world.mechanisms
-        and not world.has_actions
-    )
+    return bool(limits.conditions or limits.implications or limits.formulas) and not world.has_order
 
 
 def _links(search: Search, row: int) -> list[_Link]:

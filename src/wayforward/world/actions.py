@@ -55,14 +55,15 @@ class NamedActions(Levers):
         self.has_moving_low = False
         self.brings_money: Bools = np.zeros(count, dtype=bool)
         """Whether each does so for a typical row. It only orders steps, so it need be no proof."""
+        rows = typical_rows(schema) if count else np.zeros((0, 0))
+        typical = Cells.of(rows, rows)
         for index, action in enumerate(self._actions):
             self.reads[index, action.reads] = True
-            ends, rows = Term("-", (action.high, action.low)), typical_rows(schema)
-            counts = action.count(Cells.of(rows, rows)).clip(max=MOST_AMOUNTS)
+            ends = Term("-", (action.high, action.low))
+            counts = action.count(typical).clip(max=MOST_AMOUNTS)
             self.sd[index] = max(np.median(counts[counts > 0]) if counts.any() else _UNKNOWN_COUNT, 3) / 3
             if not ends.reads() and not ends.reads("old"):
                 self.high[index] = counts[0]
-            typical = Cells.of(rows, rows)
             money = action.money.on(typical._replace(amount=action.high.on(typical)))
             self.brings_money[index] = (money[counts > 0] < 0).any()
             self.is_still[index] = not moving[index, ends.reads()].any()

@@ -65,6 +65,8 @@ class World:
         self.fitted_limits, self.limits = limits, tightened or limits
         self.n_features, named = len(features), limits.actions
         self.has_actions = bool(named)
+        self.has_order = bool(mechanisms) or self.has_actions
+        """Whether the order of steps can matter, so that a plan is more than its end state."""
         self.writes: Bools = np.eye(len(features) + len(named), len(features), dtype=bool)
         """Levers by features: what each sets itself."""
         for lever, action in enumerate(named, len(features)):

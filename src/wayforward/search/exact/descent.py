@@ -356,7 +356,6 @@ def _solve_row(
             answer.is_complete = True
             break
         limit *= _GROWTH
-    answer.work = row.at[1]
 
 
 def _solver() -> Callable[..., int]:

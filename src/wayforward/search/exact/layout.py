@@ -39,7 +39,7 @@ CELL = _record(f8="value below above least most")
 AIM = _record(f8="low high slack ceiling", i8="most_actions assumed")
 """The levels that are a yes, a cost to stay under, and what to take a near tie for until it is asked."""
 FORMULA = _record(f8="start before offset least most", b1="rounds")
-ANSWER = _record(f8="cost floor level", i8="n_ties work", b1="is_complete")
+ANSWER = _record(f8="cost floor level", i8="n_ties", b1="is_complete")
 TIED = _record(i8="key answer")
 NO, YES, UNASKED = range(3)
 

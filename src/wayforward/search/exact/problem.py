@@ -93,7 +93,7 @@ def _records(dtype: Any, rows: Sequence[dict[str, Any]]) -> Any:
 def build(world: World, tables: Tables, masks: tuple[Ints, Ints, Floats]) -> Problem:
     """`world` may have a request's own rules, under which no more can move than under the fitted ones."""
     limits, head = world.limits, tables.reading.head
-    if world.mechanisms or world.has_actions:
+    if world.has_order:
         raise UnreadableError("a plan has effects or named actions, so its order matters")
     slots = {own.feature: at for at, own in enumerate(tables.features)}
     program = _Program(world, slots)

@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import time
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from tempfile import NamedTemporaryFile
@@ -114,6 +115,26 @@ def hardest(_: argparse.Namespace) -> Iterator[Record]:
     }
 
 
+def rivals(options: argparse.Namespace) -> Iterator[Record]:
+    """Forty retrained models at the default confidence. The time includes checking and reading them."""
+    labels = reference.load_task().y_train
+    for name in set(options.tasks) & set(reference.MODELS):
+        case = load(name)
+        with warnings.catch_warnings(action="ignore"):
+            others = wf.retrained(case.model, case.train, labels, n=40)
+        run = partial(case.fit(options.method).explain, rules=wf.Rules(confidence=0.95))
+        run(case.rows[:5], rivals=others[:2])
+        result, seconds = timed(partial(run, case.rows[: options.rows], rivals=others))
+        yield {
+            "task": name,
+            "plans": "40 rivals",
+            "rows": len(result),
+            "found %": 100 * result.found.mean(),
+            "cost": result.summary["cost"].mean(),
+            "ms a row": 1000 * seconds / len(result),
+        }
+
+
 def start(_: argparse.Namespace) -> Iterator[Record]:
     """From starting Python to the first plan, with compiled code in the cache."""
     with NamedTemporaryFile() as file:
@@ -126,7 +147,7 @@ def start(_: argparse.Namespace) -> Iterator[Record]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (speed, hardest, start)}
+    parts = {part.__name__: part for part in (speed, hardest, rivals, start)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts, default="speed")
     parser.add_argument("--tasks", nargs="+", default=[*tasks.WITHOUT_GRAPH, "hard"])

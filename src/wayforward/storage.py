@@ -20,7 +20,7 @@ from wayforward.causal.structure import fitted_copy
 from wayforward.errors import GraphError, ModelError, SavedFileError, quoted, warn
 from wayforward.files.atomic import replacing
 from wayforward.methods.registry import UnknownMethodError, method_class, settings_of
-from wayforward.models.calibration import reopen
+from wayforward.models.calibration import give_scorer, reopen
 from wayforward.models.fingerprint import same_fingerprint
 from wayforward.models.hiding import schema_to_save
 from wayforward.models.target import Cutoff, classes_in, ends_of, with_ends
@@ -153,6 +153,7 @@ def _restore(contents: Mapping[str, Any], model: Any, given: CausalModel | None)
     calibration = Calibration.model_validate(contents["calibration"])
     target_model, present = reopen(model, schema, target, calibration, fingerprint)
     method.reopen(world, target_model)
+    give_scorer(target_model, schema, world.movable)
     return Fitted(
         rules=rules,
         guessed=guessed,

@@ -185,7 +185,7 @@ def test_what_is_proved_is_what_brute_force_finds(name, seed, monkeypatch):
     rng, (model, target) = np.random.default_rng([seed, *name.encode()]), _model(name)
     if seed % 2:
         monkeypatch.setattr(masks, "_MOST_SLOTS", 0)
-    rules = _random_rules(rng, may_derive=not name.startswith(("logistic", "ridge", "network", "boosting")))
+    rules = _random_rules(rng, may_derive=not name.endswith(("binned", "splines")))
     exact, brute = _both(model, target, rules)
     rows = TABLE.sample(12, random_state=rng)
     assert _compare(exact, brute, rows).all()
@@ -227,3 +227,22 @@ def test_alternatives_begin_with_the_proved_plan_and_are_no_dearer_than_brute_fo
     costs = [one.steps.groupby(["row", "plan"])["cost"].sum() for one in (got, true)]
     assert len(costs[0]) > (got.summary["status"] == "found").sum()
     assert costs[0].tolist() == pytest.approx(costs[1].tolist())
+
+
+@pytest.mark.parametrize("formula", ["debt / income", "debt / (income - 5)", "(debt - 6) * (income - 4)"])
+@pytest.mark.parametrize("kind", ["logistic", "network"])
+def test_a_derived_column_that_feeds_weights(kind, formula):
+    """The second formula has a pole within reach, and the third turns."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({name: rng.integers(1, 13, 400) for name in ("debt", "income", "years")})
+    table = table[table["income"] != 5].pipe(lambda rows: rows.assign(ratio=rows.eval(formula)))
+    last = (
+        LogisticRegression()
+        if kind == "logistic"
+        else MLPClassifier(8, learning_rate_init=0.05, random_state=0)
+    )
+    good = table["years"] / 4 - table["ratio"] / table["ratio"].std() + rng.normal(size=len(table)) > 2
+    model = make_pipeline(StandardScaler(), last).fit(table, good)
+    exact, brute = _both(model, True, wf.Rules(immutable=[], derived={"ratio": formula}, overshoot=0), table)
+    assert _compare(exact, brute, table[:25]).all()
+    assert _compare(exact, brute, table[:8], rules=wf.Rules(overshoot=0.6)).all()

@@ -13,6 +13,8 @@ from wayforward.models.checks import Evidence, check_target_is_given, examine
 from wayforward.models.decoder import Scores
 from wayforward.models.failures import CannotScoreError, Frames
 from wayforward.models.fingerprint import Fingerprint, same_fingerprint, spread_rows, take_fingerprint
+from wayforward.models.structure.heads import UnreadableError
+from wayforward.models.structure.reading import check_is_known
 from wayforward.models.target import Cutoff, ends_of
 from wayforward.models.target_model import FAR, Calibration, TargetModel
 from wayforward.tables.schema import Schema
@@ -80,6 +82,15 @@ def rival_for(model: Any, schema: Schema, own: TargetModel) -> TargetModel:
     if rival.adapter.output is own.adapter.output:
         rival.calibration.scale = own.calibration.scale
     return rival
+
+
+def give_scorer(target_model: TargetModel, schema: Schema, movable: list[int]) -> None:
+    """Let a reading of the model answer a search's questions, if it can be read."""
+    with suppress(UnreadableError):
+        check_is_known(target_model)
+        from wayforward.models.structure.scoring import Scorer  # It loads Numba.
+
+        target_model.scorer = Scorer(target_model, schema, movable)
 
 
 def reopen(

@@ -129,7 +129,7 @@ class OutputDecoder:
         self.output, self._margin = output, margin
         self.cutoff = target if isinstance(target, Cutoff) else None
         self.labels = classes_in(target)
-        self._n_classes = len(classes or ())
+        self.n_classes = len(classes or ())
         self.columns = [0]
         """Of the output, those of the labels."""
         if not all(map(np.isscalar, self.labels)) or (self.cutoff is None and not self.labels):
@@ -146,7 +146,7 @@ class OutputDecoder:
         for label in self.labels:
             if find(label) < 0:
                 raise ModelError(f"The model has no class {quoted(label)}. {suggestion(label, classes)}")
-        self._n_classes, self.columns = len(classes), list(dict.fromkeys(map(find, self.labels)))
+        self.n_classes, self.columns = len(classes), list(dict.fromkeys(map(find, self.labels)))
         self.labels = [classes[column] for column in self.columns]
         if len(self.columns) == len(classes) > 1:
             raise ModelError("The target lists every class of the model, so no answer would be a no.")
@@ -238,10 +238,11 @@ class OutputDecoder:
 
     def read(self, output: Any, frame: pd.DataFrame) -> Scores:
         """`output` is the model's for `frame`, which has the context too."""
-        n_rows = len(frame)
         if self.reads_labels:
-            return self.read_labels(output, n_rows)
-        ends = self.ends(partial(_cutoffs, frame))
+            return self.read_labels(output, len(frame))
+        return self.against_ends(output, len(frame), self.ends(partial(_cutoffs, frame)))
+
+    def against_ends(self, output: Any, n_rows: int, ends: list[Any]) -> Scores:
         if self.output is Output.PLAIN:
             given = _numbers(one_a_row(output, n_rows))
             scores = against(given, given.astype(np.float64), ends)
@@ -257,11 +258,11 @@ class OutputDecoder:
         probabilities = self.output is Output.PROBABILITIES
         if n_rows == 1 and table.ndim < 2:  # A model that squeezes its output loses the axis of a lone row.
             table = table.reshape(1, -1)
-        if self._n_classes == 2 and table.shape in ((n_rows,), (n_rows, 1)):
+        if self.n_classes == 2 and table.shape in ((n_rows,), (n_rows, 1)):
             second = table.reshape(n_rows)
             table = np.column_stack([1 - second if probabilities else -second, second])
-        if table.shape != (n_rows, self._n_classes):
-            raise WrongShapeError(table.shape, n_rows, f"one score for each of its {self._n_classes} classes")
+        if table.shape != (n_rows, self.n_classes):
+            raise WrongShapeError(table.shape, n_rows, f"one score for each of its {self.n_classes} classes")
         if self.output is Output.LOGITS:
             return self._read_logits(table, ends)
         own = [table[:, column] for column in self.columns]

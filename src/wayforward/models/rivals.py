@@ -11,7 +11,7 @@ import pandas as pd
 from wayforward.arrays import Ints
 from wayforward.errors import DataError, ModelError, WayforwardError, listing, quoted, seed_from
 from wayforward.models.adapters.columns import ColumnError
-from wayforward.models.calibration import rival_for
+from wayforward.models.calibration import give_scorer, rival_for
 from wayforward.models.failures import described
 from wayforward.models.target_model import TargetModel
 from wayforward.tables.frames import as_pandas, collected
@@ -28,7 +28,7 @@ class Rivals:
     models: tuple[TargetModel, ...] = ()
 
     @classmethod
-    def of(cls, given: Any, schema: Schema, own: TargetModel) -> "Rivals":
+    def of(cls, given: Any, schema: Schema, own: TargetModel, movable: list[int]) -> "Rivals":
         if given is None or isinstance(given, Rivals):
             return given or cls()
         # A forest or a pipeline can be iterated too, over its parts.
@@ -38,7 +38,10 @@ class Rivals:
             )
         if len(models := list(given)) > MOST_RIVALS:
             raise ModelError(f"There are {len(models):,} rivals, past the limit of {MOST_RIVALS}.")
-        return cls(tuple(_rival(number, model, schema, own) for number, model in enumerate(models, start=1)))
+        rivals = tuple(_rival(number, model, schema, own) for number, model in enumerate(models, start=1))
+        for rival in rivals[::2]:  # The others are asked once for each plan.
+            give_scorer(rival, schema, movable)
+        return cls(rivals)
 
     def split(self, confidence: float) -> tuple[tuple[TargetModel, ...], tuple[TargetModel, ...]]:
         """Those that choose plans, and those that state the chance. They alternate, as versions drift."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,16 @@ class Calibration(BaseModel):
     """The kind of table that the model took, where there was a choice."""
 
 
+Shortcut = Callable[["TargetModel", Ints, Floats], Scores]
+"""From some of a table's rows, and encoded values for each, to the answers. NaN where it cannot say."""
+
+
+class Reads(Protocol):
+    """A reading of the model, which answers more quickly than the model does."""
+
+    def on(self, table: Table, target_model: "TargetModel", own: Scores) -> Shortcut: ...
+
+
 class TargetModel:
     def __init__(
         self, adapter: Adapter, target: Any, calibration: Calibration | None = None, *, margin: float = 0.0
@@ -49,6 +59,7 @@ class TargetModel:
         """The margins, before calibration, between which `predict` is asked."""
         self.witnesses: pd.DataFrame | None = None
         """Made-up rows that the model has scored. They tell a model that is down from a bad row."""
+        self.scorer: Reads | None = None
         self.without_margin = self
         self._has_warned = False
         if (saved := self.calibration.container) is not None and saved in adapter.containers:
@@ -85,7 +96,7 @@ class TargetModel:
                 f"Fit with {CUTOFFS}."
             )
         stricter = TargetModel(self.adapter, self.target, self.calibration, margin=margin)
-        stricter.witnesses, stricter.without_margin = self.witnesses, self
+        stricter.witnesses, stricter.scorer, stricter.without_margin = self.witnesses, self.scorer, self
         ends = [end for end in stricter.decoder.ends() if end is not None]
         for end in ends:
             if self.decoder.shows_probability and not 0 <= end <= 1:
@@ -161,8 +172,10 @@ class TargetModel:
         if n_rows:
             self.get_acquainted(frames, n_rows)
         scores, isolation = self._isolating(partial(self._score, frames, ask=ask), frames, n_rows, exactly)
-        margin = (scores.margin - self.calibration.centre) / self.calibration.scale
-        return replace(scores, margin=margin), isolation
+        return self.calibrated(scores), isolation
+
+    def calibrated(self, scores: Scores) -> Scores:
+        return replace(scores, margin=(scores.margin - self.calibration.centre) / self.calibration.scale)
 
     def _isolating(
         self, answer: Callable[[Ints], Scores], frames: Frames, n_rows: int, exactly: bool

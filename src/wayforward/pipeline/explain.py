@@ -95,11 +95,12 @@ def solve(
 
 def find_plans(method: Method, search: Search, rows: Ints, request: Request) -> tuple[Checked, Checked]:
     """The plans and the closest attempts, for rejected rows with an action open."""
-    can_retry = search.cache.target_model.has_own_decision and request.effort != "fast"
+    model = search.cache.target_model
+    can_retry = (model.has_own_decision or model.scorer is not None) and request.effort != "fast"
     found, closest, doubtful = _find(method, search, rows, request, can_retry=can_retry)
     if not len(doubtful) or not can_retry:
         return found, closest
-    # The model's `predict` is not where its scores suggested, so let it decide every query of these rows.
+    # The model's answer is not where its scores or its reading suggested, so it decides these rows' queries.
     search.restart(doubtful)
     more_found, more_closest, _ = _find(method, search, doubtful, request, can_retry=False)
     return found.joined(more_found).in_row_order(), closest.joined(more_closest).in_row_order()
@@ -117,11 +118,13 @@ def _find(
     """The plans, the closest attempts, and the rows on which the verifier and the search disagreed."""
     goal = full_goal(search.world, search.cache, request, joint=method.joint)
     if len(rows):
-        unproved, unchecked = method.prove(search, goal, rows, request.effort)
-        if len(unproved):
-            method.search(search, unproved, request.effort, request.proof_limit)
-        if len(unchecked):
-            make_them_hold(method, search, goal, unchecked, request)
+        with search.cache.by_the_model():
+            unproved, unchecked = method.prove(search, goal, rows, request.effort)
+        with search.cache.by_the_model(request.effort == "fast"):  # So few queries would not repay a reading.
+            if len(unproved):
+                method.search(search, unproved, request.effort, request.proof_limit)
+            if len(unchecked):
+                make_them_hold(method, search, goal, unchecked, request)
     world, cache = search.world, search.cache
     # Closest attempts are verified too, so the model's own `predict` has its say before a row goes without.
     rows = rows[search.solved(rows) | (search.closest.cost[rows] > 0)]
@@ -133,7 +136,8 @@ def _find(
     accepted = verdict.outcomes["target"] == PASS
     passed = verdict.passed & solved if can_retry else verdict.passed
     # Scored now: a retry empties the cache, and these rows' queries must not depend on that.
-    step_scores = _step_scores(cache, replayed, verdict.score, wanted=passed & (not method.joint))
+    with cache.by_the_model():
+        step_scores = _step_scores(cache, replayed, verdict.score, wanted=passed & (not method.joint))
     ranges = SafeRanges.unchecked(replayed.plans)
     if goal.overshoot is not None and len(at := np.flatnonzero(passed)):
         ranges.put(at, goal.overshoot.safe_ranges(rows[at], replayed.plans.take(at)))

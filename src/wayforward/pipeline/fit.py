@@ -16,7 +16,7 @@ from wayforward.methods.exact import Exact
 from wayforward.methods.protocol import Method, Task
 from wayforward.models.adapters.choice import adapt
 from wayforward.models.adapters.columns import ColumnError
-from wayforward.models.calibration import calibrate
+from wayforward.models.calibration import calibrate, give_scorer
 from wayforward.models.decoder import Scores
 from wayforward.models.failures import CannotScoreError
 from wayforward.models.fingerprint import Fingerprint, take_fingerprint
@@ -64,7 +64,7 @@ class Fitted:
     """Not if it was first saved in format 1."""
 
     def rivals(self, given: Any) -> Rivals:
-        return Rivals.of(given, self.world.schema, self.target_model)
+        return Rivals.of(given, self.world.schema, self.target_model, self.world.movable)
 
     def world_under(self, rules: Rules | None) -> World:
         """With the rules of one request on top of the fitted ones."""
@@ -131,6 +131,8 @@ def fit(
         if exact is None:
             method.fit(task)
         method = exact or method
+    if not method.is_baseline:
+        give_scorer(target_model, schema, world.movable)
     return Fitted(rules, guessed, target, seed, world, target_model, method, causal_model, fingerprint)
 
 

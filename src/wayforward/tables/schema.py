@@ -8,8 +8,10 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from wayforward.arrays import Floats
 from wayforward.errors import WayforwardError, quoted, suggestion
 from wayforward.tables.digests import Pool
 
@@ -109,6 +111,12 @@ class Feature(BaseModel):
     def common_levels(self) -> tuple[Level, ...]:
         """Those that anybody may be told."""
         return tuple(level for code, level in enumerate(self.levels) if code not in self.rare)
+
+    @property
+    def named_codes(self) -> Floats:
+        """No plan leads to the others, and a model may refuse them."""
+        codes = np.arange(len(self.levels) - (self.pool is not None))
+        return np.setdiff1d(codes, self.unseen).astype(np.float64)
 
     @property
     def has_levels(self) -> bool:

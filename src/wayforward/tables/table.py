@@ -8,7 +8,15 @@ import pandas as pd
 
 from wayforward.arrays import Bools, Floats, Ints, rows_of
 from wayforward.errors import DataError, listing, quoted
-from wayforward.tables.cells import LevelFinder, level_text, read_levels, read_numbers, truths_among
+from wayforward.tables.cells import (
+    LevelFinder,
+    is_narrow_float,
+    level_text,
+    numpy_dtype,
+    read_levels,
+    read_numbers,
+    truths_among,
+)
 from wayforward.tables.columns import Cells, LevelCells, NumberCells, OpaqueCells, PooledCells, written_into
 from wayforward.tables.frames import as_it_is, frame_of
 from wayforward.tables.packing import packed, packing_of, unpacked
@@ -45,6 +53,15 @@ class Table:
 
     def source(self, column: int) -> pd.Series:
         return self._unpacked[column]
+
+    def is_narrowed(self, position: int) -> bool:
+        """Whether a number is held in narrower floats than in training, and so may be rounded otherwise."""
+        feature = self.schema.features[position]
+        held, trained = (
+            numpy_dtype(self.source(feature.columns[0]).dtype),
+            self.schema.columns[feature.columns[0]].dtype,
+        )
+        return not feature.has_levels and is_narrow_float(held) and trained.lower() != str(held)
 
     @property
     def resolution(self) -> Floats:

@@ -137,12 +137,12 @@ class Confidence:
             )
             answers.append((scores, len(set(panel.members.tolist()))))
         else:
-            ends = rows_of(state.values, plans)
+            ends = rows_of(state.values, at)
         if panel.rivals:
             theirs = Scores.unanswered(len(rows))
             for turn, rival in enumerate(panel.rivals):
-                own = np.arange(turn, len(rows), len(panel.rivals))
-                theirs.put(own, rival.score_once(rows[own], rows_of(ends, own), plans[own]))
+                own = slice(turn, None, len(panel.rivals))
+                theirs.put(own, rival.score_once(rows[own], ends[own] if doubted else ends, plans[own]))
             answers.append((theirs, len(panel.rivals)))
         return answers
 

@@ -107,7 +107,9 @@ class Goal:
         scores = Scores.unanswered(len(final))
         if target_model.has_own_decision:
             scores = cache.recall(replayed.rows, final.values)
-        known, unknown = np.flatnonzero(~np.isnan(scores.score)), np.flatnonzero(np.isnan(scores.score))
+        cache.queries[replayed.rows[np.isnan(scores.score)]] += 1
+        is_known = ~np.isnan(scores.score) & ~cache.was_read[replayed.rows]
+        known, unknown = np.flatnonzero(is_known), np.flatnonzero(~is_known)
         if len(known):
             labels, failures = target_model.label(_frames(final, known), len(known), exactly=True)
             cache.note_silence(replayed.rows[known], labels, failures)
@@ -116,14 +118,11 @@ class Goal:
             fresh, failures = target_model.score(_frames(final, unknown), len(unknown), ask=True)
             cache.note_silence(replayed.rows[unknown], fresh, failures)
             scores.put(unknown, fresh)
-            cache.queries[replayed.rows[unknown]] += 1
         origin = replayed.path[:, 0]
         scores = under_policy(self.world.limits, scores, origin, replayed.ends)
         if self.world.mechanisms and len(at := differing(replayed.ends, replayed.unstopped)):
-            rows, values = replayed.rows[at], replayed.unstopped[at]
-            others = cache.score(rows, values)
-            if target_model.has_own_decision:
-                others.decide(np.arange(len(at)), cache.label(rows, values))
+            values = replayed.unstopped[at]
+            others = cache.confirm(replayed.rows[at], values)
             scores.put(
                 at,
                 unless_it_fails(scores.take(at), under_policy(self.world.limits, others, origin[at], values)),

@@ -13,7 +13,7 @@ import pandas as pd
 
 from wayforward.arrays import Bools, Floats
 from wayforward.models.adapters.base import Adapter
-from wayforward.models.decoder import Output, Scores
+from wayforward.models.decoder import Output, OutputDecoder, Scores
 from wayforward.models.failures import described
 from wayforward.models.structure.heads import Parsed, Trees, UnreadableError, Weights
 from wayforward.models.structure.libraries import LIBRARIES, library_of, parse
@@ -28,6 +28,7 @@ _TURNING = "KBinsDiscretizer SplineTransformer"
 _LEAST_SLACK, _FLOAT32_SLACK = 1e-10, 2e-6
 _MOST_ERROR = 1e-4
 _CELLS_AT_A_TIME = 4_000_000
+_WITNESSES = 64
 
 Link = Literal["identity", "logit", "log"]
 
@@ -42,11 +43,16 @@ class Reading:
     may_turn: bool
     """Whether an input of the head may rise and fall again as a number rises."""
     width: int
+    witnesses: pd.DataFrame
+    """Made-up rows, and their inputs when the model was read."""
+    inputs: Floats
     link: Link = "identity"
     wanted: Bools | None = None
     """With several outputs, those of the target's classes."""
     is_softmax: bool = False
     """Whether their lead is their log odds, or only that of the highest over the highest other."""
+    gives_odds: bool = False
+    """Whether a softmax of the outputs gives the probabilities."""
     slack: float = 0.0
     """How far a level may be from the model's own."""
 
@@ -57,6 +63,15 @@ class Reading:
     @cached_property
     def rows_at_a_time(self) -> int:
         return max(_CELLS_AT_A_TIME // self.width, 64)
+
+    @cached_property
+    def _witnessed(self) -> Floats:
+        return self.levels(self.head(self.inputs))
+
+    def describes(self, target_model: TargetModel) -> bool:
+        """False of a model that has been trained again since."""
+        scores, _ = target_model.score(self.witnesses.take, len(self.witnesses))
+        return bool(self.agrees(self._witnessed, scores).all())
 
     def may_turn_with(self, name: str) -> bool:
         """For one number. An encoder that takes it for a category makes anything of it."""
@@ -81,6 +96,22 @@ class Reading:
         return np.asarray(
             join.reduce(outputs[:, self.wanted], axis=1) - join.reduce(outputs[:, ~self.wanted], axis=1)
         )
+
+    def as_output(self, outputs: Floats, decoder: OutputDecoder) -> Floats:
+        """What the model would return, or as good as that to the decoder."""
+        if self.wanted is not None:
+            if self.gives_odds and decoder.output is Output.PROBABILITIES:
+                return np.asarray(np.exp(outputs - np.logaddexp.reduce(outputs, axis=1, keepdims=True)))
+            return outputs
+        level = outputs[:, 0]
+        if decoder.output is Output.PLAIN:
+            return _unlinked(self.link, level)
+        own = level if decoder.output is Output.LOGITS else _unlinked(self.link, level)
+        others = {Output.LOGITS: 0.0, Output.PROBABILITIES: 1 - own, Output.DECISIONS: -own}[decoder.output]
+        table = np.zeros((decoder.n_classes, len(own))).T
+        table[:, min(set(range(decoder.n_classes)) - {*decoder.columns})] = others
+        table[:, decoder.columns[0]] = own
+        return table
 
     def level_of(self, scores: Any) -> Floats:
         return _linked(self.link, np.asarray(scores, dtype=np.float64))
@@ -109,6 +140,15 @@ def _linked(link: Link, scores: Floats) -> Floats:
 
 def _unlinked(link: Link, levels: Floats) -> Floats:
     return levels if link == "identity" else np.exp(-np.logaddexp(0, -levels) if link == "logit" else levels)
+
+
+def slope_through(points: Floats, inputs: Floats) -> float | None:
+    """That of the line on which some values' one input lies, if there is such a line."""
+    if inputs.shape[1] != 1 or not np.isfinite(inputs).all() or points[0] == points[-1]:
+        return None
+    slope = float((inputs[-1, 0] - inputs[0, 0]) / (points[-1] - points[0]))
+    error = np.abs(inputs[0, 0] + slope * (points - points[0]) - inputs[:, 0]).max()
+    return slope if error <= 1e-14 * np.abs(inputs).max() else None
 
 
 def _prepared(adapter: Adapter, steps: list[Any], frame: pd.DataFrame) -> Any:
@@ -187,9 +227,10 @@ def read(target_model: TargetModel, frame: pd.DataFrame) -> Reading:
     *steps, last = _flattened(adapter.model)
     try:
         parsed = parse(last, _prepared(adapter, steps, frame[:2]))
-        reading = Reading(adapter, steps, parsed, may_turn, 1)
+        reading = Reading(adapter, steps, parsed, may_turn, 1, frame[:_WITNESSES], np.empty(0))
         inputs = reading.as_read(reading.numbers(frame))
-        reading, outputs = replace(reading, width=inputs.shape[1]), parsed.head(inputs)
+        reading = replace(reading, width=inputs.shape[1], inputs=inputs[:_WITNESSES].copy())
+        outputs = parsed.head(inputs)
         if outputs.shape[1] > 2:
             return _of_classes(
                 reading, outputs, np.asarray(adapter.scores(frame), dtype=np.float64), target_model
@@ -248,7 +289,8 @@ def _of_classes(reading: Reading, outputs: Floats, table: Floats, target_model: 
         raise UnreadableError("what was read does not give the model's own scores")
     if decoder.cutoff is None or gives_odds:
         is_softmax = decoder.cutoff is not None
-        return replace(settled, wanted=wanted, is_softmax=is_softmax, link="logit", slack=2 * settled.slack)
+        settled = replace(settled, wanted=wanted, is_softmax=is_softmax, gives_odds=gives_odds)
+        return replace(settled, link="logit", slack=2 * settled.slack)
     if wanted.sum() > 1 and not decoder.shows_probability:
         raise UnreadableError("the target is a cutoff on the highest of several scores")
     return replace(

@@ -5,6 +5,7 @@ At a point the two are one, and float noise is treated as `rules/expressions` tr
 """
 
 import math
+from typing import Any
 
 from wayforward.models.structure.walking import apart, compiled
 from wayforward.search.exact.boxes import narrow
@@ -47,6 +48,8 @@ OPERATIONS = (
 ) = range(14)
 _FLOOR, _CEIL, _ROUND, _MIN, _MAX, _LESS, _AT_MOST, _EQUAL, _NOT, _AND, _OR, _IF = range(14, 26)
 _NOISE = 3e-14
+_WIDEST = 1e4
+"""Of a line's input. Beyond it, rounding could spoil a bound."""
 REFUTED, MET = -2, -1
 Range = tuple[float, float]
 
@@ -184,6 +187,40 @@ def _place(problem: Problem, row: Row, slot: int, value: float) -> int:
 
 
 @compiled
+def _stretch(
+    problem: Problem, row: Row, work: Work, slot: int, formula: Any, low: float, high: float, at_corner: bool
+) -> None:
+    """Make a line's candidates the ends of what its formula can give, and between them the corner's value."""
+    span, slope, candidates = (
+        row.spans[slot],
+        problem.entries[problem.slots[slot].first].input,
+        row.candidates,
+    )
+    if not at_corner:
+        low, high = max(low, formula.least), min(high, formula.most)
+        is_bounded = abs(slope * (high - low)) < _WIDEST or low == high
+        work.state[0].is_unbounded |= not is_bounded
+        candidates[span.first].input = slope * (low - formula.start) if is_bounded else 0.0
+        candidates[span.last].input = slope * (high - formula.start) if is_bounded else 0.0
+    elif math.isfinite(low):
+        candidates[span.own].input = slope * (low - formula.start)
+    else:
+        candidates[span.own].input = candidates[span.first].input
+
+
+@compiled
+def widest_input(problem: Problem, row: Row, work: Work, check: int) -> int:
+    """Of the slots that a check reads, the one with most cost between its ends; or `REFUTED` at a point."""
+    box, widest, chosen = work.boxes[work.state[0].depth], -1.0, REFUTED
+    for slot in range(len(box)):
+        low, high = row.candidates[box[slot].low].cost, row.candidates[box[slot].high].cost
+        width = max(low, high) - row.candidates[work.notes[slot].corner].cost
+        if problem.reads[check, slot] and box[slot].low < box[slot].high and width > widest:
+            widest, chosen = width, slot
+    return chosen
+
+
+@compiled
 def _may_meet(
     problem: Problem, rows: Rows, row: Row, work: Work, at: int, at_corner: bool, in_doubt: bool
 ) -> bool:
@@ -196,6 +233,10 @@ def _may_meet(
         return bool(high == 1)
     formula = rows.formulas[row.at[0], problem.program[check.register].second]
     is_legal = _sum(high, -formula.least) >= 0 and _sum(low, -formula.most) <= 0
+    if check.slot >= 0 and problem.slots[check.slot].is_line:
+        _stretch(problem, row, work, check.slot, formula, low, high, at_corner)
+        is_open = at_corner and state.is_unbounded and widest_input(problem, row, work, at) != REFUTED
+        return bool(is_legal and not is_open)
     if check.slot < 0 or math.isnan(low):
         return bool(is_legal)
     box, first, last = (
@@ -212,18 +253,13 @@ def _may_meet(
 @apart
 def unmet_condition(problem: Problem, rows: Rows, row: Row, work: Work) -> int:
     """`REFUTED` if nothing in the box meets them all, `MET` if its corner does, or else a slot to split."""
-    box, unmet = work.boxes[work.state[0].depth], MET
+    unmet, work.state[0].is_unbounded = MET, False
     for at_corner in (False, True):
         in_doubt = _run(problem, rows, row, work, at_corner)
         for at in range(len(problem.checks)):
             if _may_meet(problem, rows, row, work, at, at_corner, in_doubt):
                 continue
-            widest, chosen = -1.0, REFUTED
-            for slot in range(len(box) if at_corner else 0):
-                low, high = row.candidates[box[slot].low].cost, row.candidates[box[slot].high].cost
-                width = max(low, high) - row.candidates[work.notes[slot].corner].cost
-                if problem.reads[at, slot] and box[slot].low < box[slot].high and width > widest:
-                    widest, chosen = width, slot
+            chosen = widest_input(problem, row, work, at) if at_corner else REFUTED
             if chosen == REFUTED:
                 return REFUTED
             unmet = chosen if unmet == MET else unmet

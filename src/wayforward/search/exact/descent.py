@@ -10,6 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from wayforward.arrays import Ints
 from wayforward.models.structure import heads, walking
 from wayforward.models.structure.walking import apart, compiled, entry
@@ -25,7 +27,7 @@ from wayforward.search.exact.boxes import (
     tighten,
     unmet_implication,
 )
-from wayforward.search.exact.conditions import MET, REFUTED, unmet_condition
+from wayforward.search.exact.conditions import MET, REFUTED, unmet_condition, widest_input
 from wayforward.search.exact.knapsack import most_gain
 from wayforward.search.exact.layout import NO, POLICY, TIE, UNASKED, YES, Problem, Row, Rows, Work
 from wayforward.search.exact.masks import bound_by_masks, evaluate_masks, forget_masks, start_masks
@@ -63,7 +65,7 @@ def _note_corner(row: Row, work: Work, values: Any) -> None:
 
 
 @compiled
-def _tie_answer(rows: Rows, row: Row, work: Work) -> int:
+def _tie_answer(problem: Problem, rows: Rows, row: Row, work: Work) -> int:
     """What the model said of a corner too near the cutoff to call. Until it is asked, what is assumed."""
     at, key = row.at[0], 0
     for slot in range(len(work.notes)):
@@ -71,6 +73,7 @@ def _tie_answer(rows: Rows, row: Row, work: Work) -> int:
         key = (key ^ key >> 31) * 0x2545F4914F6CDD1D + (row.candidates[corner].segment + 1) * (
             corner != row.spans[slot].own
         )
+        key += int(np.float64(row.candidates[corner].input).view(np.int64)) * problem.slots[slot].is_line
     answer, ties = rows.answers[at], rows.ties[at]
     for tie in range(answer.n_ties):
         if ties[tie].key == key:
@@ -117,9 +120,18 @@ def _branch(problem: Problem, row: Row, work: Work, unmet: int) -> bool:
         if box[unmet].low == box[unmet].high:
             return descend(row, work)
         return halve(problem, row, work, unmet, notes[unmet].corner)
+    for at in range(len(problem.checks)):  # A line narrows only as the slots that it is derived from do.
+        line = problem.checks[at].slot
+        if line >= 0 and problem.slots[line].is_line:
+            source = widest_input(problem, row, work, at)
+            if source != REFUTED:
+                notes[source].weight += notes[line].weight
+                notes[source].top += notes[line].top
     for slot in range(len(box)):
         note = notes[slot]
-        if box[slot].low < box[slot].high and (note.weight > weight or (weight == 0 and note.top > top)):
+        if box[slot].low == box[slot].high or problem.slots[slot].is_line:
+            continue
+        if note.weight > weight or (weight == 0 and note.top > top):
             chosen, weight, top = slot, note.weight, note.top
     return chosen >= 0 and halve(
         problem,
@@ -158,10 +170,11 @@ def _search(problem: Problem, rows: Rows, row: Row, work: Work, budget: int) -> 
             )
             is_tie = sign != 0 and state.low - state.slack <= level <= state.high + state.slack
             if unmet == MET and (
-                sign == 0 or (is_tie and (not state.asks or _tie_answer(rows, row, work) == state.want))
+                sign == 0
+                or (is_tie and (not state.asks or _tie_answer(problem, rows, row, work) == state.want))
             ):
                 return _FOUND
-            if sign != 0:
+            if sign != 0 and not state.is_unbounded:
                 goes_on = _may_reach(problem, row, work, sign, state.low if sign > 0 else state.high)
             goes_on = goes_on and _branch(problem, row, work, unmet)
         if not goes_on and not take_next(work):

@@ -61,7 +61,7 @@ class Engine:
             problem = self.problem(search.world)
         except UnreadableError:
             return verdicts
-        if not self._tables.describe(search.cache.target_model.without_margin):
+        if not self._tables.reading.describes(search.cache.target_model.without_margin):
             warn("The model has changed since it was read, so plans are only searched for. Fit again.")
             return verdicts
         for at in batches(np.arange(len(rows)), min(_ROWS_A_BLOCK, self._tables.reading.rows_at_a_time)):
@@ -154,7 +154,7 @@ class _Block:
             if feature.has_levels:
                 others = [*feature.unseen, *[len(feature.levels) - 1] * (feature.pool is not None)]
                 odd, usual = np.isin(cells, others), min(set(range(len(feature.levels))) - {*others})
-            elif reading.may_turn or not own.is_monotone:
+            elif (reading.may_turn or not own.is_monotone) and not own.is_line:
                 odd, usual = ~np.isin(cells, own.low) & ~np.isnan(cells), own.high[0]
             else:
                 continue
@@ -205,9 +205,7 @@ class _Block:
                 self._rows[row],
                 self._ends(row, data.tied_values[row, place]),
             )
-            scores = cache.score(rows, ends)
-            if cache.target_model.has_own_decision:
-                scores.decide(np.arange(len(rows)), cache.label(rows, ends))
+            scores = cache.confirm(rows, ends)
             data.ties["answer"][row, place] = said = np.where(scores.accepted, YES, NO)
             is_heard[row[np.isnan(scores.score)]] = False
             at = np.unique(row[said != data.aims["assumed"][row]])

@@ -76,7 +76,7 @@ def _trim(
     box = work.boxes[work.state[0].depth]
     for slot in range(len(box)):
         own, note, span, is_set = box[slot], work.notes[slot], row.spans[slot], problem.slots[slot].is_set
-        if own.low == own.high:
+        if own.low == own.high or problem.slots[slot].is_line:
             continue
         paid, low, high, alive = row.candidates[note.corner].cost, own.low, own.high, own.alive
         moving = (note.best if note.is_counted else least) - spare

@@ -22,7 +22,7 @@ def _record(**fields: str) -> np.dtype[Any]:
 SLOT = _record(
     f8="weight window",
     i8="feature first end segment n_segments levels column",
-    b1="is_set is_category is_derived merges",
+    b1="is_set is_category is_derived is_line merges",
 )
 """Its entries, its segments, its levels' place in `Rows.open`, and the head's input if it has just one.
 If it `merges`, a value in the row's own segment is not worth trying."""
@@ -62,7 +62,7 @@ POINT = _record(f8="gain cost", i8="candidate")
 STATE = _record(
     f8="limit spent low high slack level",
     i8="depth actions most_actions want policy n_shares stamp",
-    b1="is_priced asks",
+    b1="is_priced asks is_unbounded",
 )
 
 

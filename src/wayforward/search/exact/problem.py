@@ -217,6 +217,7 @@ def _slots(world: World, tables: Tables, entries: list[Any], kept_apart: set[int
                 "is_set": has_levels and len(own.low) <= layout.MOST_IN_A_SET,
                 "is_category": world.is_category[at],
                 "is_derived": is_derived,
+                "is_line": own.is_line,
                 "merges": own.is_monotone and not tables.reading.may_turn and at not in kept_apart,
             }
         )

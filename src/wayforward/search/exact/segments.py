@@ -7,25 +7,24 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from wayforward.arrays import Bools, Floats, Ints, batches
 from wayforward.errors import quoted
 from wayforward.models.failures import described
 from wayforward.models.fingerprint import spread_rows
 from wayforward.models.structure.heads import LEAF, NODE, Trees, UnreadableError, Weights
-from wayforward.models.structure.reading import Reading, read
+from wayforward.models.structure.reading import Reading, read, slope_through
 from wayforward.models.structure.walking import find_turns
 from wayforward.models.target_model import TargetModel
 from wayforward.search.exact.layout import MOST_IN_A_SET
+from wayforward.tables.cells import numpy_dtype
 from wayforward.tables.table import Table
 from wayforward.world.world import World
 
 MOST_LISTED = 200_000
 _FEW_ENOUGH = 1_500
 _MADE_UP_ROWS, _MOST_CHECKED = 512, 4_000
-_WITNESSES = 64
-_FAR = 1e3
+_FAR, _LINE_PROBES = 1e3, 40
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,9 @@ class Segments:
     inputs: Floats
     """Segments by those columns, at each one's lowest value."""
     is_monotone: bool
+    is_line: bool = False
+    """Whether it is derived and feeds weights. Its three segments then stand for a box's least value, its
+    corner's and its greatest, and their one input is the slope."""
 
 
 @dataclass(frozen=True)
@@ -49,27 +51,15 @@ class Tables:
     splits: Any
     """For trees: the nodes, each with the segments at which it turns from one side to the other."""
     turns: Ints
-    witnesses: pd.DataFrame
-    """Made-up rows, with the `levels` that they had when the model was read."""
-    levels: Floats
-
-    def describe(self, target_model: TargetModel) -> bool:
-        """False of a model that has been trained again since."""
-        scores, _ = target_model.score(self.witnesses.take, len(self.witnesses))
-        return bool(self.reading.agrees(self.levels, scores).all())
 
     def fit_into(self, table: Table) -> bool:
         """Floats that are narrower than in training may round a value to the other side of a threshold."""
         for own in self.features:
-            feature = table.schema.features[own.feature]
-            dtype = table.source(index := feature.columns[0]).dtype
-            held, ends = getattr(dtype, "numpy_dtype", dtype), np.append(own.low, own.high)
-            is_other = held in (np.float16, np.float32) and table.schema.columns[index].dtype.lower() != str(
-                held
-            )
-            with np.errstate(over="ignore"):
-                if is_other and not feature.has_levels and (ends.astype(str(held)) != ends).any():
-                    return False
+            if table.is_narrowed(own.feature):
+                held = numpy_dtype(table.source(table.schema.features[own.feature].columns[0]).dtype)
+                with np.errstate(over="ignore"):
+                    if own.is_line or any((ends.astype(held) != ends).any() for ends in (own.low, own.high)):
+                        return False
         return True
 
     @property
@@ -109,7 +99,7 @@ def _either_side(tables: Tables, base: Table) -> Floats:
     values = base.values[np.arange(count) % len(base)]
     for own, cells in zip(tables.features, ends, strict=True):
         feature = base.schema.features[own.feature]
-        cells = cells[np.isin(cells, _named_levels(feature)) if feature.has_levels else np.isfinite(cells)]
+        cells = cells[np.isin(cells, feature.named_codes) if feature.has_levels else np.isfinite(cells)]
         if len(cells):
             values[:, own.feature] = np.resize(rng.permutation(cells), count)
     return values
@@ -127,20 +117,13 @@ def _check(tables: Tables, target_model: TargetModel, table: Table, values: Floa
             is_end = (cells == own.low[segments]) | (cells == own.high[segments])
             if own.is_monotone and isinstance(reading.head, Trees) and not reading.may_turn:
                 is_end |= (own.low[segments] < cells) & (cells < own.high[segments])
-            rows = np.flatnonzero(np.isin(cells, _named_levels(feature)) if feature.has_levels else is_end)
+            rows = np.flatnonzero(np.isin(cells, feature.named_codes) if feature.has_levels else is_end)
             inputs[np.ix_(rows, own.columns)] = own.inputs[segments[rows]]
         scores, _ = target_model.score(lambda some, frame=frame: frame.take(some), len(at))  # type: ignore[misc]
         if (wrong := ~reading.agrees(reading.levels(reading.head(inputs)), scores)).any():
             raise UnreadableError(
                 f"what was read differs from the model on {wrong.sum():,} of {len(at):,} test rows"
             )
-
-
-def _named_levels(feature: Any) -> Floats:
-    """No plan leads to the others, and the model may refuse them."""
-    return np.setdiff1d(np.arange(len(feature.levels) - (feature.pool is not None)), feature.unseen).astype(
-        np.float64
-    )
 
 
 class _Prober:
@@ -161,14 +144,14 @@ class _Prober:
             points, columns, numbers = self._probed(feature)
             if len(columns) and any(np.isin(columns, other.columns).any() for other in features):
                 raise UnreadableError("the model's preprocessing mixes columns")
-            if len(columns) or feature not in world.limits.formulas:
+            if len(columns) and feature in world.limits.formulas and self._trees is None:
+                features.append(self._line(feature, points, columns, numbers))
+            elif len(columns) or feature not in world.limits.formulas:
                 features.append(
                     self._segments(feature, points, columns, self._reading.as_read(numbers), features)
                 )
         turns = np.concatenate([np.zeros(0, dtype=np.int64), *self._turns])
-        reading, witnesses = self._reading, self._base.unchanged(np.arange(min(_WITNESSES, len(self._base))))
-        levels = reading.levels(reading.head(reading.as_read(reading.numbers(witnesses))))
-        return Tables(reading, features, self._splits, turns, witnesses, levels)
+        return Tables(self._reading, features, self._splits, turns)
 
     def _passed(self, feature: int, points: Floats, columns: Ints | None = None) -> tuple[Ints, Floats]:
         """The head's inputs that these values move, and what they become."""
@@ -194,15 +177,20 @@ class _Prober:
         if feature.has_levels:
             if at in world.limits.formulas:
                 raise UnreadableError(f"{quoted(feature.name)} is derived, and is no number")
-            named = np.union1d(_named_levels(feature), feature.unseen)
+            named = np.union1d(feature.named_codes, feature.unseen)
             try:  # A row may begin at one that no plan leads to.
                 columns, numbers = self._passed(at, named)
             except Exception:
-                columns, numbers = self._passed(at, named := _named_levels(feature))
+                columns, numbers = self._passed(at, named := feature.named_codes)
             levels = np.arange(len(feature.levels), dtype=np.float64)
             return levels, columns, numbers[named.searchsorted(levels).clip(max=len(named) - 1)]
         if at in world.limits.formulas:
             reach = _FAR * (feature.high - feature.low + abs(feature.mean))
+            if self._trees is None and not self._reading.may_turn_with(feature.name):
+                shares = np.geomspace(1e-6, 1, _LINE_PROBES)
+                points = feature.mean + reach * np.append(-shares[::-1], shares)
+                points = np.rint(points) if feature.whole else points
+                return points, *self._passed(at, points)
             ends = _ordered(np.array([feature.low - reach, feature.high + reach]).view(np.int64))
             return self._bisected(at, ends, lambda keys: _ordered(keys).view(np.float64))
         # A row may begin outside the range, and then stop short of it.
@@ -256,6 +244,13 @@ class _Prober:
             low, high = np.where(is_same, middle, low), np.where(is_same, high, middle)
         points = value(np.unique(np.concatenate([ends, low, high])))
         return points, *self._passed(at, points, columns)
+
+    def _line(self, at: int, points: Floats, columns: Ints, inputs: Floats) -> Segments:
+        if (slope := slope_through(points, inputs)) is None:
+            name = quoted(self._world.names[at])
+            raise UnreadableError(f"{name} is derived, and the model's preprocessing does more than scale it")
+        ends = np.array([[-np.inf, -np.inf, np.inf], [-np.inf, np.inf, np.inf]])
+        return Segments(at, ends[0], ends[1], columns, np.full((3, 1), slope), False, is_line=True)
 
     def _segments(
         self, at: int, points: Floats, columns: Ints, inputs: Floats, earlier: list[Segments]

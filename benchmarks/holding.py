@@ -146,7 +146,7 @@ def retraining(arguments: argparse.Namespace) -> Iterator[Record]:
             votes = [model.predict(result.counterfactuals) == reference.TARGET for model in unseen]
             return result.summary[result.found].assign(works=np.mean(votes, axis=0)).reset_index()
 
-        result, took = timed(explainer, case.rows, rules=DEFAULTS, rivals=rivals)
+        result = explainer.explain(case.rows, rules=DEFAULTS, rivals=rivals)
         plans, ladder = survivors(result), np.arange(0, 0.41, 0.025).round(3)
         margins = pd.concat(
             survivors(explainer.explain(case.rows, margin=one)).assign(margin=one) for one in ladder
@@ -161,7 +161,6 @@ def retraining(arguments: argparse.Namespace) -> Iterator[Record]:
                 "survive %": 100 * own["works"].mean(),
                 "stated %": 100 * own["chance"].mean(),
                 **against_margin(own, margins, own["works"].mean()),
-                "ms a row": took if own is plans else np.nan,
             }
 
 

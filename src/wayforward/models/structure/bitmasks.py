@@ -32,7 +32,7 @@ class _Masks(NamedTuple):
     outputs: Ints
     bias: Floats
 
-    def __call__(self, inputs: Floats) -> Floats:
+    def sums(self, inputs: Floats) -> Floats:
         sums = np.tile(self.bias, (len(inputs), 1))
         _add(*self[:-1], inputs, np.empty(len(self.leaves), dtype=np.int64), sums)
         return sums
@@ -62,7 +62,7 @@ def quickest(trees: Trees, width: int) -> Callable[[Floats], Floats]:
     words, kept = np.full((starts[-1], len(sizes)), -1), ~(~(-1 << count[left]) << first[left])
     _clear(nodes[inner], trees.categories, owners[inner], kept, starts, np.concatenate(tops), words)
     is_idle = np.asarray((words == -1).all(axis=1))
-    return _Masks(starts, np.concatenate(tops), words, is_idle, leaves, trees.outputs, trees.bias)
+    return _Masks(starts, np.concatenate(tops), words, is_idle, leaves, trees.outputs, trees.bias).sums
 
 
 def _tops(splits: Any, categories: Ints) -> Floats:

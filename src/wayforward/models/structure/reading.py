@@ -107,7 +107,9 @@ class Reading:
         if decoder.output is Output.PLAIN:
             return _unlinked(self.link, level)
         own = level if decoder.output is Output.LOGITS else _unlinked(self.link, level)
-        others = {Output.LOGITS: 0.0, Output.PROBABILITIES: 1 - own, Output.DECISIONS: -own}[decoder.output]
+        others = (
+            0 * own if decoder.output is Output.LOGITS else (decoder.output is Output.PROBABILITIES) - own
+        )
         table = np.zeros((decoder.n_classes, len(own))).T
         table[:, min(set(range(decoder.n_classes)) - {*decoder.columns})] = others
         table[:, decoder.columns[0]] = own

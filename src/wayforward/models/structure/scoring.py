@@ -34,7 +34,7 @@ class _Spellings(NamedTuple):
     columns: Ints
     """A feature has `count` of these, from its `first`."""
     inputs: Floats
-    """From a feature's `start`: those of each whole number, or where it has a `slope`, its one input at zero."""
+    """From a feature's `start`: those of each whole number or, with a `slope`, its one input at zero."""
 
 
 class Scorer:

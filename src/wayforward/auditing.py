@@ -8,7 +8,7 @@ import pandas as pd
 
 from wayforward.errors import WayforwardError, quoted
 from wayforward.evaluation.audits import Comparison, compare
-from wayforward.evaluation.groups import GroupCounts, labels_for
+from wayforward.evaluation.groups import EVERYONE, GroupCounts, labels_for
 from wayforward.records.record import Wording
 from wayforward.render.audits import audit_text
 from wayforward.render.messages import worded_summary
@@ -38,13 +38,13 @@ class Audit:
         return audit_html(self._comparison, self._wording)
 
 
-def audit(result: Result, *, by: Any, random_state: int = 0) -> Audit:
+def audit(result: Result, *, by: Any = None, random_state: int = 0) -> Audit:
     """Compare groups by who cannot be scored, who is rejected, who gets a plan, and what it costs.
 
     Args:
         result: What `explain` gave, for accepted rows too, since the share rejected counts them.
         by: The group of each row, such as `X["sex"]`. It need not be a feature. With several columns,
-            each combination is a group.
+            each combination is a group. Without it, everyone is one group.
         random_state: The seed of the permutation test.
     """
     if not isinstance(result, Result):
@@ -52,7 +52,7 @@ def audit(result: Result, *, by: Any, random_state: int = 0) -> Audit:
     if not isinstance(random_state, Integral) or int(random_state) < 0:
         raise WayforwardError(f"random_state is a whole number from 0 up, not {quoted(random_state)}.")
     record, counts = record_of(result), GroupCounts()
-    labels = labels_for(record, by)
+    labels = [EVERYONE] * len(record.summary) if by is None else labels_for(record, by)
     counts.add(record.summary, record.found.steps, labels, record.wording)
     people = worded_summary(record)[["status", "reason"]].copy()
     people.insert(0, "group", counts.names_of(labels))

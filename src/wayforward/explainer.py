@@ -11,12 +11,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from wayforward import storage
+from wayforward import portfolio, storage
 from wayforward.causal.model import CausalModel
 from wayforward.errors import WayforwardError, quoted, seed_from, suggestion, warn
 from wayforward.methods.protocol import Method
 from wayforward.methods.registry import AUTO, fresh_method, settings_of
 from wayforward.pipeline.alternatives import with_alternatives
+from wayforward.pipeline.blockers import Lifter
 from wayforward.pipeline.explain import solve
 from wayforward.pipeline.fit import Fitted, fit
 from wayforward.pipeline.recheck import recheck
@@ -26,10 +27,8 @@ from wayforward.render.provenance import describe
 from wayforward.result import Result, record_of
 from wayforward.rules.spec import Rules, checked_rules
 from wayforward.simulation import Simulation, simulate
-from wayforward.tables.frames import as_pandas, collected
+from wayforward.tables.frames import as_pandas, collected, like
 from wayforward.tables.table import Table
-
-_CELLS_A_CHUNK = 80_000
 
 
 class NotFittedError(WayforwardError, AttributeError):
@@ -146,6 +145,8 @@ class Explainer:
         margin: float = 0.0,
         proof_limit: int = PROOF_LIMIT,
         rivals: Any = None,
+        reasons: int = 0,
+        reference: Any = None,
     ) -> Result:
         """A verified plan, or the reason why there is none, for each row.
 
@@ -161,27 +162,68 @@ class Explainer:
                 if it has no more than this many.
             rivals: A list of other models that take the same columns, such as past versions or those from
                 `retrained`. Half of them choose plans at the rules' `confidence`, and half state the chance.
+            reasons: The most reasons to give for each refusal: failed policies, and then the factors on
+                which the row falls furthest short.
+            reference: A table of the people that it falls short of. By default, they stand for the training
+                rows at or just past the cutoff.
         """
         fitted, given = self._fitted, collected(X)
         frame = as_pandas(given, fitted.world.schema.column_names)
-        request = Request(effort=effort, n_plans=n_plans, margin=margin, proof_limit=proof_limit)
+        request = Request(
+            effort=effort, n_plans=n_plans, margin=margin, proof_limit=proof_limit, reasons=reasons
+        )
         if n_plans > 1 and fitted.method.is_baseline:
             raise WayforwardError(f"The baseline {quoted(fitted.method.name)} makes one plan a row.")
         world = fitted.world_under(checked_rules(rules))
-        request = replace(request, rivals=fitted.rivals(rivals))
+        request = replace(
+            request,
+            rivals=fitted.rivals(rivals),
+            reference=fitted.reference(reference, is_needed=reasons > 0),
+        )
+        lifter = None if effort == "fast" or fitted.method.is_baseline else Lifter(fitted, rules, request)
         wording, origin = (
             wording_for(fitted, world, request),
             partial(describe, fitted, world.limits, request),
         )
-        size = _rows_a_chunk(len(world.schema.features), request)
+        size = request.rows_a_chunk(world.n_features)
         chunks = []
         for start in range(0, max(len(frame), 1), size):
             table = Table(world.schema, frame.iloc[start : start + size] if len(frame) > size else frame)
             outcome = solve(fitted.method, world, fitted.target_model, table, request, fitted.seed)
             if n_plans > 1:
                 outcome = with_alternatives(fitted.method, outcome, request, fitted.seed)
-            chunks.append(record_chunk(outcome, request, start, wording, origin))
+            blocked = {} if lifter is None else lifter.notes(outcome)
+            chunks.append(record_chunk(outcome, request, start, wording, origin, blocked))
         return Result(join(chunks, given, world.schema))
+
+    def blockers(self, X: Any, *, rules: Rules | None = None, margin: float = 0.0, rivals: Any = None) -> Any:
+        """For each limit but `immutable`: how many of the rows with no plan would get one if it were lifted.
+
+        Nothing is fitted again. The arguments are as for `explain`. Returns a table, with the most first:
+        `rule` is the key, `feature` its column, action or expression, and `freed` the count.
+        """
+        given = collected(X)
+        return like(given, portfolio.blockers(self._fitted, given, checked_rules(rules), margin, rivals))
+
+    def levers(
+        self,
+        X: Any,
+        k: int = 3,
+        *,
+        max_cost: float | None = None,
+        rules: Rules | None = None,
+        margin: float = 0.0,
+        rivals: Any = None,
+    ) -> Any:
+        """The `k` shared changes that between them free the most refused rows, at the least cost.
+
+        Each is verified for each row that it covers, and with `max_cost`, costs that row no more. The other
+        arguments are as for `explain`. Returns a table, with the most first: `lever` and `change` as
+        `simulate` takes them, the rows `covered`, each counted once, their mean `cost`, and `text`.
+        """
+        given = collected(X)
+        table = portfolio.levers(self._fitted, given, k, max_cost, checked_rules(rules), margin, rivals)
+        return like(given, table)
 
     def recheck(self, result: Result, new_model: Any) -> Any:
         """Which plans another model accepts, under this explainer's target.
@@ -198,11 +240,12 @@ class Explainer:
         return result._in_kind(recheck(record.found.steps, table, fitted.world, new_model, fitted.target))
 
     def simulate(
-        self, X: Any, changes: Mapping[Any, Any], *, by: Any = None, rules: Rules | None = None
+        self, X: Any, changes: Mapping[Any, Any] | str, *, by: Any = None, rules: Rules | None = None
     ) -> Simulation:
         """What would happen if these columns were set to these values, in the order given.
 
-        A key may also be a named action, with its amount, or True if it has none.
+        A value may also be one for each row, as in a Series; a share such as "-20%"; or an expression such
+        as "debt - 0.1 * income". A key may be a named action, with its amount, or True if it has none.
         A change that breaks a rule is made all the same, and the rule is named. `X` and `rules` are as
         for `explain`. `by` splits the simulation's `totals` into groups: it is a column's name, a list of
         names, or one label for each row.
@@ -238,12 +281,6 @@ def load(path: str | os.PathLike[str], model: Any, *, graph: Any = None) -> Expl
 def fitted_of(explainer: Explainer) -> Fitted:
     """How the command line, the service and Spark read what was fitted. It is not public."""
     return explainer._fitted
-
-
-def _rows_a_chunk(n_features: int, request: Request) -> int:
-    """Memory goes by the candidates in hand, of which some requests have many more for each row."""
-    crowding = (16 if request.effort == "thorough" else 1) * (2 * request.n_plans - 1)
-    return max(1, max(256, _CELLS_A_CHUNK // n_features) // crowding)
 
 
 def _causal_model(graph: Any) -> CausalModel | None:

@@ -1,6 +1,7 @@
 """What the user gets back."""
 
 import copy
+import datetime
 import operator
 import os
 from collections.abc import Iterator
@@ -14,8 +15,8 @@ import pandas as pd
 from wayforward.arrays import Bools
 from wayforward.records.record import FOR_WORDING, Record
 from wayforward.render import text
-from wayforward.render.messages import worded_summary
-from wayforward.tables.frames import as_pandas, container_of, to_container
+from wayforward.render.messages import reasons_in_english, worded_summary
+from wayforward.tables.frames import as_pandas, like
 
 
 class Result:
@@ -55,14 +56,27 @@ class Result:
         """One row per action or effect. An effect shares its action's `step` and the `score` after both."""
         return self._in_kind(self._record.found.steps.drop(columns=FOR_WORDING))
 
-    def to_html(self, path: str | os.PathLike[str] | None = None, *, by: Any = None) -> str:
+    @cached_property
+    def reasons(self) -> Any:
+        """If `explain` was asked for them: row, rank, code, text, shortfall and changeable."""
+        return self._in_kind(reasons_in_english(self._record))
+
+    def to_html(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        by: Any = None,
+        blockers: Any = None,
+        levers: Any = None,
+    ) -> str:
         """A report on one self-contained page, which is also written to `path` if there is one.
 
-        With `by`, one group for each row as for `audit`, the page compares the groups.
+        With `by`, one group for each row as for `audit`, the page compares the groups. It also shows the
+        tables that the explainer's `blockers` and `levers` gave, if you pass them.
         """
         from wayforward.render.page import report_on
 
-        return report_on(self._record, by, path)
+        return report_on(self._record, by, path, blockers, levers)
 
     def to_json(self) -> str:
         """The whole result as strict, versioned JSON, which `from_json` reads."""
@@ -78,11 +92,7 @@ class Result:
         return cls(loads(text))
 
     def _in_kind(self, frame: pd.DataFrame) -> Any:
-        if (container := container_of(self._record.found.ends)) not in ("polars", "arrow"):
-            return frame  # A table of mixed, named columns would be of little use as an array.
-        # Before pandas 3, text with no cells has no type to convert.
-        text_columns = frame.columns[frame.dtypes == np.dtype(object)]
-        return to_container(frame.astype(dict.fromkeys(text_columns, "string")), container)
+        return like(self._record.found.ends, frame)
 
     @cached_property
     def _row_records(self) -> list[Any]:
@@ -143,6 +153,31 @@ class Advice:
         from wayforward.render.markup import advice_html
 
         return advice_html(self._result._record, self._position)
+
+    def letter(
+        self,
+        locale: str = "en",
+        template: str | os.PathLike[str] | None = None,
+        html: bool = False,
+        *,
+        plan: int = 0,
+        date: datetime.date | None = None,
+        catalogue: str | os.PathLike[str] | None = None,
+    ) -> str:
+        """A letter for the applicant: the outcome, the reasons, what to do, and what is not promised.
+
+        Args:
+            locale: "en", "de", "es" or "fr", or one with a region, such as "de_CH".
+            template: Your own, as Jinja text or a file of it. It runs in a sandbox.
+            html: Whether the letter is a page to print. Every value is then escaped.
+            plan: The plan to put first.
+            date: The letter's date, from which a plan's months are counted. By default, today.
+            catalogue: A TOML file of the letter's sentences, for another language or your own words.
+        """
+        from wayforward.render.letters.letter import Stationery
+
+        stationery = Stationery(locale, template, html=html, date=date, catalogue=catalogue)
+        return stationery.written(stationery.parts(self._result._record, self._position, plan))
 
     def plot(self, ax: Any = None, *, plan: int = 0) -> Any:
         """Draw the score step by step, and return the Matplotlib axes. With no plan, the closest attempt."""

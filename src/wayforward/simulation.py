@@ -20,8 +20,9 @@ from wayforward.tables.cells import level_text
 from wayforward.tables.frames import as_pandas, container_of, in_kind, to_container
 from wayforward.tables.schema import Container, Schema
 from wayforward.tables.table import Table
+from wayforward.world.changes import encode_changes
 from wayforward.world.questions import differing, under_policy, unless_it_fails
-from wayforward.world.what_if import encode_changes, try_changes, without_formulas_for
+from wayforward.world.what_if import try_changes, without_formulas_for
 from wayforward.world.world import World
 
 _SHOWN = 10
@@ -118,8 +119,8 @@ def simulate(
     world: World, target_model: TargetModel, wording: Wording, given: Any, changes: object, by: Any
 ) -> Simulation:
     schema = world.schema
-    wanted = encode_changes(world.limits, changes)
     table = Table(schema, as_pandas(given, schema.column_names))
+    wanted = encode_changes(world.limits, changes, table.frame.index)
     groups, names = grouping(by, table.frame, indexed=container_of(given) == "pandas")
     freed = without_formulas_for(world, wanted)
     state, moves = try_changes(freed, table.values, wanted)
@@ -156,7 +157,14 @@ def simulate(
     return Simulation(
         in_kind(given, rows, changed, columns),
         pd.DataFrame(summary, table.frame.index),
-        partial(totals, world, table.values[readable], wanted, groups[readable], names),
+        partial(
+            totals,
+            world,
+            table.values[readable],
+            {one.lever: one.values[readable] for one in moves},
+            groups[readable],
+            names,
+        ),
         int(before.accepted.sum()),
         wording,
         container_of(given),

@@ -13,6 +13,7 @@ from wayforward.explainer import Explainer, fitted_of
 from wayforward.files.decoder import mapped, moment_reader, zone_of
 from wayforward.models.failures import described
 from wayforward.pipeline.request import PROOF_LIMIT
+from wayforward.reasons.shortfalls import MOST_REFERENCES
 from wayforward.render.records import RECORD, id_name_in_records, records
 from wayforward.result import record_of
 from wayforward.rules.spec import Rules
@@ -46,8 +47,10 @@ def explain(
     margin: float = 0.0,
     proof_limit: int = PROOF_LIMIT,
     rivals: Any = None,
+    reasons: int = 0,
+    reference: Any = None,
 ) -> DataFrame:
-    """One record for each row: its id, the columns of `Result.summary`, `plan` and `steps`.
+    """One record for each row: its id, the columns of `Result.summary`, `plan`, `steps` and `reasons`.
 
     The result is lazy, but the options and the columns are checked at once. They are those of
     `Explainer.explain`, which gives the same plans.
@@ -58,6 +61,10 @@ def explain(
         "rules": rules,
         "margin": margin,
         "proof_limit": proof_limit,
+        "reasons": reasons,
+        "reference": reference.limit(MOST_REFERENCES + 1).toPandas()
+        if isinstance(reference, DataFrame)
+        else reference,
     }
     _check(explainer, dataframe, id_column, asked)
     prepared = fitted_of(explainer).rivals(rivals)

@@ -26,6 +26,7 @@ from wayforward.models.hiding import schema_to_save
 from wayforward.models.target import Cutoff, classes_in, ends_of, with_ends
 from wayforward.models.target_model import Calibration
 from wayforward.pipeline.fit import Fitted
+from wayforward.reasons.reference import Summaries
 from wayforward.rules.defaults import in_force, with_bare_plans
 from wayforward.rules.kinds import bind
 from wayforward.rules.spec import Rules
@@ -56,6 +57,7 @@ def write(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         "has_ensemble": fitted.has_ensemble,
         "calibration": fitted.target_model.calibration.model_dump(),
         "fingerprint": fitted.fingerprint,
+        "summaries": None if fitted.summaries is None else vars(fitted.summaries),
         "graph": None if graph is None else saving.graph_state(graph),
         "mechanisms": saving.mechanisms_state(fitted.world.mechanisms),
         "method": {
@@ -164,6 +166,7 @@ def _restore(contents: Mapping[str, Any], model: Any, given: CausalModel | None)
         method=method,
         causal_model=None if graph is None else fitted_copy(graph, schema, mechanisms, names, findings),
         fingerprint=fingerprint,
+        summaries=Summaries(**contents["summaries"]) if contents.get("summaries") else None,
         loaded_with=None if same_fingerprint(fingerprint, present) else present,
         has_ensemble=contents.get("has_ensemble", False),
     )

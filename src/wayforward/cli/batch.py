@@ -3,6 +3,7 @@
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,11 +24,12 @@ from wayforward.pipeline.recording import wording_for
 from wayforward.records.record import Record, with_unread
 from wayforward.render.messages import reason
 from wayforward.render.records import records
-from wayforward.render.text import Tally, caveat
+from wayforward.render.text import Tally, caveat, portfolio_lines
 from wayforward.result import Result, record_of
 from wayforward.tables.cells import level_text
 
 if TYPE_CHECKING:
+    from wayforward.cli.letters import Letters
     from wayforward.render.page import Page
 
 _ROWS_A_CHUNK = 4000
@@ -94,7 +96,18 @@ class Batch:
                 for row_id, text in zip(chunk.ids.to_pylist(), Result(chunk.record), strict=True):
                     show(f"{one_line(f'{self._id_name} {row_id}')}\n{text}\n")
 
-    def write(self, out: Path | None, report: Path | None) -> None:
+    def portfolio(self, blockers: bool, k: int | None) -> tuple[Any, Any]:
+        """The tables of blockers and of levers, or None. These hold all the rows in memory."""
+        if not blockers and k is None:
+            return None, None
+        rows, explainer = self._rows.whole()[0], self._explainer
+        asked = {name: self._asked[name] for name in ("rules", "margin", "rivals")}
+        levers = None if k is None else explainer.levers(rows, k, **asked)
+        return explainer.blockers(rows, **asked) if blockers else None, levers
+
+    def write(
+        self, out: Path | None, report: Path | None, letters: "Letters | None", portfolio: tuple[Any, Any]
+    ) -> None:
         tally, fitted = Tally(), fitted_of(self._explainer)
 
         def chunks_of_records(advance: Callable[[int], None]) -> Iterator[pa.Table]:
@@ -102,16 +115,27 @@ class Batch:
                 tally.add(chunk.record.summary)
                 if report is not None:
                     self._add_to_page(chunk)
+                if letters is not None:
+                    letters.add(chunk.record, None if self._id_position is None else chunk.ids.to_pylist())
                 yield records(chunk.record, id_name=self._id_name, ids=chunk.ids)
 
-        with counting_rows("Explaining", self._rows.count) as advance:
+        with (
+            letters.writing() if letters else nullcontext(),
+            counting_rows("Explaining", self._rows.count) as advance,
+        ):
             if out is None:
                 deque(chunks_of_records(advance), maxlen=0)
             else:
                 write_records(out, chunks_of_records(advance))
         if report is not None and self._page is not None:
+            self._page.add_portfolio(*portfolio)
             self._page.write(report)
-        show(tally.overview(caveat(wording_for(fitted, fitted.world))))
+        wording = wording_for(fitted, fitted.world)
+        show("\n".join([tally.overview(caveat(wording)), *portfolio_lines(*portfolio, wording)]))
+        if letters is not None:
+            show(
+                f"Wrote {letters.count:,} {'letter' if letters.count == 1 else 'letters'} to {letters.folder}."
+            )
 
     def _add_to_page(self, chunk: _Explained) -> None:
         from wayforward.render.page import Page

@@ -19,7 +19,7 @@ from wayforward.rules.limits import Limits
 from wayforward.rules.spec import Rules
 from wayforward.tables.schema import Column, Feature, Kind
 from wayforward.tables.spelling import Spellings
-from wayforward.world.what_if import encode_changes
+from wayforward.world.changes import encode_changes
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
@@ -73,7 +73,11 @@ def read_changes(typed: Iterable[str], limits: Limits, mark: str | None) -> dict
         name, value = next((split for split in reversed(splits) if known.find(split[0])), splits[0])
         if (name := known.respelled(name)) in changes:
             raise WayforwardError(f"--set names {quoted(name)} twice. Give it one value.")
-        changes[name] = decoders[name](value) if name in decoders else known.respelled(value)
+        # A percentage says by how much, though in a cell it would be the value itself.
+        is_share = value.strip().startswith(("+", "-")) and value.strip().endswith("%")
+        changes[name] = (
+            value if is_share else decoders[name](value) if name in decoders else known.respelled(value)
+        )
     encode_changes(limits, changes)
     return changes
 

@@ -38,6 +38,13 @@ Rivals = Annotated[
         "folder of such files. May be repeated.",
     ),
 ]
+Locale = Annotated[
+    str | None, typer.Option(metavar="L", help="The letters' language: en, de, es or fr, or as in de_CH.")
+]
+Template = Annotated[Path | None, typer.Option(metavar="FILE", help="Your own Jinja template for letters.")]
+Catalogue = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The letters' sentences, for another language.")
+]
 Trust = Annotated[
     list[str] | None, typer.Option(metavar="TYPE", help="A type that a skops file may use. May be repeated.")
 ]

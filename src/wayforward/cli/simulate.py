@@ -23,7 +23,8 @@ def simulate(
         typer.Option(
             "--set",
             metavar="COL=VALUE",
-            help="Set a column, or take an action, in every row. May be repeated.",
+            help="Set a column, or take an action, in every row: to a value, by -20%, or to an expression. "
+            "May be repeated.",
         ),
     ],
     by: Annotated[

@@ -14,6 +14,7 @@ from wayforward.tables.frames import as_pandas, container_of
 from wayforward.tables.spelling import folded, trimmed
 
 MOST_GROUPS = 50
+EVERYONE = "all"
 _MISSING = "(missing)"
 _COST_DIGITS = 3
 

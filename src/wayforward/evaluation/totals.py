@@ -8,7 +8,7 @@ import pandas as pd
 
 from wayforward.arrays import Floats, Ints
 from wayforward.errors import DataError, quoted, suggestion
-from wayforward.evaluation.groups import as_grouping, group_labels
+from wayforward.evaluation.groups import EVERYONE, as_grouping, group_labels
 from wayforward.tables.spelling import folded
 from wayforward.world.expectations import expectations
 from wayforward.world.what_if import without_formulas_for
@@ -16,13 +16,12 @@ from wayforward.world.world import World
 
 MOST_GROUPS = 1000
 FIGURES = ["before", "after", "low", "high"]
-_EVERYONE = "all"
 
 
 def grouping(by: Any, frame: pd.DataFrame, *, indexed: bool) -> tuple[Ints, list[Any]]:
     """Each row's group, and the groups' names in order. Labels that differ only in their typing are one."""
     if by is None:
-        return np.zeros(len(frame), dtype=np.int64), [_EVERYONE]
+        return np.zeros(len(frame), dtype=np.int64), [EVERYONE]
     by = _columns(by, frame)
     labels = pd.Series(group_labels(by, len(frame), frame.index if indexed else None), dtype=object)
     groups, distinct = pd.factorize(labels.map({label: folded(label) for label in labels.unique()}))
@@ -71,7 +70,7 @@ def _columns(by: Any, frame: pd.DataFrame) -> Any:
 
 
 def totals(
-    world: World, origin: Floats, changes: Mapping[int, float], groups: Ints, names: list[Any]
+    world: World, origin: Floats, changes: Mapping[int, Floats], groups: Ints, names: list[Any]
 ) -> pd.DataFrame:
     """A level has a line if anybody may be told of it, and some row has it before or after."""
     labels, figures = [], []

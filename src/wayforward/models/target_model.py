@@ -15,7 +15,7 @@ from wayforward.models.acquaintance import choose_container, choose_order, find_
 from wayforward.models.adapters.base import Adapter, Head
 from wayforward.models.decoder import CUTOFFS, Output, OutputDecoder, Scores
 from wayforward.models.failures import SKIPPED, CannotScoreError, Frames, Isolation, ModelRaisedError, call
-from wayforward.models.target import Between, cutoff_columns, ends_of, is_simple
+from wayforward.models.target import AtLeast, Between, cutoff_columns, ends_of, is_simple
 from wayforward.tables.schema import Container, Kind, Schema
 from wayforward.tables.table import Table
 
@@ -106,6 +106,15 @@ class TargetModel:
         if ends != sorted(ends):
             raise ModelError(f"A margin of {margin:g} at each end leaves nothing of the target's range.")
         return stricter
+
+    @property
+    def plain(self) -> "TargetModel":
+        """For scores alone, of rows that may lack their own cutoffs."""
+        if not cutoff_columns(self.target):
+            return self.without_margin
+        plain = TargetModel(self.adapter, AtLeast(0, of=self.target.of), self.calibration)
+        plain.witnesses, plain.scorer = self.witnesses, self.scorer
+        return plain
 
     def ends(self, schema: Schema, values: Floats) -> list[Any]:
         """The least and the greatest score that is a yes for some encoded rows. None for no end."""

@@ -11,7 +11,16 @@ from wayforward.causal.model import CausalModel
 from wayforward.causal.order import topological_order
 from wayforward.causal.sentences import what_was_found
 from wayforward.causal.structure import FittedGraph, fit_graph, fitted_copy, resolve_edges
-from wayforward.errors import GraphError, ModelError, RuleError, joined, listing, quoted, warn
+from wayforward.errors import (
+    GraphError,
+    ModelError,
+    RuleError,
+    WayforwardError,
+    joined,
+    listing,
+    quoted,
+    warn,
+)
 from wayforward.methods.exact import Exact
 from wayforward.methods.protocol import Method, Task
 from wayforward.models.adapters.choice import adapt
@@ -24,6 +33,8 @@ from wayforward.models.rivals import Rivals
 from wayforward.models.structure.heads import UnreadableError
 from wayforward.models.target_model import TargetModel
 from wayforward.progress import progress_bar, say
+from wayforward.reasons.reference import Summaries
+from wayforward.reasons.shortfalls import checked_reference
 from wayforward.rules.defaults import (
     describe,
     guess_changes,
@@ -58,6 +69,8 @@ class Fitted:
     method: Method
     causal_model: CausalModel | None
     fingerprint: Fingerprint
+    summaries: Summaries | None
+    """The default reference for reasons. Format 1 has none."""
     loaded_with: Fingerprint | None = None
     """The fingerprint of the model that a saved file was opened with, if that is another one."""
     has_ensemble: bool = True
@@ -65,6 +78,20 @@ class Fitted:
 
     def rivals(self, given: Any) -> Rivals:
         return Rivals.of(given, self.world.schema, self.target_model, self.world.movable)
+
+    def reference(self, given: Any, *, is_needed: bool) -> Summaries | pd.DataFrame | None:
+        if given is not None and not is_needed:
+            raise WayforwardError(
+                "A reference is for reasons to be measured against. Ask for some, as with reasons=4."
+            )
+        if given is not None:
+            return checked_reference(given, self.world.schema, self.target_model)
+        if is_needed and self.summaries is None:
+            raise WayforwardError(
+                "This explainer was saved by version 0.1.0, which kept nothing to measure reasons against. "
+                "Give a reference, or refit the explainer."
+            )
+        return self.summaries
 
     def world_under(self, rules: Rules | None) -> World:
         """With the rules of one request on top of the fitted ones."""
@@ -133,7 +160,10 @@ def fit(
         method = exact or method
     if not method.is_baseline:
         give_scorer(target_model, schema, world.movable)
-    return Fitted(rules, guessed, target, seed, world, target_model, method, causal_model, fingerprint)
+    summaries = Summaries.of(table, scores)
+    return Fitted(
+        rules, guessed, target, seed, world, target_model, method, causal_model, fingerprint, summaries
+    )
 
 
 def _exact_if_it_answers(task: Task, otherwise: Method, *, verbose: bool) -> Method | None:

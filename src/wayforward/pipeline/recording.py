@@ -1,6 +1,6 @@
 """What the pipeline found, as the record that a `Result` holds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
@@ -14,6 +14,7 @@ from wayforward.pipeline.explain import Checked, Outcome
 from wayforward.pipeline.fit import Fitted
 from wayforward.pipeline.holding import chances, judges_effects
 from wayforward.pipeline.notes import notes_on, what_a_yes_needs
+from wayforward.pipeline.reasons import reasons_for
 from wayforward.pipeline.request import Request
 from wayforward.pipeline.sayings import sayings, units_with_money
 from wayforward.pipeline.statuses import summarise
@@ -56,11 +57,17 @@ def wording_for(fitted: Fitted, world: World, request: Request | None = None) ->
         },
         actions=sayings(world.limits),
         has_time=any(action.takes_time for action in world.limits.actions),
+        phrasing=world.limits.phrasing,
     )
 
 
 def record_chunk(
-    outcome: Outcome, request: Request, offset: int, wording: Wording, origin: Callable[[], Provenance]
+    outcome: Outcome,
+    request: Request,
+    offset: int,
+    wording: Wording,
+    origin: Callable[[], Provenance],
+    blockers: Mapping[int, Message],
 ) -> Record:
     """`offset` is the position of the chunk's first row in the whole table."""
     search = outcome.search
@@ -91,13 +98,17 @@ def record_chunk(
     for row, needs in what_a_yes_needs(search, best.rows, best.ends).items():
         notes[row + offset] = [*needs, *notes.get(row + offset, ())]
     summary, reasons = summarise(outcome, chance, closest_chance)
-    reasons = {row + offset: own for row, own in reasons.items()}
+    reasons = {
+        row + offset: [*own, blockers[row]] if row in blockers else own for row, own in reasons.items()
+    }
     found, closest = changes(outcome.found, steps), changes(outcome.closest, closest_steps)
     if request.n_plans > 1:
         found = replace(
             found, every_end=search.cache.table.for_user(outcome.found.replay.rows, outcome.found.replay.ends)
         )
-    return Record(summary, found, closest, reasons, notes, wording, origin)
+    return Record(
+        summary, found, closest, reasons, notes, wording, origin, reasons_for(search, request, offset)
+    )
 
 
 def join(chunks: list[Record], given: Any, schema: Schema) -> Record:
@@ -111,6 +122,7 @@ def join(chunks: list[Record], given: Any, schema: Schema) -> Record:
             closest=_joined([chunk.closest for chunk in chunks]),
             reasons={row: own for chunk in chunks for row, own in chunk.reasons.items()},
             notes={row: own for chunk in chunks for row, own in chunk.notes.items()},
+            shortfalls=pd.concat([chunk.shortfalls for chunk in chunks], ignore_index=True),
         )
     if container_of(given) == "pandas":
         return whole

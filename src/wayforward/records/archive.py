@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from wayforward.errors import SavedFileError, quoted
 from wayforward.records.messages import Message, verbatim
-from wayforward.records.record import FOR_WORDING, TEXT, Changes, Provenance, Record, Wording
+from wayforward.records.record import FOR_WORDING, TEXT, Changes, Provenance, Record, Wording, no_shortfalls
 from wayforward.tables.cells import level_text
 from wayforward.tables.frames import as_pandas
 from wayforward.tables.json_tables import table_from_json, table_to_json
@@ -50,6 +50,7 @@ def dumps(record: Record) -> str:
         "closest": changes(record.closest),
         "reasons": sorted(record.reasons.items()),
         "notes": sorted(record.notes.items()),
+        "shortfalls": table_to_json(record.shortfalls),
     }
     whole = {_KEY: FORMAT_VERSION, "sha256": _digest(contents), "contents": contents}
     return json.dumps(whole, allow_nan=False, separators=(",", ":"))
@@ -111,7 +112,9 @@ def _restored(contents: dict[str, Any]) -> Record:
     if sorted(reasons) != _without_plan(summary):
         raise ValueError("The reasons are not those of the rows that have no plan.")
     wording, provenance = Wording(**contents["wording"]), Provenance(**contents["provenance"])
-    return Record(summary, found, closest, reasons, notes, wording, provenance)
+    return Record(
+        summary, found, closest, reasons, notes, wording, provenance, table_from_json(contents["shortfalls"])
+    )
 
 
 def _without_plan(summary: pd.DataFrame) -> list[int]:
@@ -148,9 +151,10 @@ def _from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
         return kept | {"steps": table_to_json(steps), "because": because, "end_states": every}
 
     summary, wording = table_from_json(contents["summary"]), contents["wording"]
-    reasons = summary.pop("reason").tolist()
+    reasons, phrasing = summary.pop("reason").tolist(), {key: wording[key] for key in ("names", "units")}
     return contents | {
-        "wording": wording | {"has_graph": not wording["caveat"]},
+        "wording": wording | {"has_graph": not wording["caveat"], "phrasing": phrasing},
+        "shortfalls": table_to_json(no_shortfalls()),
         "summary": table_to_json(
             summary.assign(
                 money=np.nan,

@@ -15,6 +15,7 @@ Code = Literal[
     "unsized",
     "unclear",
     "unmet",
+    "blocked",
     "policy",
     "cutoff",
     "unknown_causes",

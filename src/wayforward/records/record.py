@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from wayforward.arrays import Ints
 from wayforward.causal.findings import Check, Effect
 from wayforward.records.messages import Message, verbatim
+from wayforward.rules.texts import Phrasing, Text, in_english, tidied
 
 TEXT = pd.Series([""]).dtype
 """The default dtype for text, whichever pandas this is."""
@@ -56,6 +57,11 @@ class Saying(BaseModel):
     step: float
     has_amount: bool
     unit: str | None
+    says: Text | None = None
+    """`say`, in every language."""
+    like: list[str] = []
+    """The keys of `units` whose unit its amount has, if they have one. The first counts."""
+    counts_months: bool = False
     sets: list[str]
     """The features that its formulas set, which are no estimates."""
     history: list[str]
@@ -89,6 +95,8 @@ class Wording(BaseModel):
     actions: dict[str, Saying] = {}
     has_time: bool = False
     """Whether any action takes months."""
+    phrasing: Phrasing = Phrasing()
+    """With `names` and `units` in every language."""
 
     def line_near(self, score: float, *others: float | None) -> float | None:
         """Of the scores at which the answer changes, the one that rounding this score must not cross."""
@@ -97,6 +105,15 @@ class Wording(BaseModel):
 
     def name(self, feature: str) -> str:
         return self.names.get(feature, feature)
+
+    def outcome(self, answer: str) -> str | None:
+        """What the user calls a "yes" or a "no"."""
+        return in_english(self.phrasing.outcome[answer]) if answer in self.phrasing.outcome else None
+
+    def reason(self, code: str, *, is_policy: bool) -> Text:
+        if (own := self.phrasing.reasons.get(code)) is not None and is_policy == (own.policy is not None):
+            return own.text
+        return tidied(code) if is_policy else self.phrasing.names.get(code, tidied(code))
 
     def direction(self, step: Any) -> int:
         if step.feature in self.ordinals:
@@ -123,6 +140,16 @@ class Changes:
         return list(self.steps.iloc[start:stop].itertuples(index=False))
 
 
+def no_shortfalls() -> pd.DataFrame:
+    types = {"row": "int64", "rank": "int64", "code": TEXT, "shortfall": "float64", "changeable": "bool"}
+    return _no_rows(*types.items()).copy()
+
+
+@cache
+def _no_rows(*types: tuple[str, Any]) -> pd.DataFrame:
+    return pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in types})
+
+
 @dataclass(frozen=True)
 class Record:
     summary: pd.DataFrame
@@ -135,6 +162,12 @@ class Record:
     wording: Wording
     origin: Provenance | Callable[[], Provenance]
     """A function puts off the work until `provenance` is read."""
+    shortfalls: pd.DataFrame
+    """`Result.reasons` but for `text`. A policy's has no `shortfall`."""
+
+    def shortfalls_of(self, row: int) -> list[Any]:
+        start, stop = self.shortfalls["row"].searchsorted([row, row + 1])
+        return list(self.shortfalls.iloc[start:stop].itertuples(index=False)) if start < stop else []
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -158,4 +191,5 @@ def with_unread(record: Record, problems: Sequence[str | None]) -> Record:
     )
     reasons |= {row: verbatim(problem) for row, problem in enumerate(problems) if problem is not None}
     summary = summary.astype(record.summary.dtypes)
+    record = replace(record, shortfalls=record.shortfalls.assign(row=places[record.shortfalls["row"]]))
     return replace(record, summary=summary, found=found, closest=closest, reasons=reasons, notes=notes)

@@ -9,7 +9,7 @@ from wayforward.pipeline.notes import notes_on
 from wayforward.records.record import Wording
 from wayforward.render import messages
 from wayforward.rules.action_kinds import action_sentence, over_budget, policy_sentence
-from wayforward.rules.limits import BUDGETS, ROW, Ends
+from wayforward.rules.limits import BUDGETS, ROW, Ends, Limits
 from wayforward.tables.table import Table
 from wayforward.world.state import Plans, State
 from wayforward.world.verifier import Replay
@@ -60,22 +60,29 @@ def _of_named_action(world: World, move: Move) -> Iterator[tuple[str, Bools]]:
 def _of_action(world: World, origin: Floats, move: Move) -> Iterator[tuple[str, Bools]]:
     """The value that an action sets must keep its feature's rules, even if an effect then moves it on."""
     limits, alone = world.limits, origin.copy()
-    refusals = (rule.refusal(limits, move.lever, move.value) for rule in limits.rules)
-    if refusal := next(filter(None, refusals), None):
-        yield refusal, move.taken
+    yield from _refusals(limits, move)
     if world.unsized[move.lever]:
         yield messages.unsized(limits.name(move.lever)), move.taken
-    alone[move.taken, move.lever] = move.value
+    alone[move.taken, move.lever] = move.values[move.taken]
     for rule, at, clause, rows in limits.breaches(Ends(origin, alone)):
         if at == move.lever:
             yield rule.sentence(limits, at, clause), rows
+
+
+def _refusals(limits: Limits, move: Move) -> Iterator[tuple[str, Bools]]:
+    """Each row gets the first."""
+    left = move.taken.copy()
+    for rule in limits.rules:
+        for sentence, rows in rule.refusals(limits, move.lever, move.values):
+            yield sentence, (own := left & rows)
+            left &= ~own
 
 
 def _unusual(world: World, move: Move, row: int) -> str:
     at, limits, (low, high) = move.lever, world.limits, (end[row] for end in move.band)
     causes = limits.name(*world.mechanisms[at].parents, word="and")
     usual = f": a plan keeps it {limits.between(at, low, high)}" if low <= high else ""
-    return f"Given {causes}, {limits.amount(at, move.value)} is unusual for {limits.name(at)}{usual}."
+    return f"Given {causes}, {limits.amount(at, move.values[row])} is unusual for {limits.name(at)}{usual}."
 
 
 def notes_by_row(
@@ -88,6 +95,15 @@ def notes_by_row(
         len(ends),
     )
     left = [(at, "is missing or unknown", np.isnan(origin[:, at])) for at in asked]
+    left += [
+        (
+            move.lever,
+            "has no new value that is known",
+            np.isnan(move.values) & ~np.isnan(origin[:, move.lever]),
+        )
+        for move in moves
+        if move.lever < world.n_features
+    ]
     left += [
         (at, "could not be worked out", formula.broken(origin, ends))
         for at, formula in world.limits.formulas.items()

@@ -59,6 +59,7 @@ class Entry:
     passages: list[text.Passage]
     costs: list[float]
     notes: list[str]
+    reasons: list[str]
 
 
 def entry(record: Record, position: int) -> Entry:
@@ -70,7 +71,14 @@ def entry(record: Record, position: int) -> Entry:
         steps, verdict = record.closest.steps_of(position), text.verdict(record, position, row)
         passages = [text.attempt_passage(record, position)] if steps else []
     costs = [sum(step.cost for step in plan) for plan in text.plans_among(steps)]
-    return Entry(row.status, verdict, passages, costs, messages.notes(record, position))
+    return Entry(
+        row.status,
+        verdict,
+        passages,
+        costs,
+        messages.notes(record, position),
+        messages.main_reasons(record, position),
+    )
 
 
 def audit_section(audit: Comparison, wording: Wording) -> Any:

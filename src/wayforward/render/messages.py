@@ -1,7 +1,7 @@
 """Message codes as sentences."""
 
-from collections.abc import Iterable
-from typing import assert_never
+from collections.abc import Iterable, Mapping
+from typing import Any, assert_never
 
 import pandas as pd
 
@@ -10,12 +10,34 @@ from wayforward.records.messages import Message
 from wayforward.records.record import TEXT, Record, Wording
 from wayforward.rules.kinds import unpriced
 from wayforward.rules.spec import implication_text
+from wayforward.rules.texts import capitalised, in_english
 from wayforward.tables import numbers
 
 _FEWEST_FOR_A_CHANCE = 10
 _SETTLED = {
     "accepted": "The row already meets the target.",
     "found": "The model accepts the row after this plan.",
+}
+_LIMITS = {
+    "increase_only": "the rule that {} may only rise",
+    "decrease_only": "the rule that {} may only fall",
+    "indirect": "the rule that {} may not be set directly",
+    "actionable": "the rule that leaves out {}",
+    "ranges": "the range for {}",
+    "max_change": "the limit on how far {} may change",
+    "allowed": "the list of values allowed for {}",
+    "transitions": "the list of changes allowed for {}",
+    "require": "the requirement that {}",
+    "implies": "the rule that {}",
+    "policy": 'the policy "{}"',
+    "max_actions": "the limit on the number of steps",
+    "max_money": "the limit on money",
+    "max_months": "the limit on months",
+    "when": "the condition on who may take the action {}",
+    "amount": "the limit on the amount of the action {}",
+    "band": "the rule that a number must be usual, given its causes",
+    "min_probability": "the rule that a level must be usual, given its causes",
+    "confidence": "the least chance that a plan must have",
 }
 
 
@@ -120,6 +142,9 @@ def _sentence(message: Message, wording: Wording) -> str:
             )
         case "unmet":
             return f"A plan must meet this, which the row does not: {args['condition']}."
+        case "blocked":
+            limits = [limit(rule, feature, wording) for rule, feature in args["limits"]]
+            return f"There would be a plan without {joined(limits)}."
         case "policy":
             policy = f'the policy "{args["policy"]}" ({args["condition"]})'
             if not args["known"]:
@@ -160,6 +185,48 @@ def _sentence(message: Message, wording: Wording) -> str:
         case "verbatim":
             return str(args["text"])
     assert_never(code)
+
+
+def limit(rule: str, feature: str | None, wording: Wording) -> str:
+    """As a noun, with its key."""
+    return f"{limit_in_words(rule, feature, wording)} ({rule})"
+
+
+def limit_in_words(rule: str, feature: str | None, wording: Wording) -> str:
+    return _LIMITS[rule].format(wording.name(feature or ""))
+
+
+def blocking(lines: Iterable[Mapping[str, Any]], wording: Wording) -> list[tuple[str, int]]:
+    """Those lines of `blockers` that free anyone, in words."""
+    return [
+        (capitalised(limit(one["rule"], one["feature"], wording)), one["freed"])
+        for one in lines
+        if one["freed"]
+    ]
+
+
+def reasons_in_english(record: Record) -> pd.DataFrame:
+    """`Result.reasons`."""
+    table = record.shortfalls.copy()
+    keys = list(zip(table["code"].tolist(), table["shortfall"].isna().tolist(), strict=True))
+    texts = {key: _reason_text(*key, record.wording) for key in set(keys)}
+    table.insert(3, "text", pd.array([texts[key] for key in keys], dtype=TEXT))
+    return table
+
+
+def _reason_text(code: str, is_policy: bool, wording: Wording) -> str:
+    return capitalised(in_english(wording.reason(code, is_policy=is_policy)))
+
+
+def main_reasons(record: Record, row: int) -> list[str]:
+    """One sentence, if the row has any."""
+    parts = [
+        _reason_text(one.code, pd.isna(one.shortfall), record.wording).removesuffix(".")
+        + " (a policy)" * pd.isna(one.shortfall)
+        + " (no plan can change this)" * (not one.changeable)
+        for one in record.shortfalls_of(row)
+    ]
+    return [f"The main {'reason' if len(parts) == 1 else 'reasons'}: {'; '.join(parts)}."] if parts else []
 
 
 def unsized(names: str) -> str:

@@ -6,6 +6,7 @@ import io
 import os
 import re
 import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from wayforward.causal.marks import edge_marks
-from wayforward.errors import joined
+from wayforward.errors import WayforwardError, joined
 from wayforward.evaluation.audits import compare
 from wayforward.evaluation.groups import GroupCounts, group_names, labels_for
 from wayforward.files.atomic import check_writable, replacing
@@ -22,11 +23,14 @@ from wayforward.networks.plots import BLUE, GREY, ORANGE
 from wayforward.records.record import Provenance, Record
 from wayforward.render.effects import EdgeUse, effects_section
 from wayforward.render.markup import audit_section, entry, parts, templates
+from wayforward.render.messages import blocking, reasons_in_english
 from wayforward.render.text import Tally, caveat, row_label
+from wayforward.tables.frames import as_pandas
 
 _MOST_LISTED = 5000
 _MOST_LISTED_BYTES = 7_000_000
 _MOST_EDGES = 150
+_MOST_REASONS = 20
 _PIXELS_AN_INCH = 112
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 _BOXES: dict[str, dict[str, object]] = {
@@ -46,10 +50,24 @@ class Page:
         self._use = EdgeUse(self._provenance.effects)
         self._cards: list[Any] = []
         self._last_listed, self._bytes = "", 0
+        self._reasons: Counter[tuple[str, bool]] = Counter()
+        """By text, and by whether it is a row's first."""
+        self._blockers: list[tuple[str, int]] | None = None
+        self._levers: list[dict[str, Any]] | None = None
+
+    def add_portfolio(self, blockers: Any, levers: Any) -> None:
+        """The explainer's tables of those names, or None."""
+        if blockers is not None:
+            lines = _lines_of(blockers, "blockers", ["rule", "feature", "freed"])
+            self._blockers = blocking(lines, self._wording)
+        if levers is not None:
+            self._levers = _lines_of(levers, "levers", ["text", "covered", "cost"])
 
     def add(self, record: Record, ids: Sequence[object], groups: list[str] | None) -> None:
         self._tally.add(record.summary)
         self._use.add(record.found.steps)
+        reasons = reasons_in_english(record)
+        self._reasons.update(zip(reasons["text"].tolist(), (reasons["rank"] == 0).tolist(), strict=True))
         if groups is not None:
             self._groups.add(record.summary, record.found.steps, groups, record.wording)
         for position in np.flatnonzero(record.summary["status"] != "accepted").tolist():
@@ -76,6 +94,9 @@ class Page:
                 overview=self._tally.overview(caveat(wording)).splitlines(),
                 by_name=self._by_name,
                 audit=audit,
+                reasons=self._commonest_reasons(),
+                blockers=self._blockers,
+                levers=self._levers,
                 graph=graph_image(provenance, wording.names),
                 families=self._families(),
                 effects=effects_section(provenance, wording, self._use.plans),
@@ -88,6 +109,12 @@ class Page:
             )
         )
         return page.encode(errors="replace").decode()  # Half a surrogate pair could not be saved.
+
+    def _commonest_reasons(self) -> list[tuple[str, int, int]]:
+        """Each with the rows that it comes first for, and all that have it."""
+        counts = self._reasons
+        lines = {(text, counts[text, True], counts[text, True] + counts[text, False]) for text, _ in counts}
+        return sorted(lines, key=lambda line: (-line[1], -line[2], line[0]))[:_MOST_REASONS]
 
     def _families(self) -> dict[str, str]:
         causes: dict[str, list[str]] = {}
@@ -102,13 +129,23 @@ class Page:
         return html
 
 
-def report_on(record: Record, by: Any, path: str | os.PathLike[str] | None) -> str:
+def _lines_of(given: Any, name: str, columns: list[str]) -> list[dict[str, Any]]:
+    if not set(columns) <= set(getattr(given, "column_names", getattr(given, "columns", ()))):
+        raise WayforwardError(f"{name} takes the table that the explainer's {name} gave.")
+    frame = as_pandas(given)[columns].astype(object)
+    return list(frame.where(frame.notna(), None).to_dict("records"))
+
+
+def report_on(
+    record: Record, by: Any, path: str | os.PathLike[str] | None, blockers: Any, levers: Any
+) -> str:
     if path is not None:
         check_writable(path)
     groups, index = None if by is None else labels_for(record, by), record.summary.index
     by_name = None if by is None else joined(map(record.wording.name, group_names(by) or ["group"]))
     id_name = "row" if any(name is None for name in index.names) else row_label(tuple(index.names))
     page = Page(record, id_name=id_name, by_name=by_name)
+    page.add_portfolio(blockers, levers)
     page.add(record, index.tolist(), groups)
     return page.html() if path is None else page.write(path)
 

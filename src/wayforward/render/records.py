@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from wayforward.records.record import Record
 from wayforward.render.actions import totals
-from wayforward.render.messages import notes, worded_summary
+from wayforward.render.messages import notes, reasons_in_english, worded_summary
 from wayforward.render.text import assurances, caveat, lines_of, plan_items, plans_among
 
 # Stated, not inferred, so that a chunk with no plan has the same types as any other.
@@ -45,7 +45,15 @@ _LATER = {
     "lower_bound": pa.float64(),
 }
 """Columns of the summary that come last, so that a program may go by the position of the others."""
-RECORD = pa.schema({**_SUMMARY, "plan": pa.string(), "steps": pa.list_(pa.struct(_STEP)), **_LATER})
+_REASON = {
+    "rank": pa.int64(),
+    "code": pa.string(),
+    "text": pa.string(),
+    "shortfall": pa.float64(),
+    "changeable": pa.bool_(),
+}
+_PLANS = {"plan": pa.string(), "steps": pa.list_(pa.struct(_STEP))}
+RECORD = pa.schema({**_SUMMARY, **_PLANS, **_LATER, "reasons": pa.list_(pa.struct(_REASON))})
 """A record's columns after its id."""
 
 
@@ -55,12 +63,13 @@ def id_name_in_records(name: str) -> str:
 
 
 def records(record: Record, *, id_name: str, ids: pa.Array) -> pa.Table:
-    """The id, the summary's columns, the plans in sentences, and its rows of `Result.steps`."""
+    """The id, the summary's columns, the plans in sentences, and its steps and reasons."""
     columns = {
         **_arrays(worded_summary(record), _SUMMARY),
         "plan": pa.array(_sentences(record), pa.string()),
-        "steps": _nested_steps(record),
+        "steps": _nested(record.found.steps, _STEP, len(record.summary)),
         **_arrays(record.summary, _LATER),
+        "reasons": _nested(reasons_in_english(record), _REASON, len(record.summary)),
     }
     return pa.table({id_name_in_records(id_name): ids, **columns})
 
@@ -86,7 +95,8 @@ def _sentences(record: Record) -> list[str | None]:
     return sentences
 
 
-def _nested_steps(record: Record) -> pa.Array:
-    steps = pa.StructArray.from_arrays(list(_arrays(record.found.steps, _STEP).values()), names=list(_STEP))
-    starts = record.found.steps["row"].searchsorted(np.arange(len(record.summary) + 1))
-    return pa.ListArray.from_arrays(pa.array(starts, pa.int32()), steps)
+def _nested(lines: pd.DataFrame, types: dict[str, pa.DataType], n_rows: int) -> pa.Array:
+    cells = pa.StructArray.from_arrays(list(_arrays(lines, types).values()), names=list(types))
+    return pa.ListArray.from_arrays(
+        pa.array(lines["row"].searchsorted(np.arange(n_rows + 1)), pa.int32()), cells
+    )

@@ -170,8 +170,12 @@ def verdict(record: Record, position: int, row: Any) -> str:
     wording = record.wording
     score = f"{wording.score_name} is {numbers.score(row.score_before, wording.line_near(row.score_before))}"
     if row.status == "accepted":
-        return f"The answer is already yes: {score}. Nothing has to change."
-    return f"The answer is no: {score}. {messages.reason(record, position)}"
+        return f"The answer is already {_answer('yes', wording)}: {score}. Nothing has to change."
+    return f"The answer is {_answer('no', wording)}: {score}. {messages.reason(record, position)}"
+
+
+def _answer(answer: str, wording: Wording) -> str:
+    return answer if (own := wording.outcome(answer)) is None else f'"{own}"'
 
 
 def caveat(wording: Wording) -> str:
@@ -206,7 +210,8 @@ def plan_passages(steps: Iterable[Any], row: Any, wording: Wording) -> list[Pass
     for rank, plan in enumerate(plans_among(steps)):
         items = plan_items(plan, wording)
         several = "take these {} steps in order" if items[0].number else "make these {} changes together"
-        opening = "Or instead" if rank else "To turn the answer into a yes"
+        aim = _answer("yes", wording) if wording.outcome("yes") else "a yes"
+        opening = "Or instead" if rank else f"To turn the answer into {aim}"
         request = "take this step" if len(items) == 1 else several.format(len(items))
         closing = " ".join(
             [
@@ -237,7 +242,7 @@ def attempt_passage(record: Record, position: int) -> Passage:
             "This is the safest way found, but it is not safe enough:", plan_items(steps, wording), closing
         )
     outcome = (
-        "and the answer is still no"
+        f"and the answer is still {_answer('no', wording)}"
         if wording.aim is None
         else f"short of the {numbers.stated(wording.aim, grouped=True)} that was asked for"
     )
@@ -255,8 +260,10 @@ def _written(passages: Iterable[Passage], record: Record, position: int) -> str:
 def advice(record: Record, position: int, row: Any, steps: Sequence[Any]) -> str:
     """Everything that there is to tell one person, from their rows of the summary and the steps."""
     if row.status == "found":
-        return _written(plan_passages(steps, row, record.wording), record, position)
-    return f"{verdict(record, position, row)}\n{caveat_for(row.status, record.wording)}".rstrip()
+        told = _written(plan_passages(steps, row, record.wording), record, position)
+    else:
+        told = f"{verdict(record, position, row)}\n{caveat_for(row.status, record.wording)}".rstrip()
+    return "\n".join([*messages.main_reasons(record, position), told])
 
 
 def attempt(record: Record, position: int) -> str:
@@ -268,6 +275,32 @@ def overview(record: Record) -> str:
     tally = Tally()
     tally.add(record.summary)
     return tally.overview(caveat(record.wording))
+
+
+def portfolio_lines(
+    blockers: pd.DataFrame | None, levers: pd.DataFrame | None, wording: Wording
+) -> list[str]:
+    lines = []
+    if blockers is not None:
+        found = messages.blocking(
+            blockers.astype(object).where(blockers.notna(), None).to_dict("records"), wording
+        )
+        lines += [
+            "Rows that would get a plan if one limit were lifted:"
+            if found
+            else "Lifting any one limit would free nobody."
+        ]
+        lines += [f"  {text}: {freed:,}" for text, freed in found]
+    if levers is not None:
+        lines += [
+            "Shared changes, and the rows that each frees:"
+            if len(levers)
+            else "No single change frees anybody."
+        ]
+        lines += [
+            f"  {one.text}: {one.covered:,}, at a mean cost of {one.cost:.2f}" for one in levers.itertuples()
+        ]
+    return lines
 
 
 class Tally:

@@ -285,7 +285,10 @@ def _takes_singly(rules: Rules, group: Group, *, is_ordered: bool = False) -> bo
         or 0 < len(members.intersection(rules.context)) < len(members)
         or sum(bool(members.intersection(role)) for role in roles) > 1
         or set(values) - members - {"none of these"}
-        or any(len({rule[name] for name in members & rule.keys()}) > 1 for rule in (rules.costs, rules.names))
+        or any(
+            len({str(rule[name]) for name in members & rule.keys()}) > 1
+            for rule in (rules.costs, rules.names)
+        )
     )
 
 

@@ -1,6 +1,6 @@
 """The kinds of rule on columns, each a class that binds, tightens, checks and describes itself.
 
-They are bound and described in the order in which they stand here, after those of action_kinds.py.
+They are bound and described in the order in which they stand here, after action_kinds.py and phrases.py.
 """
 
 import json
@@ -17,14 +17,14 @@ import numpy as np
 
 from wayforward.arrays import Bools, Floats
 from wayforward.errors import MOST_JOINED, RuleError, joined, quoted, suggestion
-from wayforward.rules import action_kinds  # noqa: F401 - Defining a rule puts it in force.
+from wayforward.rules import action_kinds, phrases  # noqa: F401 - Defining a rule puts it in force.
 from wayforward.rules.binding import encode_value, entries, flags, locate, loosening, named_level
 from wayforward.rules.expressions.compiling import compile_condition, compile_number, is_yes_or_no
 from wayforward.rules.expressions.syntax import explaining
 from wayforward.rules.formulas import Condition, Formula
 from wayforward.rules.grid import Grid
-from wayforward.rules.limits import ROW, Checks, Ends, Implication, Limits, Rule, Sentences
-from wayforward.rules.spec import MONEY, OVERSHOOT, Rules, implication_text, parse_amount
+from wayforward.rules.limits import ROW, Checks, Ends, Implication, Limits, Refusals, Rule, Sentences
+from wayforward.rules.spec import OVERSHOOT, Rules, implication_text, parse_amount
 from wayforward.tables import numbers
 from wayforward.tables.cells import LevelFinder, numpy_dtype
 from wayforward.tables.columns import training_dtype
@@ -170,8 +170,8 @@ class Immutable(Rule):
     def sentence(self, limits: Limits, at: int, clause: int) -> str:
         return _cannot("change", limits.name(at))
 
-    def refusal(self, limits: Limits, at: int, value: float) -> str | None:
-        return None if limits.mutable[at] else self.sentence(limits, at, 0)
+    def refusals(self, limits: Limits, at: int, values: Floats) -> Refusals:
+        yield self.sentence(limits, at, 0), not limits.mutable[at]
 
     def describe(self, limits: Limits) -> Sentences:
         return [(ROW, _cannot("change", names)) for names in _in_batches(limits, ~limits.mutable)]
@@ -213,10 +213,9 @@ class Actionable(Rule):
                 if not (name in fitted.open_actions if name in named else may[limits.schema.positions[name]]):
                     raise loosening(key, name)
 
-    def refusal(self, limits: Limits, at: int, value: float) -> str | None:
-        if not limits.settable[at]:
-            return _cannot("set", f"{limits.name(at)} directly")
-        return None if limits.priced[at] else unpriced(limits.name(at))
+    def refusals(self, limits: Limits, at: int, values: Floats) -> Refusals:
+        yield _cannot("set", f"{limits.name(at)} directly"), not limits.settable[at]
+        yield unpriced(limits.name(at)), not limits.priced[at]
 
     def describe(self, limits: Limits) -> Sentences:
         for names in _in_batches(limits, limits.mutable & ~limits.settable):
@@ -417,8 +416,9 @@ class Allowed(Rule):
     def sentence(self, limits: Limits, at: int, clause: int) -> str:
         return _choices(limits, at, limits.listed[at])
 
-    def refusal(self, limits: Limits, at: int, value: float) -> str | None:
-        return None if value in limits.listed.get(at, [value]) else self.sentence(limits, at, 0)
+    def refusals(self, limits: Limits, at: int, values: Floats) -> Refusals:
+        if at in limits.listed:
+            yield self.sentence(limits, at, 0), ~np.isin(values, limits.listed[at])
 
     def describe(self, limits: Limits) -> Sentences:
         return [(at, self.sentence(limits, at, 0)) for at in limits.listed]
@@ -434,9 +434,9 @@ class Increments(Rule):
         increment = limits.amount(at, limits.schema.features[at].increment)
         return f"A plan sets {limits.name(at)} to a multiple of {increment}."
 
-    def refusal(self, limits: Limits, at: int, value: float) -> str | None:
-        is_off = self._applies(limits, at) and len(_off_the_grid(limits, at, np.array([value])))
-        return self.sentence(limits, at, 0) if is_off else None
+    def refusals(self, limits: Limits, at: int, values: Floats) -> Refusals:
+        if self._applies(limits, at):
+            yield self.sentence(limits, at, 0), np.isin(values, _off_the_grid(limits, at, values))
 
     def describe(self, limits: Limits) -> Sentences:
         actionable = np.flatnonzero(limits.actionable).tolist()
@@ -697,22 +697,6 @@ class Costs(Rule):
             )
         for at in np.flatnonzero(limits.actionable & (limits.weights != 1)).tolist():
             yield ROW, f"Changing {limits.name(at)} costs {limits.weights[at]:g} times that."
-
-
-class Phrases(Rule):
-    """`names` and `units`, which only change how things are said."""
-
-    def bind(self, rules: Rules, limits: Limits) -> None:
-        schema, own = limits.schema, {action.name for action in limits.actions}
-        others = own | {MONEY} - schema.positions.keys() if own else own
-        units = {name: unit for name, unit in rules.units.items() if name not in others}
-        limits.names |= {
-            one.name: text
-            for _, one, text in entries(schema, "names", _of_columns("names", rules.names, limits), Kind)
-        }
-        limits.names |= {name: text for name, text in rules.names.items() if name in own}
-        limits.units |= {one.name: text for _, one, text in entries(schema, "units", units, [Kind.NUMBER])}
-        limits.units |= {name: unit for name, unit in rules.units.items() if name in others}
 
 
 def _of_actions(names: Iterable[str], limits: Limits) -> list[str]:

@@ -13,6 +13,7 @@ from wayforward.rules.actions import MOST_MONTHS, BoundAction, Clause
 from wayforward.rules.expressions.evaluation import Term
 from wayforward.rules.formulas import Condition, Formula
 from wayforward.rules.spec import Rules
+from wayforward.rules.texts import Phrasing
 from wayforward.tables import numbers
 from wayforward.tables.cells import level_text, read_number
 from wayforward.tables.noise import noise, noise_of_sum
@@ -27,6 +28,8 @@ Checks = Iterable[tuple[int, int, Bools]]
 """A feature or `ROW`, a number that tells the rule's clauses apart, and the rows that break that clause."""
 Sentences = Iterable[tuple[int, str]]
 """A feature or `ROW`, and what is said of it. No sentence starts with a name, whose case is the user's."""
+Refusals = Iterable[tuple[str, Bools | bool]]
+"""A sentence, and the values that it is said of."""
 
 
 class Ends(NamedTuple):
@@ -70,9 +73,9 @@ class Rule:
         """One clause that `narrow` or `check` found broken."""
         raise NotImplementedError
 
-    def refusal(self, limits: "Limits", at: int, value: float) -> str | None:
-        """Why no action sets this feature to this value, whatever the row."""
-        return None
+    def refusals(self, limits: "Limits", at: int, values: Floats) -> Refusals:
+        """Why no action sets this feature to some of these values, whatever the row."""
+        return ()
 
     def describe(self, limits: "Limits") -> Sentences:
         return ()
@@ -159,7 +162,8 @@ class Limits:
     conditions: tuple[Condition, ...] = ()
     names: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
-    """By feature, for those that have them: how sentences name it, and write its amounts."""
+    """By feature, for those that have them: how sentences in English name it, and write its amounts."""
+    phrasing: Phrasing = field(default_factory=Phrasing)
     actions: tuple[BoundAction, ...] = ()
     open_actions: dict[str, float] = field(default_factory=dict)
     """Those that a plan may take, each with what its cost is multiplied by."""

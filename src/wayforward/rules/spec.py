@@ -1,7 +1,6 @@
 """Rules as the user writes them, checked for everything that needs no table."""
 
 import math
-import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations
@@ -22,17 +21,17 @@ from pydantic import (
     model_validator,
 )
 
-from wayforward.errors import RuleError, joined, listing, quoted, suggestion
+from wayforward.errors import RuleError, listing, quoted, suggestion
+from wayforward.rules import texts
 from wayforward.rules.expressions.syntax import explaining, parse
 from wayforward.rules.files import read_keys
+from wayforward.rules.texts import Text
 
 OVERSHOOT = 0.5
 MOST_CONFIDENCE = 0.999
 MOST_ACTIONS = 200
 MONEY = "money"
 """In `units`, the name of what actions spend."""
-SAID = ("amount", "money", "months")
-"""What `say` may have in braces."""
 
 
 def _plain(value: Any) -> Any:
@@ -130,18 +129,6 @@ def _level_of_confidence(value: Any) -> Any:
     return value
 
 
-def _phrase(value: Any) -> str:
-    if not isinstance(value, str) or not value.strip() or len(value.splitlines()) > 1:
-        raise ValueError("expected one line of text")
-    return value.strip()
-
-
-def _unit(value: Any) -> str:
-    if (unit := _phrase(value)).count("{}") > 1:
-        raise ValueError("{} stands for the number, so it can appear only once")
-    return unit
-
-
 def _formula(value: Any) -> Any:
     value = _plain(value)
     if not isinstance(value, str) and not (isinstance(value, int | float) and abs(value) <= 1e300):
@@ -161,15 +148,6 @@ def _never_negative(value: Any) -> Any:
     return value
 
 
-def _saying(value: Any) -> str:
-    for field in re.findall(r"\{[^{}]*\}", text := _phrase(value)):
-        if field[1:-1] not in SAID:
-            raise ValueError(
-                f"{field} stands for nothing; use {joined((f'{{{one}}}' for one in SAID), 'or')}"
-            )
-    return text
-
-
 def implication_text(when: tuple[str, bool], then: tuple[str, bool], rate: str) -> str:
     """Each end is a name, and whether it rises."""
     first, second = (f"{name} {'rises' if rises else 'falls'}" for name, rises in (when, then))
@@ -186,7 +164,7 @@ Move = Annotated[tuple[Name, Literal["up", "down"]], BeforeValidator(_pair)]
 Formula = Annotated[StrictBool | StrictInt | StrictFloat | StrictStr, BeforeValidator(_formula)]
 Quantity = Annotated[StrictInt | StrictFloat | StrictStr, BeforeValidator(_quantity)]
 Size = Annotated[StrictInt | StrictFloat | StrictStr, BeforeValidator(_never_negative)]
-Phrase = Annotated[str, BeforeValidator(_phrase)]
+Phrase = Annotated[str, BeforeValidator(texts.phrase)]
 
 
 class Expression(NamedTuple):
@@ -279,7 +257,8 @@ class Action(_Checked):
         cost: The effort, which plans keep as low as they can.
         money: What it takes of `max_money`.
         months: How many whole months it takes.
-        say: The advice. `{amount}`, `{money}` and `{months}` stand for their numbers.
+        say: The advice. `{amount}`, `{money}` and `{months}` stand for their numbers. For letters
+            in several languages, give a table such as `{"en": ..., "de": ...}`.
     """
 
     name: Phrase
@@ -291,7 +270,7 @@ class Action(_Checked):
     cost: Size = 1
     money: Quantity = 0
     months: Size = 0
-    say: Annotated[str, BeforeValidator(_saying)] | None = None
+    say: Annotated[Text, BeforeValidator(texts.saying)] | None = None
 
     def __init__(self, /, name: str | None = None, **keys: Any) -> None:
         if name is None:
@@ -308,7 +287,8 @@ class Action(_Checked):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.amount is None and ("step" in self.model_fields_set or "{amount}" in (self.say or "")):
+        says_amount = any("{amount}" in line for line in texts.lines_in(self.say))
+        if self.amount is None and ("step" in self.model_fields_set or says_amount):
             key = "step" if "step" in self.model_fields_set else "say"
             raise RuleError(f"{place_in(self, key)} needs an amount, such as amount=(100, 5000).")
         if self.each_month and self.months == 0:
@@ -387,8 +367,12 @@ class Rules(_Checked):
     min_probability: Annotated[float, Field(ge=0, lt=1, strict=True), BeforeValidator(_plain)] = 0.01
     overshoot: Annotated[float | dict[str, float], BeforeValidator(_sizes)] = OVERSHOOT
     confidence: Annotated[float, BeforeValidator(_level_of_confidence)] = 0.95
-    names: dict[Name, Phrase] = {}
-    units: dict[Name, Annotated[str, BeforeValidator(_unit)]] = {}
+    names: dict[Name, Annotated[Text, BeforeValidator(texts.text)]] = {}
+    units: dict[Name, Annotated[Text, BeforeValidator(texts.unit)]] = {}
+    verbs: dict[Name, Annotated[dict[str, Text], BeforeValidator(texts.verb)]] = {}
+    levels: dict[Name, Annotated[dict[str, Text], BeforeValidator(texts.level_names)]] = {}
+    outcome: Annotated[dict[str, Text], BeforeValidator(texts.outcome)] = {}
+    reasons: dict[Name, Annotated[dict[str, Any], BeforeValidator(texts.reason)]] = {}
 
     @classmethod
     def from_toml(cls, path: str | PathLike[str]) -> Self:

@@ -104,6 +104,8 @@ class Batcher:
         except (ModelError, MemoryError):
             raise
         except Exception as error:
+            if question.unreadable is None:
+                raise
             if len(rows) == 1:
                 log_failure(error)
                 return [question.unreadable(f"The row could not be processed: {type(error).__name__}.")]

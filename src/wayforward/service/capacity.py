@@ -6,6 +6,8 @@ from dataclasses import dataclass
 _EFFORTS = {"fast": 1, "balanced": 4, "thorough": 100}
 _SEARCHES_A_FURTHER_PLAN = 3
 _PROOF_STEPS_A_UNIT = 100
+_REASONS = 2
+WORK_OF_A_PORTFOLIO = 10
 _FULL_REQUESTS_WAITING = 10
 
 
@@ -22,8 +24,8 @@ class Capacity:
         return _FULL_REQUESTS_WAITING * self.max_work
 
 
-def work_a_row(effort: str, n_plans: int, proof_limit: int) -> int:
+def work_a_row(effort: str, n_plans: int, proof_limit: int, reasons: int = 0) -> int:
     """Known before any work is done, so that a refusal is quick and no plan is ever cut short."""
     searches = 1 + _SEARCHES_A_FURTHER_PLAN * (n_plans - 1)
     proof = proof_limit // _PROOF_STEPS_A_UNIT if effort == "thorough" else 0
-    return _EFFORTS[effort] * searches + proof
+    return _EFFORTS[effort] * searches + proof + _REASONS * bool(reasons)

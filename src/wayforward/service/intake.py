@@ -75,15 +75,21 @@ class Intake:
                 f"{capacity.max_work:,}. Send fewer rows, or lower effort, n_plans or proof_limit.",
                 "rows",
             )
-        return question, [self._reader.read(row) for row in body.rows]
+        rows = [self._reader.read(row) for row in body.rows]
+        for at, problem in enumerate(rows if question.unreadable is None else ()):
+            if isinstance(problem, str):  # Left out, it would go unnoticed in a total.
+                raise RefusalError(422, f"Row {at} cannot be read. {problem}", "rows")
+        return question, rows
 
     async def _results(self, request: Request, question: Question, rows: list[Cells | str]) -> list[Record]:
         readable = [row for row in rows if not isinstance(row, str)]
+        if (unreadable := question.unreadable) is None:
+            return await _while_wanted(request, self._batcher.submit(question, readable))
         records = iter(
             await _while_wanted(request, self._batcher.submit(question, readable)) if readable else ()
         )
         return [
-            {"row": position, **(question.unreadable(row) if isinstance(row, str) else next(records))}
+            {"row": position, **(unreadable(row) if isinstance(row, str) else next(records))}
             for position, row in enumerate(rows)
         ]
 

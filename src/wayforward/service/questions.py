@@ -6,21 +6,25 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
 import pandas as pd
 import pyarrow as pa
 
 from wayforward.explainer import Explainer, fitted_of
 from wayforward.models.rivals import Rivals
+from wayforward.pipeline.recording import wording_for
+from wayforward.render.letters.letter import Stationery
+from wayforward.render.messages import limit_in_words
 from wayforward.render.records import RECORD, records
-from wayforward.result import record_of
+from wayforward.result import Result, record_of
 from wayforward.rules.spec import Rules
-from wayforward.service.bodies import ExplainBody, SimulateBody
-from wayforward.service.capacity import work_a_row
+from wayforward.service.bodies import Body, ExplainBody, LettersBody, LeversBody, PortfolioBody, SimulateBody
+from wayforward.service.capacity import WORK_OF_A_PORTFOLIO, work_a_row
 from wayforward.service.refusals import RefusalError, blaming
-from wayforward.service.rows import respelled_changes
+from wayforward.service.rows import RowReader, respelled_changes
 from wayforward.tables.cells import plain
-from wayforward.world.what_if import encode_changes
+from wayforward.world.changes import encode_changes
 
 Record = dict[str, Any]
 
@@ -35,35 +39,108 @@ class Question:
     """Equal for questions that one call can answer."""
     work_a_row: int
     answer: Callable[[pd.DataFrame], list[Record]]
-    unreadable: Callable[[str], Record]
-    """The record for a row with that problem."""
+    unreadable: Callable[[str], Record] | None
+    """The record for a row with that problem. None where the answer is about all the rows together."""
 
 
 def explaining(explainer: Explainer, body: ExplainBody, rivals: Rivals | None = None) -> Question:
+    asked = _asked(explainer, body, rivals, ExplainBody)
+    work = work_a_row(body.effort, body.n_plans, body.proof_limit, body.reasons)
+    return Question(body.options, work, lambda rows: _plans(explainer.explain(rows, **asked)), _no_plan)
+
+
+def _asked(
+    explainer: Explainer, body: PortfolioBody, rivals: Rivals | None, kind: type[Body]
+) -> dict[str, Any]:
+    """The fields of that kind of body, as the explainer takes them."""
+    fitted, asked = (
+        fitted_of(explainer),
+        {name: getattr(body, name) for name in kind.model_fields.keys() - {"rows"}},
+    )
     with blaming("margin"):
-        fitted_of(explainer).target_model.beyond(body.margin)
-    asked = body.model_dump(exclude={"rows", "rules"}) | {
-        "rules": _rules(explainer, body.rules),
-        "rivals": rivals,
-    }
-    work = work_a_row(body.effort, body.n_plans, body.proof_limit)
-    return Question(body.options, work, partial(_plans, explainer, asked), _no_plan)
+        fitted.target_model.beyond(body.margin)
+    if asked.get("reference") is not None:
+        reader = RowReader(fitted.world.schema.without_context())
+        rows = list(map(reader.read, asked["reference"]))
+        for problem in (row for row in rows if isinstance(row, str)):
+            raise RefusalError(422, f"A row of the reference cannot be read. {problem}", "reference")
+        if not rows or not asked["reasons"]:
+            raise RefusalError(422, "A reference needs at least one row, and reasons above 0.", "reference")
+        asked["reference"] = reader.frame(rows)  # type: ignore[arg-type]
+    elif asked.get("reasons"):
+        with blaming("reasons"):
+            fitted.reference(None, is_needed=True)
+    return asked | {"rules": _rules(explainer, body.rules), "rivals": rivals}
 
 
-def _plans(explainer: Explainer, asked: Mapping[str, Any], rows: pd.DataFrame) -> list[Record]:
-    result = explainer.explain(rows, **asked)
-    table = records(record_of(result), id_name="row", ids=pa.nulls(len(rows)))
+def _plans(result: Result) -> list[Record]:
+    table = records(record_of(result), id_name="row", ids=pa.nulls(len(result)))
     return list(table.select(RECORD.names).to_pylist())
 
 
 def _no_plan(problem: str) -> Record:
-    known = {"status": "invalid_input", "reason": problem, "n_actions": 0, "queries": 0, "steps": []}
+    known = {
+        "status": "invalid_input",
+        "reason": problem,
+        "n_actions": 0,
+        "queries": 0,
+        "steps": [],
+        "reasons": [],
+    }
     return dict.fromkeys(RECORD.names) | known
+
+
+def writing(
+    explainer: Explainer, body: LettersBody, rivals: Rivals | None, own: Mapping[str, Any]
+) -> Question:
+    """`own` has the operator's template and catalogue. A caller can give neither."""
+    asked = _asked(explainer, body, rivals, ExplainBody)
+    with blaming("locale"):
+        stationery = Stationery(body.locale, html=body.html, date=body.date, **own)
+        stationery.check(fitted_of(explainer).world_under(asked["rules"]).limits)
+
+    def letters(rows: pd.DataFrame) -> list[Record]:
+        result = explainer.explain(rows, **asked)
+        found = _plans(result)
+        for position, one in enumerate(found):
+            has_it = any(step["plan"] == body.plan for step in one["steps"])
+            parts = stationery.parts(record_of(result), position, body.plan * has_it)
+            one.update(letter=stationery.written(parts), parts=parts)
+        return found
+
+    work = work_a_row(body.effort, body.n_plans, body.proof_limit, body.reasons)
+    return Question(
+        body.options, work, letters, lambda problem: _no_plan(problem) | {"letter": None, "parts": None}
+    )
+
+
+def blocking(explainer: Explainer, body: PortfolioBody, rivals: Rivals | None = None) -> Question:
+    asked, fitted = _asked(explainer, body, rivals, PortfolioBody), fitted_of(explainer)
+    wording = wording_for(fitted, fitted.world_under(asked["rules"]))
+
+    def lines(rows: pd.DataFrame) -> list[Record]:
+        found = _lines(explainer.blockers(rows, **asked))
+        return [one | {"text": limit_in_words(one["rule"], one["feature"], wording)} for one in found]
+
+    return Question(uuid4().hex, WORK_OF_A_PORTFOLIO, lines, None)
+
+
+def levering(explainer: Explainer, body: LeversBody, rivals: Rivals | None = None) -> Question:
+    asked = _asked(explainer, body, rivals, LeversBody)
+    return Question(
+        uuid4().hex, WORK_OF_A_PORTFOLIO, lambda rows: _lines(explainer.levers(rows, **asked)), None
+    )
+
+
+def _lines(table: pd.DataFrame) -> list[Record]:
+    return [{str(name): _as_json(cell) for name, cell in line.items()} for line in table.to_dict("records")]
 
 
 def simulating(explainer: Explainer, body: SimulateBody) -> Question:
     schema = fitted_of(explainer).world.schema
     changes = respelled_changes(schema, body.changes)
+    if sum(len(one) for one in changes.values() if isinstance(one, str)) > _LONGEST_RULES:
+        raise RefusalError(422, f"The changes may take at most {_LONGEST_RULES:,} characters.", "changes")
     with blaming("changes"):
         encode_changes(fitted_of(explainer).world.limits, changes)
     answer = partial(_simulations, explainer, changes, _rules(explainer, body.rules))

@@ -1,6 +1,6 @@
 """The routes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,13 +12,21 @@ from starlette.exceptions import HTTPException
 
 from wayforward._version import __version__
 from wayforward.explainer import Explainer, fitted_of
-from wayforward.service.bodies import Body, ExplainBody, SimulateBody
+from wayforward.service.bodies import Body, ExplainBody, LettersBody, LeversBody, PortfolioBody, SimulateBody
 from wayforward.service.capacity import Capacity
 from wayforward.service.gate import HEALTH, Gate
 from wayforward.service.intake import Intake
-from wayforward.service.questions import explaining, simulating
+from wayforward.service.questions import blocking, explaining, levering, simulating, writing
 from wayforward.service.refusals import Refusal, RefusalError
-from wayforward.service.shapes import Explanations, Simulations, body_schemas, describe
+from wayforward.service.shapes import (
+    Blockers,
+    Explanations,
+    Letters,
+    Levers,
+    Simulations,
+    body_schemas,
+    describe,
+)
 
 _REFUSALS = {
     400: "The body is not JSON.",
@@ -42,7 +50,9 @@ def build_app(
     *,
     any_host: bool = False,
     rivals: Sequence[Any] = (),
+    stationery: Mapping[str, Any] | None = None,
 ) -> FastAPI:
+    """`stationery` has the letters' `template` and `catalogue`."""
     prepared = fitted_of(explainer).rivals(rivals)
     # FastAPI's documentation pages would load scripts from another site.
     app = FastAPI(
@@ -63,12 +73,14 @@ def build_app(
         bearer = HTTPBearer(scheme_name="token", auto_error=False)
         guarded = {"responses": _refusals(401), "dependencies": [Depends(bearer)]}
 
-    def taking(body: type[Body], answer: type[BaseModel]) -> dict[str, Any]:
+    def taking(
+        body: type[Body], answer: type[BaseModel], about: str = "One result a row, in order."
+    ) -> dict[str, Any]:
         """The intake reads the body, since FastAPI would take all of it before any limit applied."""
         content = {"application/json": {"schema": {"$ref": _SCHEMAS.format(model=body.__name__)}}}
         return guarded | {
             "response_model": answer,
-            "response_description": "One result a row, in order.",
+            "response_description": about,
             "responses": guarded["responses"] | _refusals(400, 408, 413, 415, 422, 429, 500),
             "openapi_extra": {"requestBody": {"required": True, "content": content}},
         }
@@ -77,6 +89,22 @@ def build_app(
     async def explain(request: Request) -> Response:
         """A verified plan for each row, or the reason why it has none."""
         return await intake.respond(request, ExplainBody, partial(explaining, explainer, rivals=prepared))
+
+    @app.post("/v1/letters", **taking(LettersBody, Letters))
+    async def letters(request: Request) -> Response:
+        """What `/v1/explain` gives, with each row's letter and the parts that it is made of."""
+        ask = partial(writing, explainer, rivals=prepared, own=stationery or {})
+        return await intake.respond(request, LettersBody, ask)
+
+    @app.post("/v1/blockers", **taking(PortfolioBody, Blockers, "One result a limit, with the most first."))
+    async def blockers(request: Request) -> Response:
+        """For each limit: how many of the rows with no plan would get one if it were lifted."""
+        return await intake.respond(request, PortfolioBody, partial(blocking, explainer, rivals=prepared))
+
+    @app.post("/v1/levers", **taking(LeversBody, Levers, "One result a change, with the most first."))
+    async def levers(request: Request) -> Response:
+        """The shared changes that between them free the most of these rows."""
+        return await intake.respond(request, LeversBody, partial(levering, explainer, rivals=prepared))
 
     @app.post("/v1/simulate", **taking(SimulateBody, Simulations))
     async def simulate(request: Request) -> Response:

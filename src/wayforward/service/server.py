@@ -4,7 +4,7 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import FrameType
 from typing import Any
 
@@ -37,12 +37,19 @@ def run(
     capacity: Capacity,
     any_host: bool = False,
     rivals: Sequence[Any] = (),
+    stationery: Mapping[str, Any] | None = None,
 ) -> None:
     """Serve until a signal, then finish the requests in hand."""
     reader = RowReader(fitted_of(explainer).world.schema)
     batcher = Batcher(reader, capacity)
     app = build_app(
-        explainer, Intake(reader, batcher, capacity), capacity, token, any_host=any_host, rivals=rivals
+        explainer,
+        Intake(reader, batcher, capacity),
+        capacity,
+        token,
+        any_host=any_host,
+        rivals=rivals,
+        stationery=stationery,
     )
     # uvicorn's access log would show whatever a caller put in the path or the query.
     config = uvicorn.Config(

@@ -16,7 +16,7 @@ from wayforward.pipeline.fit import Fitted
 from wayforward.render.records import RECORD
 from wayforward.rules.limits import Limits
 from wayforward.rules.spec import Rules
-from wayforward.service.bodies import ExplainBody, SimulateBody
+from wayforward.service.bodies import ExplainBody, LettersBody, LeversBody, PortfolioBody, SimulateBody
 from wayforward.service.capacity import Capacity
 from wayforward.tables.cells import numpy_dtype
 from wayforward.tables.columns import training_dtype
@@ -39,7 +39,10 @@ def _model(name: str, types: Mapping[str, Any], *, optional: bool = False, **opt
 
 def _of_arrow(field: pa.Field) -> Any:
     if pa.types.is_list(field.type):
-        step = _model("Step", {inner.name: _of_arrow(inner) for inner in field.type.value_type})
+        step = _model(
+            field.name.title().removesuffix("s"),
+            {inner.name: _of_arrow(inner) for inner in field.type.value_type},
+        )
         return list[step]  # type: ignore[valid-type]
     return _BY_ARROW_TYPE[field.type] | None
 
@@ -63,19 +66,54 @@ class Explanations(BaseModel):
     results: list[Explanation]  # type: ignore[valid-type]
 
 
+class Letter(Explanation):  # type: ignore[misc, valid-type]
+    letter: str | None = Field(description="Null for a row that could not be read.")
+    parts: dict[str, Any] | None = Field(description="What a letter's template is given.")
+
+
+class Letters(BaseModel):
+    results: list[Letter]
+
+
+class Blocker(BaseModel):
+    rule: str
+    feature: str | None
+    freed: int
+    text: str
+
+
+class Blockers(BaseModel):
+    results: list[Blocker]
+
+
+class Lever(BaseModel):
+    lever: str
+    change: bool | float | str
+    covered: int
+    cost: float
+    text: str
+
+
+class Levers(BaseModel):
+    results: list[Lever]
+
+
 class Simulations(BaseModel):
     results: list[Simulation]
 
 
 def body_schemas(limits: Limits, capacity: Capacity, ref_template: str) -> dict[str, Any]:
-    """Those of the two bodies with the fitted columns, and of all that they refer to."""
+    """Those of the bodies with the fitted columns, and of all that they refer to."""
     shared: dict[str, Any] = {
         "rows": (list[_row(limits.schema)], Field(max_length=capacity.max_rows)),  # type: ignore[misc]
         "rules": (Rules | None, ExplainBody.model_fields["rules"]),
     }
     changes = (_changes(limits), SimulateBody.model_fields["changes"])
     bodies = [
-        create_model("ExplainBody", __base__=ExplainBody, **shared),
+        *(
+            create_model(kind.__name__, __base__=kind, **shared)
+            for kind in (ExplainBody, LettersBody, PortfolioBody, LeversBody)
+        ),
         create_model("SimulateBody", __base__=SimulateBody, changes=changes, **shared),
     ]
     _, schemas = models_json_schema([(body, "validation") for body in bodies], ref_template=ref_template)
@@ -90,10 +128,10 @@ def _row(schema: Schema) -> Any:
 
 def _changes(limits: Limits) -> Any:
     values = {
-        feature.name: Literal[feature.common_levels] if feature.has_levels else float
+        feature.name: Literal[feature.common_levels] if feature.has_levels else float | str
         for feature in limits.schema.features
         if feature.kind is not Kind.OPAQUE and (feature.common_levels or not feature.has_levels)
-    } | {action.name: float if action.has_amount else bool for action in limits.actions}
+    } | {action.name: float | str if action.has_amount else bool for action in limits.actions}
     return _model("Changes", values, optional=True, __config__={"extra": "forbid"})
 
 

@@ -111,3 +111,12 @@ def in_kind(original: Any, rows: Ints, ends: pd.DataFrame, changed: Collection[s
     positions = [position for position, name in enumerate(ends.columns) if name in changed]
     take = arrow_frames.arrow_rows if container == "arrow" else arrow_frames.polars_rows
     return take(original, rows, ends, positions)
+
+
+def like(given: Any, frame: pd.DataFrame) -> Any:
+    """A table of answers, in Polars or Arrow if the rows were. As an array it would be of little use."""
+    if (container := container_of(given)) not in ("polars", "arrow"):
+        return frame
+    # Before pandas 3, text with no cells has no type to convert.
+    text_columns = frame.columns[frame.dtypes == np.dtype(object)]
+    return to_container(frame.astype(dict.fromkeys(text_columns, "string")), container)

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from wayforward.tables.noise import as_meant
 _GROUPED_FROM = 10_000
 _WRITTEN_DIGITS = 10
 _LARGE = 1e6
+_PLACE = re.compile(r"\{(:[^{}]*|)\}")
+_FORMAT = re.compile(r"(?::(,?)(?:\.(\d))?([fd%]?))?")
 
 
 def exact(value: float, *, grouped: bool = False) -> str:
@@ -26,15 +29,45 @@ def stated(value: float, *, grouped: bool = False) -> str:
     return exact(value if abs(value) >= _LARGE else float(f"{value:.12g}"), grouped=grouped)
 
 
+class Unit(NamedTuple):
+    before: str
+    after: str
+    decimals: int | None = None
+    """The fewest to write."""
+    is_share: bool = False
+    """Whether 0.35 is written as 35%. `after` then begins with that sign."""
+    is_grouped: bool = False
+
+
+def read_unit(unit: str) -> Unit:
+    """It follows its number, unless braces mark the place. They may hold a format, as in `{:.0%}`."""
+    before, *rest = _PLACE.split(unit)
+    if len(rest) > 2:
+        raise ValueError("{} stands for the number, so it can appear only once")
+    if not rest:
+        return Unit("", f" {unit}")
+    if (form := _FORMAT.fullmatch(rest[0])) is None:
+        raise ValueError("a format may be {:,}, {:.2f}, {:,.2f} or {:.1%}, with up to 9 decimals")
+    is_share = form[3] == "%"
+    return Unit(before, "%" * is_share + rest[1], form[2] and int(form[2]), is_share, bool(form[1]))
+
+
 def with_unit(number: str, unit: str | None, *, in_full: bool = True) -> str:
-    """A unit follows its number, unless `{}` marks the place. In a span, words follow only the last."""
+    """In a span, words follow only the last number. A format may add decimals, and never drops one."""
     if unit is None:
         return number
-    before, after = unit.split("{}") if "{}" in unit else ("", f" {unit}")
-    sign, digits = ("-", number[1:]) if number.startswith("-") else ("", number)
-    if digits[-2:-1] == "." and any(unicodedata.category(letter) == "Sc" for letter in unit):
+    before, after, decimals, is_share, is_grouped = read_unit(unit)
+    sign, digits = (number[0], number[1:]) if number.startswith(("-", "+")) else ("", number)
+    if decimals is not None or is_share or is_grouped:
+        size = Decimal(digits.replace(",", "")).scaleb(2 * is_share)
+        digits = f"{size:{',' * (is_grouped or ',' in digits)}.{max(decimals or 0, places(size))}f}"
+    elif digits[-2:-1] == "." and any(unicodedata.category(letter) == "Sc" for letter in unit):
         digits += "0"  # Money has two decimals, or none.
     return f"{sign}{before}{digits}{after if in_full else after.split(' ')[0]}"
+
+
+def places(number: Decimal) -> int:
+    return len(f"{number:f}".partition(".")[2].rstrip("0"))
 
 
 def unit_beside(text: str, field: str) -> str | None:

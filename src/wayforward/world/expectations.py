@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wayforward.arrays import Floats, Ints
+from wayforward.arrays import Floats, Ints, batches
 from wayforward.causal.ensemble import N_MEMBERS
 from wayforward.causal.mechanisms import Mechanism
 from wayforward.rules.formulas import Formula
@@ -34,19 +34,18 @@ class Expectation:
 
 
 def expectations(
-    world: World, origin: Floats, changes: Mapping[int, float], groups: Ints, n_groups: int
+    world: World, origin: Floats, changes: Mapping[int, Floats], groups: Ints, n_groups: int
 ) -> dict[int, Expectation]:
     """For each feature that is changed or can follow. A row counts where its cell is known."""
     from wayforward.causal.averages import Estimate  # It loads SciPy.
 
     cohort, rng = _Cohort(world, changes, n_groups), np.random.default_rng(0)
-    before = cohort.means(origin, groups, None)
+    before = cohort.means(origin, groups, np.arange(len(origin)), None)
     copies, sample = _copies_and_sample(groups, n_groups, rng)
-    after = cohort.means(origin[copies], groups[copies], 0)
+    after = cohort.means(origin, groups, copies, 0)
     doubted = [one for one in cohort.mechanisms if _has_ensemble(one)]
     members = [
-        cohort.means(origin[sample], groups[sample], member)
-        for member in range(1 + N_MEMBERS * bool(doubted))
+        cohort.means(origin, groups, sample, member) for member in range(1 + N_MEMBERS * bool(doubted))
     ]
     freedom = min([N_MEMBERS - 2, *(one.choice.rows - len(one.parents) - 1 for one in doubted)])
     floors, ceilings = (
@@ -88,7 +87,7 @@ def _has_ensemble(mechanism: Mechanism) -> bool:
 
 
 class _Cohort:
-    def __init__(self, world: World, changes: Mapping[int, float], n_groups: int) -> None:
+    def __init__(self, world: World, changes: Mapping[int, Floats], n_groups: int) -> None:
         self._features, self._changes, self._n_groups = world.schema.features, changes, n_groups
         reaches = world.effects.reaches
         self._world, self.has_actions = world, any(lever >= world.n_features for lever in changes)
@@ -109,14 +108,18 @@ class _Cohort:
             self.written
         )
 
-    def means(self, origin: Floats, groups: Ints, member: int | None) -> dict[int, Floats]:
+    def means(self, origin: Floats, groups: Ints, some: Ints, member: int | None) -> dict[int, Floats]:
         """By feature. With no member, they are those before any change. Every member has the same luck."""
         outputs = {at: max(len(self._features[at].levels), 1) for at in self._moving}
         sums = {at: np.zeros((self._n_groups, count)) for at, count in outputs.items()}
         size, rng = 1 + _CELLS_AT_ONCE // (origin.shape[1] + sum(outputs.values())), np.random.default_rng(1)
-        for start in range(0, len(origin), size):
-            rows, own = origin[start : start + size], groups[start : start + size]
-            values, expected = (rows, {}) if member is None else self._outcomes(rows, member, rng)
+        for part in batches(some, size):
+            rows, own, changes = (
+                origin[part],
+                groups[part],
+                {at: one[part] for at, one in self._changes.items()},
+            )
+            values, expected = (rows, {}) if member is None else self._outcomes(rows, changes, member, rng)
             for at, total in sums.items():
                 certain = ~np.isnan(values[:, at])
                 if at in expected:
@@ -128,27 +131,30 @@ class _Cohort:
                     total += np.bincount(cells, minlength=total.size).reshape(total.shape)
                 else:
                     total[:, 0] += np.bincount(own[certain], values[certain, at], len(total))
-        known = {at: np.bincount(groups[~np.isnan(origin[:, at])], minlength=self._n_groups) for at in sums}
+        known = {
+            at: np.bincount(groups[some[~np.isnan(origin[some, at])]], minlength=self._n_groups)
+            for at in sums
+        }
         return {at: total / np.where(known[at], known[at], np.nan)[:, None] for at, total in sums.items()}
 
     def _outcomes(
-        self, origin: Floats, member: int, rng: np.random.Generator
+        self, origin: Floats, changes: Mapping[int, Floats], member: int, rng: np.random.Generator
     ) -> tuple[Floats, dict[int, tuple[Ints, Floats]]]:
         """A draw of each row; and for each child, the rows in which it moved, with what they can expect."""
         if self.has_actions:  # A formula may read anything, so levels go by luck alone. No edge is reversed.
             lots = np.ones((len(origin), self._world.effects.n_lots))
             for lot in range(len(self._world.mechanisms)):
                 lots[:, lot] = (rng.permutation(len(origin)) + 0.5) / len(origin)
-            state, _ = try_changes(self._world, origin, self._changes, (np.full(len(origin), member), lots))
+            state, _ = try_changes(self._world, origin, changes, (np.full(len(origin), member), lots))
             return state.values, {}
         luck = {at: (rng.permutation(len(origin)) + 0.5) / len(origin) for at in self._mechanisms}
         values, anchors, expected = origin.copy(), {}, dict[int, tuple[Ints, Floats]]()
-        for feature, value in self._changes.items():
-            values[:, feature] = np.where(
-                differs(np.array([value]), values[:, feature]), value, values[:, feature]
-            )
-            anchors[feature] = values.copy()
-            expected.pop(feature, None)
+        for feature, value in changes.items():
+            values[:, feature] = np.where(differs(value, values[:, feature]), value, values[:, feature])
+            anchors[feature] = np.where(np.isnan(value)[:, None], anchors.get(feature, origin), values)
+            if feature in expected:
+                is_left = np.isnan(value[expected[feature][0]])
+                expected[feature] = expected[feature][0][is_left], expected[feature][1][is_left]
             for child in self._below[feature]:
                 if child in self.formulas:
                     values[:, child] = self.formulas[child].recomputed(origin, values)

@@ -115,6 +115,13 @@ class Reading:
         table[:, decoder.columns[0]] = own
         return table
 
+    def odds(self, outputs: Floats, decoder: OutputDecoder) -> Floats:
+        """The target's log odds, where the head adds those up, and otherwise its plain score."""
+        if self.wanted is None or self.gives_odds:
+            return replace(self, is_softmax=True).levels(outputs)
+        own = outputs[:, self.wanted]
+        return np.asarray(own.sum(axis=1) if decoder.shows_probability else own.max(axis=1))
+
     def level_of(self, scores: Any) -> Floats:
         return _linked(self.link, np.asarray(scores, dtype=np.float64))
 

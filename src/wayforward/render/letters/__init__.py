@@ -1,0 +1,1 @@
+"""The letter for the applicant: its words in each language, its parts, and its templates."""

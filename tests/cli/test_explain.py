@@ -15,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("folder")
 
 EXPLAIN = "explain x.wf rows.csv --model scoring:score"
 COLUMNS = ["status", "reason", "cost", "n_actions", "score_before", "score_after", "queries"]
-COLUMNS += ["plan", "steps", "money", "months", "chance", "optimal", "lower_bound"]
+COLUMNS += ["plan", "steps", "money", "months", "chance", "optimal", "lower_bound", "reasons"]
 
 
 def json_lines(name):

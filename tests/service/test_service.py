@@ -380,3 +380,21 @@ def test_sigterm_finishes_the_requests_in_hand(saved, tmp_path):
         results = [first.result(), *(one.result().json()["results"] for one in waiting)]
         assert [rows[0]["status"] for rows in results] == ["found"] * 4
         assert service.process.wait(90) == 0
+
+
+def test_letters_and_reasons_are_the_librarys(service, explainer):
+    results = service.results(as_json(ROWS), "letters", locale="fr", reference=as_json(ROWS[:5]), n_plans=2)
+    result = explainer.explain(ROWS, reasons=4, reference=ROWS[:5], n_plans=2)
+    assert [one["letter"] for one in results] == [advice.letter("fr") for advice in result]
+    assert [own["code"] for one in results for own in one["reasons"]] == result.reasons["code"].tolist() != []
+    assert service.post([REJECTED], "letters", locale="xx").json()["field"] == "locale"
+
+
+def test_blockers_and_levers_are_the_librarys(service, explainer):
+    rules = {"max_change": {"income": 3}}
+    for name in ("blockers", "levers"):
+        table = getattr(explainer, name)(ROWS, rules=wf.Rules(**rules))
+        results = service.results(as_json(ROWS), name, rules=rules)
+        assert [one[table.columns[2]] for one in results] == table.iloc[:, 2].tolist() != []
+        assert service.post([{}], name).status_code == 422
+        assert service.post([], name).status_code == 200

@@ -133,9 +133,7 @@ class Batch:
         wording = wording_for(fitted, fitted.world)
         show("\n".join([tally.overview(caveat(wording)), *portfolio_lines(*portfolio, wording)]))
         if letters is not None:
-            show(
-                f"Wrote {letters.count:,} {'letter' if letters.count == 1 else 'letters'} to {letters.folder}."
-            )
+            show(f"Wrote {letters.count:,} letter{'s' * (letters.count != 1)} to {letters.folder}.")
 
     def _add_to_page(self, chunk: _Explained) -> None:
         from wayforward.render.page import Page

@@ -1,5 +1,6 @@
 """Reading the files that a command names, with their columns spelled alike."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ import pandas as pd
 
 from wayforward.arrays import Floats
 from wayforward.cli.options import split_names
-from wayforward.errors import WayforwardError, quoted
+from wayforward.errors import DataError, WayforwardError, quoted
 from wayforward.files.decoder import CellDecoder
 from wayforward.files.opening import read_source
 from wayforward.files.source import Format, Source, Vocabulary
@@ -73,13 +74,24 @@ def read_changes(typed: Iterable[str], limits: Limits, mark: str | None) -> dict
         name, value = next((split for split in reversed(splits) if known.find(split[0])), splits[0])
         if (name := known.respelled(name)) in changes:
             raise WayforwardError(f"--set names {quoted(name)} twice. Give it one value.")
-        # A percentage says by how much, though in a cell it would be the value itself.
-        is_share = value.strip().startswith(("+", "-")) and value.strip().endswith("%")
         changes[name] = (
-            value if is_share else decoders[name](value) if name in decoders else known.respelled(value)
+            _as_change(decoders[name], value, mark) if name in decoders else known.respelled(value)
         )
     encode_changes(limits, changes)
     return changes
+
+
+def _as_change(decode: CellDecoder, text: str, mark: str | None) -> Any:
+    """A signed percentage says by how much, and what is no cell and has a name in it is an expression."""
+    try:
+        is_level = isinstance(cell := decode(text), str)
+    except DataError:
+        if not re.search(r"[^\W\d]|%", text):
+            raise
+        cell, is_level = text, False
+    if not is_level and re.fullmatch(r"\s*[-+].*%\s*", text):
+        return text.replace(",", ".") if mark in ("comma", ",") else text
+    return cell
 
 
 def read_training(

@@ -46,8 +46,9 @@ class Letters:
         """A name begins with the row's position, so no two clash and none is a device's or a flag."""
         for position in np.flatnonzero(record.summary["status"] != "accepted").tolist():
             own = "" if ids is None else re.sub(r"[^\w-]+", "_", row_label(ids[position]))[:_LONGEST_ID]
-            name = f"{self._n_rows + position:06}{'-' * bool(own)}{own}.{'html' if self._stationery.html else 'txt'}"
+            name = f"{self._n_rows + position:06}{'-' * bool(own)}{own}"
             letter = self._stationery.written(self._stationery.parts(record, position))
-            (self._drafts / name).write_text(letter, encoding="utf-8", errors="replace")
+            path = (self._drafts / name).with_suffix(".html" if self._stationery.html else ".txt")
+            path.write_text(letter, encoding="utf-8", errors="replace")
             self.count += 1
         self._n_rows += len(record.summary)

@@ -169,7 +169,7 @@ class Portfolio:
 
     def _costs(self, changes: list[Shared]) -> dict[Shared, Floats]:
         """What each change costs each row that it frees. Infinite for the others."""
-        search, rows, parts = self._search, self._rows, []
+        search, rows, parts = self._search, self._rows, list[Any]()
         ceilings = np.full(len(search.cache.table), self._max_cost + 2 * TIE)
         for some in batches(np.arange(len(changes)), _CELLS_AT_A_TIME // (len(rows) * len(self._world.sd))):
             own = [changes[at] for at in some.tolist()]

@@ -19,6 +19,7 @@ from wayforward.rules.lifting import Limit, limits_in, without
 from wayforward.rules.spec import Rules
 from wayforward.search.loop import first_plans
 from wayforward.search.search import Search
+from wayforward.search.shrinking import shrink
 from wayforward.tables.table import Table
 from wayforward.world.goal import Goal
 from wayforward.world.state import Plans
@@ -47,10 +48,11 @@ class _AnyPlan(Method):
         return Plans.empty(len(rows))
 
     def prove(self, search: Search, goal: Goal, rows: Ints, effort: str) -> tuple[Ints, Ints]:
-        return (self.prover or super()).prove(search, goal, rows, effort)
+        return (rows, rows) if self.prover is None else self.prover.prove(search, goal, rows, effort)
 
     def search(self, search: Search, rows: Ints, effort: str, proof_limit: int) -> None:
         first_plans(search, rows)
+        shrink(search, rows[search.solved(rows) & ~search.exhausted[rows]])  # Then it leans on fewer limits.
 
 
 class _Freed(NamedTuple):
@@ -66,15 +68,16 @@ class Lifter:
     def __init__(self, fitted: Fitted, rules: Rules | None, request: Request) -> None:
         self._fitted, self._rules = fitted, rules
         self._request = Request(margin=request.margin, rivals=request.rivals)
+        self._tries_each = request.effort == "thorough" or not fitted.world.has_order
+        """Whether a row's own blockers are narrowed down to one, which takes a search for each."""
         self._worlds: dict[frozenset[Limit], World | None] = {}
 
     def limits(self) -> list[Limit]:
-        limits, asked = self._fitted.world.limits, self._rules or Rules(confidence=0)
-        is_doubted = bool(self._fitted.world.mechanisms or self._request.rivals.models)
+        world, limits, asked = self._fitted.world, self._fitted.world.limits, self._rules or Rules()
+        is_doubted = bool(world.mechanisms or self._request.rivals.models)
         found = dict.fromkeys([*limits_in(limits.stated, limits), *limits_in(asked, limits, is_request=True)])
-        is_idle = {"confidence": not is_doubted} | dict.fromkeys(
-            ("band", "min_probability"), not self._fitted.world.mechanisms
-        )
+        has_bands = any(limits.settable[at] for at in world.mechanisms)
+        is_idle = {"confidence": not is_doubted, "band": not has_bands, "min_probability": not has_bands}
         return [one for one in found if not is_idle.get(one.rule)]
 
     def counts(self, table: Table) -> dict[Limit, Bools]:
@@ -111,7 +114,7 @@ class Lifter:
             if len(rows)
             else np.zeros((0, 0), bool)
         )
-        for place in np.flatnonzero(leans.any(axis=0)).tolist():
+        for place in np.flatnonzero(leans.any(axis=0) & self._tries_each).tolist():
             at = np.flatnonzero(leans[:, place] & (leans.sum(axis=1) > 1))
             if (
                 len(at)
@@ -150,7 +153,7 @@ class Lifter:
                     limits = bind(without(fitted.limits.stated, key, fitted.limits), fitted.schema)
                     # The range that is left when one is lifted may be narrower at one end.
                     own = [
-                        fitted.schema.positions[one.feature]
+                        fitted.schema.positions[str(one.feature)]
                         for one in key
                         if one.rule in ("ranges", "allowed")
                     ]

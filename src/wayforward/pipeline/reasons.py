@@ -17,10 +17,10 @@ _NOISE = 1e-7
 def reasons_for(search: Search, request: Request, offset: int) -> pd.DataFrame:
     """A row that only a policy refuses has no other reason. `offset` is the first row's position."""
     world, before, limits = search.world, search.before, search.world.limits
-    rows = np.flatnonzero(~before.accepted & ~np.isnan(before.score)) if request.reasons else []
+    rows = np.flatnonzero(~before.accepted & ~np.isnan(before.score) & bool(request.reasons))
     if not len(rows):
         return no_shortfalls()
-    origin, rows = search.row_bounds.origin[rows], np.asarray(rows)
+    origin = search.row_bounds.origin[rows]
     can_change = np.isin(np.arange(world.n_features), world.movable) & limits.mutable & ~np.isnan(origin)
     codes, groups = _groups(world)
     together = np.eye(len(codes))[groups]

@@ -79,7 +79,7 @@ class Comparison:
                     [self._inputs(reading, at) for at in self._batches(reading, len(self._frame))]
                 )
                 output = reading.as_output(reading.head(inputs[self._rows]), self._model.decoder)
-                read = self._model.decoder.against_ends(output, len(left), [None, None]).score
+                read = self._model.decoder.against_ends(output, len(left), self._model.decoder.ends()).score
                 at = np.flatnonzero(np.isclose(read, scores, rtol=1e-5, atol=1e-5))
                 values[np.ix_(at, self._players)] = self._of_reading(reading, inputs, at, signs, groups)
                 left = np.delete(left, at)

@@ -31,11 +31,11 @@ def shapley(trees: Trees, owners: Ints, n_players: int, rows: Floats, reference:
     # Of all orders, the share in which a player comes after `a` others, and before `b` more.
     shares = beta(counts[:, None] + 1, counts + 1)
     values = np.zeros((len(rows), n_players))
-    scratch = (
-        np.zeros(shape, dtype=np.int64)
-        for shape in ((depth, both.shape[1]), (5, depth + 1), (2, len(reference) + _BUCKETS), _BUCKETS)
+    shapes = (depth, both.shape[1]), (4, depth + 1), (2, len(reference)), _BUCKETS
+    misses, path, kinds, buckets = (np.zeros(shape, dtype=np.int64) for shape in shapes)
+    _add(
+        trees.nodes, trees.categories, trees.roots, owners, both, shares, misses, path, kinds, buckets, values
     )
-    _add(trees.nodes, trees.categories, trees.roots, owners, both, shares, *scratch, values)
     return values / len(reference)
 
 

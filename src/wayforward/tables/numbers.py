@@ -49,7 +49,7 @@ def read_unit(unit: str) -> Unit:
     if (form := _FORMAT.fullmatch(rest[0])) is None:
         raise ValueError("a format may be {:,}, {:.2f}, {:,.2f} or {:.1%}, with up to 9 decimals")
     is_share = form[3] == "%"
-    return Unit(before, "%" * is_share + rest[1], form[2] and int(form[2]), is_share, bool(form[1]))
+    return Unit(before, "%" * is_share + rest[1], int(form[2]) if form[2] else None, is_share, bool(form[1]))
 
 
 def with_unit(number: str, unit: str | None, *, in_full: bool = True) -> str:

@@ -148,7 +148,7 @@ class _Cohort:
             state, _ = try_changes(self._world, origin, changes, (np.full(len(origin), member), lots))
             return state.values, {}
         luck = {at: (rng.permutation(len(origin)) + 0.5) / len(origin) for at in self._mechanisms}
-        values, anchors, expected = origin.copy(), {}, dict[int, tuple[Ints, Floats]]()
+        values, anchors, expected = origin.copy(), dict[int, Floats](), dict[int, tuple[Ints, Floats]]()
         for feature, value in changes.items():
             values[:, feature] = np.where(differs(value, values[:, feature]), value, values[:, feature])
             anchors[feature] = np.where(np.isnan(value)[:, None], anchors.get(feature, origin), values)

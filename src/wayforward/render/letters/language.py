@@ -94,7 +94,7 @@ class Language:
             )
         self._catalogue = own or {} if catalogue is None else _own_catalogue(Path(catalogue))
 
-    def say(self, key: str, *, count: float | None = None, **fields: str) -> str:
+    def say(self, key: str, count: float | None = None, /, **fields: str) -> str:
         """A field that begins with a capital gets one."""
         line = self._catalogue[key]
         if isinstance(line, dict):
@@ -133,7 +133,7 @@ class Language:
         )
         minus = babel_numbers.get_minus_sign_symbol(self.locale) * (size < 0)
         if (duration := self._duration(form)) is not None:
-            return minus + _DIGITS.sub(digits, self._lasting(duration, abs(size)), 1)
+            return minus + _DIGITS.sub(digits, self._lasting(duration, round(abs(size), decimals)), 1)
         if sign:
             frames = (
                 self.locale.percent_formats[None] if sign == "%" else self.locale.currency_formats["standard"]
@@ -186,8 +186,12 @@ class Language:
                     self._lasting(duration, Decimal(count)).replace("0", "").strip() for count in (1, 3)
                 )
                 if word.strip() in (one, many, f"{many}n"):  # German's dative.
-                    is_one = self.locale.plural_form(value) == "one"
-                    return f"{self.number(value)}{word[0]}{one if is_one else many if word.strip() == one else word.strip()}"
+                    noun = many if word.strip() == one else word.strip()
+                    return (
+                        self.number(value)
+                        + word[0]
+                        + (one if self.locale.plural_form(value) == "one" else noun)
+                    )
             is_said = word and word.strip() == form.after.strip()
             return self.number(value, None if is_said else unit, grouped=True) + word
 

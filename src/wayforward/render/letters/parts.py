@@ -60,7 +60,7 @@ class Writer:
         return self._say("outcome_named", outcome=self._language.own(own, "The rule outcome"))
 
     def _introduction(self, n_plans: int) -> str:
-        ways = self._say("ways", count=n_plans)
+        ways = self._say("ways", n_plans)
         if (own := self._phrasing.outcome.get("yes")) is None:
             return f"{ways} {self._say('would_be_yes')}"
         return f"{ways} {self._say('would_be_named', outcome=self._language.own(own, 'The rule outcome'))}"
@@ -92,7 +92,7 @@ class Writer:
             elif not is_named(action) or step.feature not in self._wording.actions[action.action].history:
                 items[-1]["effects"].append(self._effect(step, self._is_estimate(step, steps)))
         return {
-            "heading": self._say("option", count=rank + 1) if n_plans > 1 else "",
+            "heading": self._say("option", rank + 1) if n_plans > 1 else "",
             "order": "" if len(items) == 1 else self._say("together" if self._wording.joint else "in_order"),
             "steps": items,
             "totals": self._totals(steps),
@@ -123,8 +123,8 @@ class Writer:
         """A value to reach keeps every digit. Only where the person stands, and what follows, is rounded."""
         name = self.name(step.feature)
         if pd.isna(step.after):
-            before, after = (self._level(step.feature, one) for one in (step.before_level, step.after_level))
-            return {"name": name, "before": before, "after": after}
+            old, new = (self._level(step.feature, one) for one in (step.before_level, step.after_level))
+            return {"name": name, "before": old, "after": new}
         after = (
             step.after if step.kind == "action" else self._rounded(step, step.after, step.before, is_estimate)
         )
@@ -208,10 +208,10 @@ class Writer:
             end, steps = (self._language.number(one, unit, grouped=True) for one in (step.safe_until, size))
             has_gaps = size != 1
         else:
-            size, has_gaps = wording.grids.get(step.feature), step.feature in wording.grids
-            end, steps = self._value(step.feature, step.safe_until), size and self._value(step.feature, size)
+            size, has_gaps = wording.grids.get(step.feature) or 0.0, step.feature in wording.grids
+            end, steps = self._value(step.feature, step.safe_until), self._value(step.feature, size)
         way = "up" if step.safe_until > asked else "down"
-        if step.is_sampled or wording.joint or (has_gaps and not steps):
+        if step.is_sampled or wording.joint or (has_gaps and not size):
             notes.append(self._say(f"tried_{way}", end=end))
         else:
             notes.append(
@@ -233,9 +233,7 @@ class Writer:
             return ""
         if not step.month:
             return self._say("from_now" if step.months else "now")
-        return self._say(
-            "from_later" if step.months else "later", count=step.month, date=self._later(step.month)
-        )
+        return self._say("from_later" if step.months else "later", step.month, date=self._later(step.month))
 
     def _totals(self, steps: Sequence[Any]) -> list[str]:
         money, months = np.nansum([(step.money, step.months) for step in steps], axis=0).tolist()
@@ -243,7 +241,5 @@ class Writer:
         totals = [self._say("money" if money > 0 else "money_in", money=size)] if round(money, 2) else []
         return [
             *totals,
-            self._say("again_later", count=months, date=self._later(months))
-            if months
-            else self._say("again"),
+            self._say("again_later", months, date=self._later(months)) if months else self._say("again"),
         ]

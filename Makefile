@@ -11,8 +11,8 @@ FLOOR_TESTS := $(addprefix tests/, cli discovery evaluation files models render 
 	methods/test_contract.py methods/test_exact.py search/test_exact.py \
 	pipeline/test_recheck.py world/test_verifier.py spark/test_spark.py \
 	test_explainer.py test_saved_formats.py test_simulation.py test_storage.py)
-# The first needs a browser. The second sends a date in 1066, which pandas 2 cannot read.
-NOT_AT_FLOORS := --ignore=tests/render/test_page.py \
+# The first two need a browser. The last sends a date in 1066, which pandas 2 cannot read.
+NOT_AT_FLOORS := --ignore=tests/render/test_page.py --ignore=tests/service/test_workbench.py \
 	--deselect 'tests/service/test_service.py::test_odd_cells_change_nothing_for_other_requests[unreadable]'
 
 .PHONY: demo test test-spark test-floors java lint bench reproduce clean

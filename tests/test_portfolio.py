@@ -158,3 +158,9 @@ def test_an_audit_needs_no_groups():
     audit = wf.audit(fit(score, 30, immutable=["a", "c"]).explain(TABLE))
     assert audit.groups["rows"].to_dict() == {"all": len(TABLE)}
     assert len(audit.no_way_out) and "all" in str(audit)
+
+
+def test_a_lever_says_what_it_implies():
+    rule = wf.Implies(when=("a", "up"), then=("c", "up"))
+    (lever,) = fit(score, 30, immutable=["b"], implies=[rule]).levers(row(a=5, b=5, c=0), 1).itertuples()
+    assert lever.text.endswith(", with the change in c that this needs")

@@ -65,7 +65,7 @@ def levers(
             one.change,
             one.covered,
             one.cost,
-            _in_words(one, portfolio, world.limits),
+            _in_words(one, portfolio, world.limits) + _with_implied(one, world.limits),
         )
         for one in portfolio.best(k)
     ]
@@ -96,6 +96,14 @@ def _in_words(lever: Lever, portfolio: Portfolio, limits: Limits) -> str:
     stop = (
         ""
         if lever.limit is None
-        else f", to at {'most' if size > 0 else 'least'} {limits.amount(at, lever.limit)}"
+        else f", but not {'above' if size > 0 else 'below'} {limits.amount(at, lever.limit)}"
     )
     return f"{'Raise' if size > 0 else 'Lower'} {name} by {distance}{stop}"
+
+
+def _with_implied(lever: Lever, limits: Limits) -> str:
+    return (
+        f", with the change in {limits.name(*lever.implied, word='and')} that this needs"
+        if lever.implied
+        else ""
+    )

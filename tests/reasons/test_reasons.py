@@ -6,7 +6,7 @@ from math import comb
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
 import wayforward as wf
 from tests.search.test_exact import GOOD, MODELS, TABLE, _model
@@ -163,3 +163,30 @@ def test_mistakes_are_named(asked, complaint):
 def test_mistakes_in_a_lenders_codes_are_named(reasons, complaint):
     with pytest.raises(wf.RuleError, match=complaint):
         fit(_score, 30, immutable=[], reasons=reasons)
+
+
+def test_a_reason_is_changeable_only_if_a_plan_may_move_it_the_right_way():
+    explainer = fit(_score, 30, increase_only=["c"], max_change={"b": 0})
+    reasons = explainer.explain(row(a=1, b=1, c=9), reasons=3, reference=row(a=9, b=9, c=1)).reasons
+    assert dict(zip(reasons["code"], reasons["changeable"], strict=True)) == {
+        "a": True,
+        "b": False,
+        "c": False,
+    }
+
+
+def test_a_row_that_falls_short_on_nothing_is_told_of_its_own_cutoff():
+    explainer = fit(_score, wf.AtLeast("bar"), uniform_table().assign(bar=20), immutable=[], context=["bar"])
+    reasons = explainer.explain(row(a=10, b=10, c=0, bar=60), reasons=2).reasons
+    assert reasons[["code", "shortfall"]].to_numpy().tolist() == [["bar", 10]]
+
+
+def test_shortfalls_add_up_in_the_plain_score_under_a_log_link():
+    model = PoissonRegressor().fit(NUMBERS[["a", "c"]], NUMBERS["total"])
+    person, reference = row(a=0, c=0), row(a=6, c=4)
+    reasons = (
+        _fit(model, wf.AtLeast(9), NUMBERS[["a", "c"]])
+        .explain(person, reasons=2, reference=reference)
+        .reasons
+    )
+    assert reasons["shortfall"].sum() == pytest.approx(model.predict(reference)[0] - model.predict(person)[0])

@@ -251,3 +251,9 @@ def test_a_template_may_be_a_file(tmp_path):
 )
 def test_a_column_with_no_name_is_tidied(name, words):
     assert tidied(name) == words
+
+
+def test_the_level_that_has_no_dummy_is_translated():
+    table = pd.DataFrame({"job_clerk": [0, 1, 0] * 20, "job_chief": [0, 0, 1] * 20})
+    result = fit(lambda rows: rows["job_chief"], 1, table, one_hot=[list(table)]).explain(table[:1])
+    assert "Job: auf „chief“ ändern (bisher: „Sonstiges“)." in result[0].letter("de")

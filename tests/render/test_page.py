@@ -1,40 +1,20 @@
 """The report, in headless Chromium."""
 
-import os
-import shutil
-
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
 import wayforward as wf
+from tests.support.browser import TOO_WIDE, chromium
 from tests.support.building import fit, uniform_table
 from tests.support.lending import PEOPLE, SCRIPT, lender
 from tests.support.methods import Scripted
 from wayforward.render import page as paging
 
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-TOO_WIDE = "document.documentElement.scrollWidth > innerWidth"
-
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        stop = pytest.fail if os.environ.get("WAYFORWARD_REQUIRE_BROWSER") else pytest.skip
-        stop("These tests need chromium on PATH.")
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=program, args=QUIET) as opened,
-    ):
+    with chromium() as opened:
         yield opened
 
 

@@ -71,10 +71,10 @@ class Service:
 
 
 @contextmanager
-def serving(saved, folder, *flags, token=None, model="tests.support.bank:temperamental"):
+def serving(saved, folder, *flags, token=None, port=0, model="tests.support.bank:temperamental"):
     environment = {name: value for name, value in os.environ.items() if name != "WAYFORWARD_TOKEN"}
     environment |= {bank.FOLDER_VARIABLE: str(folder)} | ({"WAYFORWARD_TOKEN": token} if token else {})
-    command = [sys.executable, "-m", "wayforward", "serve", str(saved), "--port", "0", *flags]
+    command = [sys.executable, "-m", "wayforward", "serve", str(saved), "--port", str(port), *flags]
     command += ["--model", model]
     with (
         (folder / "log").open("w") as log,

@@ -16,6 +16,11 @@ def demo(
         typer.Option(metavar="DIR", help="Keep the inputs, the explainer and a report in this folder."),
     ] = None,
     overwrite: options.Overwrite = False,
+    serve: Annotated[bool, typer.Option("--serve", help="Then open the workbench in a browser.")] = False,
+    port: Annotated[
+        int,
+        typer.Option(metavar="N", min=0, max=65535, help="With --serve: the port. By default, any free one."),
+    ] = 0,
 ) -> None:
     """Try it on simulated loan applicants."""
     from tempfile import TemporaryDirectory
@@ -31,10 +36,13 @@ def demo(
         scratch = Path(name)
         tell("Simulating loan applicants, and training a boosted-tree model that approves or denies them.")
         demo_loans.write_inputs(scratch)
-        explainer, applicants, result = demo_loans.fit_and_explain(scratch)
+        explainer, applicants = demo_loans.fit(scratch)
         if out is not None:
             demo_loans.write_report(scratch, explainer, applicants)
-    show(demo_loans.examples(applicants, result))
+    if serve:
+        demo_loans.serve(explainer, applicants, port)
+        return
+    show(demo_loans.examples(applicants, result := explainer.explain(applicants, reasons=2)))
     show(f"\n{result}\n")
     show(demo_loans.next_steps(out))
 

@@ -5,7 +5,9 @@ import shlex
 import shutil
 import sys
 import textwrap
+import webbrowser
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import joblib
 import pandas as pd
@@ -14,6 +16,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+from wayforward.cli.terminal import tell
 from wayforward.datasets.loans import loans_rules_text, make_loans
 from wayforward.explainer import Explainer, fitted_of
 from wayforward.files.fitted import rows_to_explain
@@ -22,6 +25,8 @@ from wayforward.files.opening import read_source
 from wayforward.files.training import training_table
 from wayforward.result import Result
 from wayforward.rules.spec import Rules
+from wayforward.service.access import required_token
+from wayforward.service.capacity import Capacity
 
 FILES = ("train.csv", "applicants.csv", "model.joblib", "rules.toml", "edges.csv", "loans.wf", "report.html")
 _TRAINING, _APPLICANTS, _MODEL, _RULES, _GRAPH, _EXPLAINER, REPORT = FILES
@@ -42,7 +47,7 @@ def write_inputs(folder: Path) -> None:
     write_graph(folder / _GRAPH, loans.edges or [])
 
 
-def fit_and_explain(folder: Path) -> tuple[Explainer, pd.DataFrame, Result]:
+def fit(folder: Path) -> tuple[Explainer, pd.DataFrame]:
     """Reads the files back, so that the commands see the same tables and give the same plans."""
     rules = Rules.from_toml(folder / _RULES)
     training = training_table(read_source(folder / _TRAINING), rules)
@@ -52,12 +57,33 @@ def fit_and_explain(folder: Path) -> tuple[Explainer, pd.DataFrame, Result]:
     explainer = Explainer(model, target=_TARGET, rules=rules, graph=read_graph(folder / _GRAPH)).fit(training)
     explainer.save(folder / _EXPLAINER)
     applicants = rows_to_explain(read_source(folder / _APPLICANTS), fitted_of(explainer).world.schema)
-    return explainer, applicants, explainer.explain(applicants)
+    return explainer, applicants
+
+
+def serve(explainer: Explainer, applicants: pd.DataFrame, port: int) -> None:
+    from wayforward.service.server import run
+
+    def opened(url: str) -> None:
+        tell(f"The workbench is at {url}. Press Ctrl-C to stop it.")
+        webbrowser.open(url)
+
+    with TemporaryDirectory(prefix="wayforward-demo-") as folder:
+        applicants.to_csv(examples := Path(folder) / _APPLICANTS, index=False)
+        token = required_token("127.0.0.1", allow_no_token=False)
+        run(
+            explainer,
+            host="127.0.0.1",
+            port=port,
+            token=token,
+            capacity=Capacity(),
+            examples=examples,
+            on_start=opened,
+        )
 
 
 def write_report(folder: Path, explainer: Explainer, applicants: pd.DataFrame) -> None:
     named = applicants.set_index(ID)
-    explainer.explain(named, n_plans=3).to_html(folder / REPORT, by=named["sex"])
+    explainer.explain(named, n_plans=3, reasons=4).to_html(folder / REPORT, by=named["sex"])
 
 
 def _classifier(training: pd.DataFrame) -> Pipeline:
@@ -112,7 +138,11 @@ def _introduction(person: pd.Series) -> str:
 def next_steps(folder: Path | None) -> str:
     if folder is None:
         again = shlex.join([*_program(), "demo", "--out", "loans"])
-        return f"To get a report, keep the files and try each command on them:\n\n  {again}"
+        serving = shlex.join([*_program(), "demo", "--serve"])
+        return (
+            f"To try the workbench in your browser:\n\n  {serving}\n\n"
+            f"To get a report, keep the files and try each command on them:\n\n  {again}"
+        )
     lines = [f"  {shlex.join([*_program(), *arguments])}" for arguments in commands(folder)]
     report = f"Open {folder / REPORT} for a report with alternative plans and an audit."
     return "\n\n".join([report, f"The files are in {folder}. These commands give the same plans:", *lines])

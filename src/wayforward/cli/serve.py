@@ -1,13 +1,11 @@
 """`wayforward serve`."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from wayforward.cli import options
-from wayforward.errors import WayforwardError
 from wayforward.service.access import TOKEN_VARIABLE, required_token
 from wayforward.service.capacity import Capacity
 
@@ -37,19 +35,20 @@ def serve(
         int, typer.Option(metavar="N", min=1, help="The most requests in hand at once.")
     ] = Capacity.max_queue,
     rivals: options.Rivals = None,
+    template: options.Template = None,
+    catalogue: options.Catalogue = None,
     allow_pickle: options.AllowPickle = False,
     trust: options.Trust = None,
 ) -> None:
-    """Answer requests for plans over HTTP.
+    """Serve the workbench, and answer requests for plans over HTTP.
 
-    With WAYFORWARD_TOKEN set, every route but /healthz needs it as a bearer token.
+    With WAYFORWARD_TOKEN set, every route with data needs it as a bearer token.
     """
     token = required_token(host, allow_no_token=allow_no_token)
-    if not all(map(find_spec, ("fastapi", "uvicorn"))):
-        raise WayforwardError("Serving needs more packages. Run: pip install fastapi 'uvicorn[standard]'")
 
     from wayforward.explainer import load
     from wayforward.models.files import load_model, load_rivals
+    from wayforward.service.post import Post
     from wayforward.service.server import run
 
     explainer = load(saved, load_model(model, allow_pickle=allow_pickle, trust=trust or ()))
@@ -65,4 +64,5 @@ def serve(
         capacity=capacity,
         any_host=allow_no_token,
         rivals=others,
+        post=Post(template, catalogue),
     )

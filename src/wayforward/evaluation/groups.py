@@ -60,6 +60,14 @@ class GroupCounts:
 
     def add(self, summary: pd.DataFrame, steps: pd.DataFrame, labels: list[str], wording: Wording) -> None:
         """`labels` has the group of each row of `summary`."""
+        self.add_outcomes(summary, labels)
+        keys = {label: folded(label) for label in set(labels)}
+        for step in steps[(steps["plan"] == 0) & (steps["kind"] == "action")].itertuples():
+            change = {1: "raise", -1: "lower", 0: f"to {step.after_level}"}[wording.direction(step)]
+            request = (step.action, "take") if isinstance(step.action, str) else (step.feature, change)
+            self._groups[keys[labels[step.row]]].actions[request] += 1
+
+    def add_outcomes(self, summary: pd.DataFrame, labels: list[str]) -> None:
         keys = {label: folded(label) for label in set(labels)}
         if len(self._groups.keys() | keys.values()) > MOST_GROUPS:
             raise DataError(f"An audit compares at most {MOST_GROUPS} groups. Put these into bands first.")
@@ -74,10 +82,6 @@ class GroupCounts:
             if status == "found":
                 group.total_cost += cost
                 group.costs[short] += 1
-        for step in steps[(steps["plan"] == 0) & (steps["kind"] == "action")].itertuples():
-            change = {1: "raise", -1: "lower", 0: f"to {step.after_level}"}[wording.direction(step)]
-            request = (step.action, "take") if isinstance(step.action, str) else (step.feature, change)
-            self._groups[keys[labels[step.row]]].actions[request] += 1
 
 
 def group_labels(by: Any, n_rows: int, index: pd.Index | None = None) -> list[str]:

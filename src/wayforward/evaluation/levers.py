@@ -40,7 +40,9 @@ class Lever:
     """As `simulate` takes it."""
     covered: int
     cost: float
-    limit: float | None = None
+    implied: list[int]
+    """The features that `implies` asks some of them to change too."""
+    limit: float | None
     """The end of the range, where that stops a move by so much."""
 
 
@@ -189,6 +191,7 @@ class Portfolio:
     def _verified(self, chosen: list[Shared]) -> list[Lever]:
         """Each person counts once, under the cheapest change that the verifier passes for them."""
         rows, costs = self._everyone, np.full((len(chosen), len(self._everyone)), np.inf)
+        implied = []
         for place, shared in enumerate(chosen):
             state, at = self._played(rows, np.full(len(rows), shared.lever), self._values(shared, rows))
             plans = Plans.of(state.plans.levers, state.plans.values)
@@ -196,13 +199,18 @@ class Portfolio:
             cost = replayed.costs.sum(axis=1)
             works = self._goal.verdict(replayed).passed & (cost <= self._max_cost + TIE)
             costs[place, at[works]] = cost[works]
+            implied.append(np.unique(plans.levers[works, 1:][plans.taken[works, 1:]]).tolist())
         levers = []
         for place, shared in enumerate(chosen):
             if (own := (costs.argmin(axis=0) == place) & np.isfinite(costs[place])).any():
                 stopped, free = (self._values(shared, rows, stops=stops) for stops in (True, False))
                 stops = bool((stopped != free)[np.isfinite(costs[place])].any())
                 change, limit = self._change(shared, stops=stops), self._stop(shared) if stops else None
-                levers.append(Lever(shared, change, int(own.sum()), float(costs[place, own].mean()), limit))
+                levers.append(
+                    Lever(
+                        shared, change, int(own.sum()), float(costs[place, own].mean()), implied[place], limit
+                    )
+                )
         return sorted(levers, key=lambda one: -one.covered)
 
 

@@ -123,7 +123,11 @@ class Lifter:
                 search.cache.queries[rows[at]] += alone.queries
                 leans[at[alone.plans.rows]] = np.arange(len(limits)) == place
         return {
-            row: message("blocked", limits=[list(limits[at]) for at in np.flatnonzero(own).tolist()])
+            row: message(
+                "blocked",
+                limits=[list(limits[at]) for at in np.flatnonzero(own).tolist()],
+                each_was_tried=self._tries_each,
+            )
             for row, own in zip(rows.tolist(), leans, strict=True)
             if own.any()
         }

@@ -55,7 +55,9 @@ class Comparison:
         self._model, self._schema = target_model.plain, schema
         theirs = reference.frame(schema) if isinstance(reference, Summaries) else reference
         both = pd.concat([theirs.astype(object), own.astype(object)], ignore_index=True)
-        self._frame = Table(schema, both).unchanged(np.arange(len(both)))
+        self._frame = (table := Table(schema, both)).unchanged(np.arange(len(both)))
+        self.means: Floats = pd.DataFrame(table.values[: len(theirs)]).mean().to_numpy()
+        """The reference's, by feature."""
         self._n_references, self._rows = len(theirs), len(theirs) + np.arange(len(rows))
         self._kept = [
             at
@@ -143,7 +145,8 @@ class Comparison:
 
         head, rows, count = reading.head, self._rows[at], len(self._players)
         owners, theirs = self._owners(reading, inputs), inputs[: self._n_references]
-        is_plain = reading.wanted is None and owners.max() < count
+        adds_up = reading.link == "identity" or self._model.decoder.shows_probability
+        is_plain = reading.wanted is None and adds_up and owners.max() < count
         if is_plain and isinstance(head, Weights) and not head.has_relu:
             parts = (inputs[rows] - theirs.mean(axis=0)) * (head.inner @ head.outer[0])
             return np.asarray(parts @ np.eye(count)[owners])

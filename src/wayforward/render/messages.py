@@ -10,7 +10,7 @@ from wayforward.records.messages import Message
 from wayforward.records.record import TEXT, Record, Wording
 from wayforward.rules.kinds import unpriced
 from wayforward.rules.spec import implication_text
-from wayforward.rules.texts import capitalised, in_english
+from wayforward.rules.texts import capitalised, in_english, tidied
 from wayforward.tables import numbers
 
 _FEWEST_FOR_A_CHANCE = 10
@@ -33,8 +33,8 @@ _LIMITS = {
     "max_actions": "the limit on the number of steps",
     "max_money": "the limit on money",
     "max_months": "the limit on months",
-    "when": "the condition on who may take the action {}",
-    "amount": "the limit on the amount of the action {}",
+    "when": "the condition on who may take the step {}",
+    "amount": "the limit on the size of the step {}",
     "band": "the rule that a number must be usual, given its causes",
     "min_probability": "the rule that a level must be usual, given its causes",
     "confidence": "the least chance that a plan must have",
@@ -144,7 +144,8 @@ def _sentence(message: Message, wording: Wording) -> str:
             return f"A plan must meet this, which the row does not: {args['condition']}."
         case "blocked":
             limits = [limit(rule, feature, wording) for rule, feature in args["limits"]]
-            return f"There would be a plan without {joined(limits)}."
+            fewer = " Lifting fewer of them may be enough." * (len(limits) > 1 and not args["each_was_tried"])
+            return f"There would be a plan without {joined(limits)}.{fewer}"
         case "policy":
             policy = f'the policy "{args["policy"]}" ({args["condition"]})'
             if not args["known"]:
@@ -193,7 +194,10 @@ def limit(rule: str, feature: str | None, wording: Wording) -> str:
 
 
 def limit_in_words(rule: str, feature: str | None, wording: Wording) -> str:
-    return _LIMITS[rule].format(wording.name(feature or ""))
+    name = feature or ""
+    return _LIMITS[rule].format(
+        f'"{tidied(wording.name(name))}"' if name in wording.actions else wording.name(name)
+    )
 
 
 def blocking(lines: Iterable[Mapping[str, Any]], wording: Wording) -> list[tuple[str, int]]:

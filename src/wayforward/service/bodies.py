@@ -3,7 +3,7 @@
 import codecs
 import datetime
 import json
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -14,12 +14,8 @@ from wayforward.service.refusals import RefusalError
 _LONGEST_FIELD = 80
 
 
-class Body(BaseModel):
+class Sent(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
-
-    # Cells are checked later, so that a bad one costs only its row.
-    rows: list[dict[str, Any]] = Field(fail_fast=True)
-    rules: dict[str, Any] | None = Field(None, description="Tighter rules for these rows.")
 
     @classmethod
     def parse(cls, raw: bytes) -> Self:
@@ -30,6 +26,25 @@ class Body(BaseModel):
             field = ".".join(map(str, mistake["loc"]))[:_LONGEST_FIELD] or "body"
             status = 400 if mistake["type"] == "json_invalid" else 422
             raise RefusalError(status, f"{field}: {mistake['msg']}.", field) from None
+
+
+class AuditBody(Sent):
+    """One entry a row in each list: its group, and the status and the cost that it was given."""
+
+    groups: list[str | bool | float | None] = Field(fail_fast=True)
+    statuses: list[Literal["accepted", "found", "impossible", "not_found", "invalid_input"]] = Field(
+        fail_fast=True
+    )
+    costs: list[Annotated[float, Field(ge=0, le=1e100)] | None] = Field(fail_fast=True)
+
+
+class RowsBody(Sent):
+    # Cells are checked later, so that a bad one costs only its row.
+    rows: list[dict[str, Any]] = Field(fail_fast=True)
+
+
+class Body(RowsBody):
+    rules: dict[str, Any] | None = Field(None, description="Tighter rules for these rows.")
 
     @property
     def options(self) -> str:

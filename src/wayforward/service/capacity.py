@@ -17,6 +17,8 @@ class Capacity:
     max_rows: int = 1_000
     max_work: int = 10_000
     max_queue: int = 256
+    max_file_bytes: int = 20_000_000
+    max_file_rows: int = 20_000
 
     @property
     def max_waiting_work(self) -> int:

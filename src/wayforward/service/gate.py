@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from http import HTTPMethod, HTTPStatus
 
 from starlette.datastructures import Headers
@@ -24,10 +24,11 @@ class Gate:
         paths: Collection[str],
         is_full: Callable[[], bool],
         any_host: bool = False,
+        pages: Mapping[str, ASGIApp],
     ) -> None:
         self._app, self._token, self._paths = app, token, paths
         self._is_full, self._busy = is_full, busy().response()
-        self._any_host, self._turned_away = any_host, 0
+        self._any_host, self._turned_away, self._pages = any_host, 0, pages
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
@@ -38,7 +39,10 @@ class Gate:
             await send(message)
 
         try:
-            self._check_caller(scope)
+            page = self._pages.get(scope["path"]) if scope["method"] in ("GET", "HEAD") else None
+            self._check_caller(scope, is_page=page is not None)
+            if page is not None:
+                return await page(scope, receive, send)
             # FastAPI's routing would be most of a 429's time, and the model waits for that time too.
             no_room = scope["method"] == "POST" and scope["path"] in self._paths and self._is_full()
             await (self._busy if no_room else self._app)(scope, receive, logged)
@@ -49,12 +53,12 @@ class Gate:
             failure = RefusalError(500, "The model or the service failed. Its log says where.")
             await failure.response()(scope, receive, logged)
 
-    def _check_caller(self, scope: Scope) -> None:
+    def _check_caller(self, scope: Scope, *, is_page: bool) -> None:
         if scope["path"] == HEALTH:
             return
         headers = Headers(scope=scope)
         if self._token is not None:
-            if not shows_token(headers.get("authorization", ""), self._token):
+            if not is_page and not shows_token(headers.get("authorization", ""), self._token):
                 raise RefusalError(401, "Send the token as Authorization: Bearer TOKEN.", "Authorization")
         elif not self._any_host and not names_loopback(headers.get("host", "")):
             detail = f"Without {TOKEN_VARIABLE}, the service answers only as localhost or a loopback address."

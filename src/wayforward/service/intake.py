@@ -1,9 +1,10 @@
 """From a request to its results, refusing as early as possible what is too much."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import TypeVar
+from contextlib import contextmanager, nullcontext
+from typing import Any, TypeVar
 
 from fastapi import Request, Response
 from pydantic_core import to_json
@@ -19,40 +20,60 @@ from wayforward.service.rows import Cells, RowReader
 B = TypeVar("B", bound=Body)
 
 # A caller that stalls would otherwise keep its place in the queue, and hold up a shutdown.
-_SECONDS_FOR_A_BODY = 10
+_SECONDS_FOR_A_BODY, _SECONDS_FOR_A_FILE = 10, 60
+_JSON, _FILE = "application/json", "application/octet-stream"
+_MOST_FILES = 2
 
 
 class Intake:
     def __init__(self, reader: RowReader, batcher: Batcher, capacity: Capacity) -> None:
         self._reader, self._batcher, self._capacity = reader, batcher, capacity
-        self._in_hand = 0
+        self._in_hand, self._files = 0, asyncio.Semaphore(_MOST_FILES)
 
     def is_full(self) -> bool:
         return self._in_hand >= self._capacity.max_queue
 
     async def respond(self, request: Request, kind: type[B], ask: Callable[[B], Question]) -> Response:
+        with self._taken():
+            body = await self._body(request, _JSON, self._capacity.max_body_bytes)
+            question, rows = self._checked(kind.parse(body), ask)
+            return _as_response({"results": await self._results(request, question, rows)})
+
+    async def respond_aside(
+        self, request: Request, answer: Callable[[bytes], Any], *, is_file: bool = False
+    ) -> Response:
+        """For an answer that needs no model. Only a few files are in hand at a time, since they are large."""
+        if is_file and self._files.locked():
+            raise busy()
+        kind, most = (
+            (_FILE, self._capacity.max_file_bytes) if is_file else (_JSON, self._capacity.max_body_bytes)
+        )
+        with self._taken():
+            async with self._files if is_file else nullcontext():
+                body = await self._body(request, kind, most)
+                return await asyncio.to_thread(lambda: _as_response(answer(body)))
+
+    @contextmanager
+    def _taken(self) -> Iterator[None]:
         """A request counts from before its body is read, which is what bounds the memory."""
         if self.is_full():
             raise busy()
         self._in_hand += 1
         try:
-            question, rows = self._checked(kind.parse(await self._body(request)), ask)
-            results = await self._results(request, question, rows)
+            yield
         finally:
             self._in_hand -= 1
-        return Response(to_json({"results": results}, inf_nan_mode="null"), media_type="application/json")
 
-    async def _body(self, request: Request) -> bytes:
-        most = self._capacity.max_body_bytes
+    async def _body(self, request: Request, kind: str, most: int) -> bytes:
         too_large = RefusalError(413, f"The body may have at most {most:,} bytes.", "body")
         if int(request.headers.get("content-length", 0)) > most:
             raise too_large
-        # A web page can post any other type to a port on its visitor's machine.
-        if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-            raise RefusalError(415, "Send the header Content-Type: application/json.", "Content-Type")
-        body = bytearray()
+        # A web page can post a form or plain text to a port on its visitor's machine.
+        if request.headers.get("content-type", "").partition(";")[0].strip().lower() != kind:
+            raise RefusalError(415, f"Send the header Content-Type: {kind}.", "Content-Type")
+        body, seconds = bytearray(), _SECONDS_FOR_A_FILE if kind == _FILE else _SECONDS_FOR_A_BODY
         try:
-            async with asyncio.timeout(_SECONDS_FOR_A_BODY):
+            async with asyncio.timeout(seconds):
                 async for part in request.stream():
                     body += part
                     if len(body) > most:
@@ -60,7 +81,7 @@ class Intake:
         except ClientDisconnect:
             raise hung_up() from None
         except TimeoutError:
-            raise RefusalError(408, f"The body must arrive within {_SECONDS_FOR_A_BODY} s.", "body") from None
+            raise RefusalError(408, f"The body must arrive within {seconds} s.", "body") from None
         return bytes(body)
 
     def _checked(self, body: B, ask: Callable[[B], Question]) -> tuple[Question, list[Cells | str]]:
@@ -92,6 +113,12 @@ class Intake:
             {"row": position, **(unreadable(row) if isinstance(row, str) else next(records))}
             for position, row in enumerate(rows)
         ]
+
+
+def _as_response(answer: Any) -> Response:
+    return Response(
+        to_json(answer, inf_nan_mode="null"), media_type=_JSON, headers={"Cache-Control": "no-store"}
+    )
 
 
 async def _while_wanted(request: Request, job: Future[list[Record]]) -> list[Record]:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -14,16 +13,15 @@ import pyarrow as pa
 from wayforward.explainer import Explainer, fitted_of
 from wayforward.models.rivals import Rivals
 from wayforward.pipeline.recording import wording_for
-from wayforward.render.letters.letter import Stationery
 from wayforward.render.messages import limit_in_words
 from wayforward.render.records import RECORD, records
 from wayforward.result import Result, record_of
 from wayforward.rules.spec import Rules
 from wayforward.service.bodies import Body, ExplainBody, LettersBody, LeversBody, PortfolioBody, SimulateBody
 from wayforward.service.capacity import WORK_OF_A_PORTFOLIO, work_a_row
+from wayforward.service.post import Post
 from wayforward.service.refusals import RefusalError, blaming
-from wayforward.service.rows import RowReader, respelled_changes
-from wayforward.tables.cells import plain
+from wayforward.service.rows import RowReader, as_json, lines_of, respelled_changes
 from wayforward.world.changes import encode_changes
 
 Record = dict[str, Any]
@@ -90,28 +88,38 @@ def _no_plan(problem: str) -> Record:
     return dict.fromkeys(RECORD.names) | known
 
 
-def writing(
-    explainer: Explainer, body: LettersBody, rivals: Rivals | None, own: Mapping[str, Any]
-) -> Question:
-    """`own` has the operator's template and catalogue. A caller can give neither."""
-    asked = _asked(explainer, body, rivals, ExplainBody)
-    with blaming("locale"):
-        stationery = Stationery(body.locale, html=body.html, date=body.date, **own)
-        stationery.check(fitted_of(explainer).world_under(asked["rules"]).limits)
+def writing(explainer: Explainer, body: LettersBody, rivals: Rivals | None, post: Post) -> Question:
+    asked, fitted = _asked(explainer, body, rivals, ExplainBody), fitted_of(explainer)
+    stationery = post.stationery(body.locale, body.html, body.date, fitted.world_under(asked["rules"]).limits)
+    model = fitted.target_model
+    cutoff = (
+        model.decoder.ends()
+        if model.decoder.cutoff
+        else [None if model.decoder.reads_labels else model.boundary, None]
+    )
 
     def letters(rows: pd.DataFrame) -> list[Record]:
-        result = explainer.explain(rows, **asked)
-        found = _plans(result)
-        for position, one in enumerate(found):
+        found = _plans(result := explainer.explain(rows, **asked))
+        record = record_of(result)
+        for row, one in enumerate(found):
             has_it = any(step["plan"] == body.plan for step in one["steps"])
-            parts = stationery.parts(record_of(result), position, body.plan * has_it)
-            one.update(letter=stationery.written(parts), parts=parts)
+            parts = stationery.parts(record, row, body.plan * has_it)
+            said = dict([*record.reasons.get(row, ()), *record.notes.get(row, ())])
+            one.update(
+                letter=stationery.written(parts),
+                parts=parts,
+                cutoff=[said["cutoff"][end] for end in ("low", "high")] if "cutoff" in said else cutoff,
+                blocked_by=[
+                    limit_in_words(rule, name, record.wording)
+                    for rule, name in said.get("blocked", {}).get("limits", ())
+                ],
+                closest=stationery.attempt(record, row),
+            )
         return found
 
     work = work_a_row(body.effort, body.n_plans, body.proof_limit, body.reasons)
-    return Question(
-        body.options, work, letters, lambda problem: _no_plan(problem) | {"letter": None, "parts": None}
-    )
+    unread = dict.fromkeys(("letter", "parts", "cutoff", "closest")) | {"blocked_by": ()}
+    return Question(body.options, work, letters, lambda problem: _no_plan(problem) | unread)
 
 
 def blocking(explainer: Explainer, body: PortfolioBody, rivals: Rivals | None = None) -> Question:
@@ -119,7 +127,7 @@ def blocking(explainer: Explainer, body: PortfolioBody, rivals: Rivals | None = 
     wording = wording_for(fitted, fitted.world_under(asked["rules"]))
 
     def lines(rows: pd.DataFrame) -> list[Record]:
-        found = _lines(explainer.blockers(rows, **asked))
+        found = lines_of(explainer.blockers(rows, **asked))
         return [one | {"text": limit_in_words(one["rule"], one["feature"], wording)} for one in found]
 
     return Question(uuid4().hex, WORK_OF_A_PORTFOLIO, lines, None)
@@ -128,12 +136,8 @@ def blocking(explainer: Explainer, body: PortfolioBody, rivals: Rivals | None = 
 def levering(explainer: Explainer, body: LeversBody, rivals: Rivals | None = None) -> Question:
     asked = _asked(explainer, body, rivals, LeversBody)
     return Question(
-        uuid4().hex, WORK_OF_A_PORTFOLIO, lambda rows: _lines(explainer.levers(rows, **asked)), None
+        uuid4().hex, WORK_OF_A_PORTFOLIO, lambda rows: lines_of(explainer.levers(rows, **asked)), None
     )
-
-
-def _lines(table: pd.DataFrame) -> list[Record]:
-    return [{str(name): _as_json(cell) for name, cell in line.items()} for line in table.to_dict("records")]
 
 
 def simulating(explainer: Explainer, body: SimulateBody) -> Question:
@@ -158,16 +162,8 @@ def _simulations(
 def _simulated(summary: dict[Any, Any], after: Mapping[Any, Any]) -> Record:
     if problem := summary.pop("problem"):
         return _no_simulation(problem)
-    cells = {name: _as_json(cell) for name, cell in after.items()}
+    cells = {name: as_json(cell) for name, cell in after.items()}
     return {"status": "simulated", "reason": None, **summary, "after": cells}
-
-
-def _as_json(cell: Any) -> Any:
-    if pd.isna(cell):
-        return None
-    if isinstance(cell, pd.Timestamp):
-        return cell.isoformat()
-    return float(cell) if isinstance(cell, Decimal) else plain(cell)
 
 
 def _no_simulation(problem: str) -> Record:

@@ -1,8 +1,10 @@
 """Rows of JSON as a table. Each cell is read on its own, so that none decides how another is read."""
 
+import datetime
 import math
 import sys
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import pandas as pd
 
 from wayforward.errors import DataError, listing, quoted
 from wayforward.files.decoder import CellDecoder
+from wayforward.tables.cells import plain
 from wayforward.tables.columns import training_dtype
 from wayforward.tables.packing import unpacked
 from wayforward.tables.schema import Column, Feature, Schema
@@ -33,6 +36,16 @@ class RowReader:
             return [read(row[name]) for name, read in self._readers.items()]
         except DataError as error:
             return str(error)
+
+    def cell_by_cell(self, row: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+        """The cells that can be read, and by column, why each other cannot."""
+        cells, problems = {}, {}
+        for name, read in self._readers.items():
+            try:
+                cells[name] = read(row.get(name))
+            except DataError as error:
+                problems[name] = str(error)
+        return cells, problems
 
     def frame(self, rows: Sequence[Cells]) -> pd.DataFrame:
         """Nothing is inferred: the fitted schema gives the model its dtypes."""
@@ -60,6 +73,18 @@ def respelled_changes(schema: Schema, changes: Mapping[str, Any]) -> dict[str, A
         name: levels[name].respelled(value) if name in levels and isinstance(value, str) else value
         for name, value in changes.items()
     }
+
+
+def as_json(cell: Any) -> Any:
+    if pd.isna(cell):
+        return None
+    if isinstance(cell, datetime.date):
+        return cell.isoformat()
+    return float(cell) if isinstance(cell, Decimal) else plain(cell)
+
+
+def lines_of(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return [{str(name): as_json(cell) for name, cell in line.items()} for line in table.to_dict("records")]
 
 
 class _JsonCell:

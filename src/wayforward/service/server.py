@@ -4,7 +4,8 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -16,6 +17,7 @@ from wayforward.service.batching import Batcher
 from wayforward.service.capacity import Capacity
 from wayforward.service.intake import Intake
 from wayforward.service.logs import keeping_log, log
+from wayforward.service.post import Post
 from wayforward.service.routes import build_app
 from wayforward.service.rows import RowReader
 
@@ -37,9 +39,11 @@ def run(
     capacity: Capacity,
     any_host: bool = False,
     rivals: Sequence[Any] = (),
-    stationery: Mapping[str, Any] | None = None,
+    post: Post | None = None,
+    examples: Path | None = None,
+    on_start: Callable[[str], object] | None = None,
 ) -> None:
-    """Serve until a signal, then finish the requests in hand."""
+    """Serve until a signal, then finish the requests in hand. `on_start` is told the URL."""
     reader = RowReader(fitted_of(explainer).world.schema)
     batcher = Batcher(reader, capacity)
     app = build_app(
@@ -49,7 +53,8 @@ def run(
         token,
         any_host=any_host,
         rivals=rivals,
-        stationery=stationery,
+        post=post,
+        examples=examples,
     )
     # uvicorn's access log would show whatever a caller put in the path or the query.
     config = uvicorn.Config(
@@ -76,6 +81,8 @@ def run(
         sys.setswitchinterval(_SWITCH_SECONDS)
         log.info("Listening on %s", _url(listener))
         threading.Thread(target=serve_http, args=[listener], daemon=True).start()
+        if on_start is not None:
+            threading.Thread(target=on_start, args=[_url(listener)], daemon=True).start()
         batcher.work_until_closed()
         if not server.should_exit:
             raise RuntimeError("The HTTP server stopped by itself.")

@@ -1,10 +1,6 @@
-"""What the service says of itself: `GET /v1/schema`, and the models from which Pydantic writes its OpenAPI.
-
-The models describe, and check nothing.
-"""
+"""The models from which Pydantic writes the service's OpenAPI. They describe, and check nothing."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 import pyarrow as pa
@@ -12,11 +8,18 @@ from pydantic import BaseModel, Field, create_model
 from pydantic.json_schema import models_json_schema
 
 from wayforward.files.decoder import holds_dates
-from wayforward.pipeline.fit import Fitted
 from wayforward.render.records import RECORD
 from wayforward.rules.limits import Limits
 from wayforward.rules.spec import Rules
-from wayforward.service.bodies import ExplainBody, LettersBody, LeversBody, PortfolioBody, SimulateBody
+from wayforward.service.bodies import (
+    AuditBody,
+    ExplainBody,
+    LettersBody,
+    LeversBody,
+    PortfolioBody,
+    RowsBody,
+    SimulateBody,
+)
 from wayforward.service.capacity import Capacity
 from wayforward.tables.cells import numpy_dtype
 from wayforward.tables.columns import training_dtype
@@ -69,10 +72,40 @@ class Explanations(BaseModel):
 class Letter(Explanation):  # type: ignore[misc, valid-type]
     letter: str | None = Field(description="Null for a row that could not be read.")
     parts: dict[str, Any] | None = Field(description="What a letter's template is given.")
+    cutoff: list[float | None] | None = Field(description="The least and the greatest score that is a yes.")
+    blocked_by: list[str] = Field(description="Without these limits, a row with no plan would have one.")
+    closest: dict[str, Any] | None = Field(
+        description="With no plan, the closest attempt, as a plan's parts."
+    )
 
 
 class Letters(BaseModel):
     results: list[Letter]
+
+
+class Check(BaseModel):
+    row: int
+    cells: dict[str, Any] | None = Field(description="As they were read. Null if any cannot be.")
+    problems: dict[str, str] = Field(description="By column.")
+
+
+class Checks(BaseModel):
+    results: list[Check]
+
+
+class Cases(BaseModel):
+    columns: list[str]
+    rows: list[list[Any]]
+    problems: dict[str, str] = Field(description="By a row's position.")
+
+
+class Audit(BaseModel):
+    findings: list[str]
+    groups: list[dict[str, Any]]
+
+
+class Audits(BaseModel):
+    results: list[Audit]
 
 
 class Blocker(BaseModel):
@@ -109,11 +142,13 @@ def body_schemas(limits: Limits, capacity: Capacity, ref_template: str) -> dict[
         "rules": (Rules | None, ExplainBody.model_fields["rules"]),
     }
     changes = (_changes(limits), SimulateBody.model_fields["changes"])
-    bodies = [
+    bodies: list[type[BaseModel]] = [
         *(
             create_model(kind.__name__, __base__=kind, **shared)
             for kind in (ExplainBody, LettersBody, PortfolioBody, LeversBody)
         ),
+        create_model("RowsBody", __base__=RowsBody, rows=shared["rows"]),
+        AuditBody,
         create_model("SimulateBody", __base__=SimulateBody, changes=changes, **shared),
     ]
     _, schemas = models_json_schema([(body, "validation") for body in bodies], ref_template=ref_template)
@@ -146,31 +181,3 @@ def _cell(feature: Feature, column: Column) -> Any:
         kind |= Literal[feature.special]
     note = f"In training, from {feature.low:.12g} to {feature.high:.12g}."
     return Annotated[kind, Field(description=note)] if feature.kind is Kind.NUMBER else kind
-
-
-def describe(fitted: Fitted, capacity: Capacity) -> dict[str, Any]:
-    schema, limits = fitted.world.schema, fitted.world.limits
-    return {
-        "columns": [str(name) for name in schema.column_names],
-        "features": [
-            _feature(schema, feature) | {"actionable": bool(limits.actionable[position])}
-            for position, feature in enumerate(schema.features)
-        ],
-        "goal": fitted.target_model.decoder.goal,
-        "score": fitted.target_model.decoder.score_name,
-        "method": fitted.method.name,
-        "rules": fitted.world.limits.stated.model_dump(mode="json", exclude_unset=True),
-        "limits": asdict(capacity),
-    }
-
-
-def _feature(schema: Schema, feature: Feature) -> dict[str, Any]:
-    about: dict[str, Any] = {
-        "name": feature.name,
-        "kind": feature.kind.value,
-        "columns": [str(schema.columns[index].name) for index in feature.columns],
-        "special": feature.special,
-    }
-    if feature.kind is Kind.NUMBER:
-        return about | {"low": feature.low, "high": feature.high, "increment": feature.increment}
-    return about | {"levels": feature.common_levels} if feature.has_levels else about

@@ -117,6 +117,8 @@ class Reading:
 
     def odds(self, outputs: Floats, decoder: OutputDecoder) -> Floats:
         """The target's log odds, where the head adds those up, and otherwise its plain score."""
+        if self.wanted is None and not decoder.shows_probability:
+            return _unlinked(self.link, outputs[:, 0])
         if self.wanted is None or self.gives_odds:
             return replace(self, is_softmax=True).levels(outputs)
         own = outputs[:, self.wanted]

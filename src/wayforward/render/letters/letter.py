@@ -15,6 +15,7 @@ from wayforward.errors import WayforwardError, quoted
 from wayforward.records.record import Record
 from wayforward.render.letters.language import Language
 from wayforward.render.letters.parts import Writer
+from wayforward.render.text import is_unsafe
 from wayforward.rules.limits import Limits
 
 Source = str | os.PathLike[str] | None
@@ -58,9 +59,18 @@ class Stationery:
         n_plans = steps[-1].plan + 1 if steps else 0
         if isinstance(plan, bool) or plan not in range(max(n_plans, 1)):
             raise WayforwardError(f"There is no plan {quoted(plan)}: this row has {n_plans}, counted from 0.")
-        writer = Writer(record.wording, self._language, self._date or datetime.date.today())
-        parts = writer.letter(record, position, plan)
+        parts = self._writer(record).letter(record, position, plan)
         return parts if self._date or any(step.months > 0 for step in steps) else parts | {"date": ""}
+
+    def attempt(self, record: Record, position: int) -> dict[str, Any] | None:
+        """The closest attempt, in the parts of a plan. It is for the officer, and no letter has it."""
+        if not (steps := record.closest.steps_of(position)):
+            return None
+        parts = self._writer(record).plan(steps, 0, 1)
+        return parts | {"score": float(steps[-1].score), "is_unsafe": is_unsafe(record, position)}
+
+    def _writer(self, record: Record) -> Writer:
+        return Writer(record.wording, self._language, self._date or datetime.date.today())
 
     def written(self, parts: Mapping[str, Any]) -> str:
         try:

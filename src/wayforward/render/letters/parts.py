@@ -16,6 +16,7 @@ from wayforward.render.text import is_unsafe, plans_among
 from wayforward.rules.spec import MONEY
 from wayforward.rules.texts import capitalised, tidied
 from wayforward.tables import numbers
+from wayforward.tables.inference import NO_DUMMY
 from wayforward.tables.noise import as_meant
 
 _ESTIMATED_DIGITS = 3
@@ -85,17 +86,24 @@ class Writer:
                     {
                         "when": self._when(step),
                         "text": self._request(step),
-                        "notes": self._notes(step),
+                        "notes": self._notes(step, steps),
                         "effects": [],
+                        "lever": step.action if is_named(step) else step.feature,
+                        "month": int(np.nan_to_num(step.month)),
+                        "months": int(np.nan_to_num(step.months)),
                     }
                 )
             elif not is_named(action) or step.feature not in self._wording.actions[action.action].history:
                 items[-1]["effects"].append(self._effect(step, self._is_estimate(step, steps)))
+        money, months = np.nansum([(step.money, step.months) for step in steps], axis=0).round(2).tolist()
         return {
             "heading": self._say("option", rank + 1) if n_plans > 1 else "",
             "order": "" if len(items) == 1 else self._say("together" if self._wording.joint else "in_order"),
             "steps": items,
-            "totals": self._totals(steps),
+            "totals": self._totals(money, months),
+            "money": self._money(money) if money else "",
+            "months": int(months),
+            "chance": None if pd.isna(steps[-1].chance) else float(steps[-1].chance),
         }
 
     def name(self, key: str) -> str:
@@ -110,6 +118,8 @@ class Writer:
             level = self._language.own(own, f"The level {quoted(level)} of {quoted(feature)}")
         elif level.lower() in ("true", "false"):
             level = self._say(level.lower())
+        elif level == NO_DUMMY:
+            level = self._say("none")
         elif level.startswith(f"{feature}_"):  # A dummy column's name.
             level = level.removeprefix(f"{feature}_").replace("_", " ")
         return self._say("level", level=" ".join(level.split()))
@@ -197,7 +207,7 @@ class Writer:
         )
         return line if line.endswith((".", "!")) else self._say("action", name=line)
 
-    def _notes(self, step: Any) -> list[str]:
+    def _notes(self, step: Any, plan: Sequence[Any]) -> list[str]:
         """A safe range claims no more than was checked."""
         notes, wording = [self._say("required")] if step.because else [], self._wording
         asked = step.amount if is_named(step) else step.after
@@ -219,11 +229,9 @@ class Writer:
                 if has_gaps
                 else self._say(f"safe_{way}", end=end)
             )
-        return (
-            notes
-            + [self._say("in_step")] * wording.joint
-            + [self._say("no_further")] * bool(step.is_narrowed)
-        )
+        asks = (one.args for other in plan for one in other.because or () if one.code == "implied")
+        in_step = wording.joint or any(one["when"] == step.feature and one["per_unit"] for one in asks)
+        return notes + [self._say("in_step")] * in_step + [self._say("no_further")] * bool(step.is_narrowed)
 
     def _later(self, months: float) -> str:
         return self._language.date((pd.Timestamp(self._day) + pd.DateOffset(months=int(months))).date())
@@ -235,10 +243,13 @@ class Writer:
             return self._say("from_now" if step.months else "now")
         return self._say("from_later" if step.months else "later", step.month, date=self._later(step.month))
 
-    def _totals(self, steps: Sequence[Any]) -> list[str]:
-        money, months = np.nansum([(step.money, step.months) for step in steps], axis=0).tolist()
-        size = self._language.number(abs(round(money, 2)), self._money_unit(), grouped=True)
-        totals = [self._say("money" if money > 0 else "money_in", money=size)] if round(money, 2) else []
+    def _money(self, size: float) -> str:
+        return self._language.number(size, self._money_unit(), grouped=True)
+
+    def _totals(self, money: float, months: float) -> list[str]:
+        totals = [self._say("money" if money > 0 else "money_in", money=self._money(abs(money)))] * bool(
+            money
+        )
         return [
             *totals,
             self._say("again_later", months, date=self._later(months)) if months else self._say("again"),

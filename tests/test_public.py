@@ -93,6 +93,8 @@ def route_lines(explainer):
     document = service.openapi()
 
     def fields(message):
+        if "application/json" not in message["content"]:
+            return []
         schema = message["content"]["application/json"]["schema"]
         if "$ref" in schema:
             schema = document["components"]["schemas"][schema["$ref"].rpartition("/")[2]]

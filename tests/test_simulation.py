@@ -151,7 +151,7 @@ def test_a_training_range_is_given_in_round_numbers():
         ({"job": "clark"}, "'job' has no level 'clark'. Did you mean 'clerk'"),
         *(
             ({"pay": value}, "'pay' cannot be .*one finite number")
-            for value in ("8", None, np.inf, [1], True)
+            for value in ("8", None, np.inf, [[1]], True)
         ),
         ({"pay": 7.5}, "'pay' cannot be 7.5.*int64"),
         ([("pay", 8)], "not a list"),

@@ -106,6 +106,7 @@ def test_the_file_is_json_and_arrays_with_no_model_and_no_training_rows(path):
         "seed",
         "calibration",
         "fingerprint",
+        "summaries",
         "graph",
         "mechanisms",
         "method",

@@ -19,6 +19,11 @@ WORDING = Wording(
     has_graph=True,
 )
 SAID = [
+    (
+        message("blocked", limits=[["ranges", "pay"], ["max_money", None]], each_was_tried=False),
+        "There would be a plan without the range for monthly pay (ranges) and the limit on money "
+        "(max_money). Lifting fewer of them may be enough.",
+    ),
     (message("stuck", by_rules=True), "The rules leave no action open, so no plan exists."),
     (message("stuck", by_rules=False), "No plan exists."),
     (message("exhausted", score=599.96), "ruled out, and the best found reaches the score 599.96."),

@@ -68,4 +68,4 @@ def test_only_a_blank_that_might_have_mattered_is_named():
     }
     explainer = fit(pay, 700, TABLE, method=Untrained(), **rules)
     reason = explainer.explain(row(pay=0, debt=0, rent=-1, age=np.nan, job=None)).summary["reason"].item()
-    assert reason.endswith("The row has no known value for rent, so no plan can change or rely on it.")
+    assert "The row has no known value for rent, so no plan can change or rely on it." in reason

@@ -128,7 +128,9 @@ def test_a_stalled_body_gives_up_its_place(reader, monkeypatch):
     ],
 )
 def test_the_gate_itself_turns_rows_away_from_a_full_queue(method, path, token, status):
-    gate = Gate(Response(status_code=204), token="secret", paths={"/v1/explain"}, is_full=lambda: True)
+    gate = Gate(
+        Response(status_code=204), token="secret", paths={"/v1/explain"}, pages={}, is_full=lambda: True
+    )
 
     async def ask():
         async with httpx.AsyncClient(transport=httpx.ASGITransport(gate), base_url="http://test") as client:

@@ -383,8 +383,10 @@ def test_sigterm_finishes_the_requests_in_hand(saved, tmp_path):
 
 
 def test_letters_and_reasons_are_the_librarys(service, explainer):
-    results = service.results(as_json(ROWS), "letters", locale="fr", reference=as_json(ROWS[:5]), n_plans=2)
-    result = explainer.explain(ROWS, reasons=4, reference=ROWS[:5], n_plans=2)
+    results = service.results(ROWS, "letters", locale="fr", reference=ROWS[:5], n_plans=2)
+    result = explainer.explain(
+        people := bank.applicants(30, seed=1), reasons=4, reference=people[:5], n_plans=2
+    )
     assert [one["letter"] for one in results] == [advice.letter("fr") for advice in result]
     assert [own["code"] for one in results for own in one["reasons"]] == result.reasons["code"].tolist() != []
     assert service.post([REJECTED], "letters", locale="xx").json()["field"] == "locale"
@@ -393,8 +395,36 @@ def test_letters_and_reasons_are_the_librarys(service, explainer):
 def test_blockers_and_levers_are_the_librarys(service, explainer):
     rules = {"max_change": {"income": 3}}
     for name in ("blockers", "levers"):
-        table = getattr(explainer, name)(ROWS, rules=wf.Rules(**rules))
-        results = service.results(as_json(ROWS), name, rules=rules)
+        table = getattr(explainer, name)(bank.applicants(30, seed=1), rules=wf.Rules(**rules))
+        results = service.results(ROWS, name, rules=rules)
         assert [one[table.columns[2]] for one in results] == table.iloc[:, 2].tolist() != []
         assert service.post([{}], name).status_code == 422
         assert service.post([], name).status_code == 200
+
+
+def test_cells_are_checked_one_by_one(service):
+    sound, faulty = service.results(
+        [REJECTED | {"income": "$2.50"}, REJECTED | {"income": "x", "savings": []}], "check"
+    )
+    assert (sound["cells"]["income"], sound["problems"]) == (2.5, {})
+    assert (faulty["cells"], list(faulty["problems"])) == (None, ["income", "savings"])
+
+
+@pytest.mark.parametrize(
+    ("query", "contents", "status"),
+    [
+        ("kind=csv", None, 200),
+        ("kind=../x", None, 422),
+        ("decimal=x", None, 422),
+        ("encoding=none", None, 422),
+        ("", b"", 422),
+        ("kind=xlsx", b"PK\3\4", 422),
+    ],
+)
+def test_a_file_is_read_or_refused_with_no_path(service, query, contents, status):
+    contents = bank.applicants(3, seed=1).to_csv(index=False).encode() if contents is None else contents
+    response = service.client.post(
+        f"/v1/read?{query}", content=contents, headers={"Content-Type": "application/octet-stream"}
+    )
+    assert response.status_code == status and "wayforward-" not in response.text
+    assert status != 200 or len(response.json()["rows"]) == 3

@@ -31,6 +31,6 @@ def test_levels_and_codes_are_listed_but_no_rare_level():
     described = schemas(explainer._fitted.world.schema)
     row, changes = (described[name]["properties"] for name in ("Row", "Changes"))
     assert (row["town"]["enum"], row["grade"]["enum"]) == (["port", "vale", None], [1, 2, None])
-    assert (changes["town"]["enum"], changes["debt"]["type"]) == (["port", "vale"], "number")
+    assert (changes["town"]["enum"], changes["debt"]["anyOf"][0]["type"]) == (["port", "vale"], "number")
     assert "x" in [choice.get("const") for choice in row["debt"]["anyOf"]]
     assert "abbey" not in str(described) and "987" not in str(described)

@@ -19,6 +19,7 @@ from tests.support.serving import serving
 MODEL = "tests.support.desk:score"
 STEPS = "{% for plan in plans %}{% for step in plan.steps %}{{ step.text }}\n{% endfor %}{% endfor %}"
 CASES = desk.TABLE[:60].assign(who=[f"=case {at}" for at in range(60)], sex=["f", "m"] * 30)
+CASES.loc[57:, ["savings", "debt"]] = 0, 9500
 expect.set_options(timeout=30_000)
 
 
@@ -257,7 +258,9 @@ def test_a_workbook_opens_and_a_wrong_file_says_why(page):
     open_file(page, "Cases.XLSX", book.getvalue())
     expect(page.get_by_text("1 to 25 of 60 cases")).to_be_visible()
     open_file(page, contents=b"savings,job\n1,clerk\n")
-    expect(page.locator(".problem")).to_contain_text(re.compile("^The file .*'debt'"))
+    expect(page.locator(".problem")).to_contain_text(
+        re.compile("the file lack columns that are needed: 'debt'")
+    )
     expect(page.get_by_text("1 to 25 of 60 cases")).to_be_visible()
 
 

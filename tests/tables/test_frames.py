@@ -107,7 +107,7 @@ def test_no_rows_keep_their_types(explainer, make):
 
 @pytest.mark.parametrize("kind", [pl.Enum(["x"]), pl.Categorical, pl.String])
 def test_polars_rows_in_many_chunks_gain_a_level(explainer, monkeypatch, kind):
-    monkeypatch.setattr("wayforward.explainer._CELLS_A_CHUNK", 1)
+    monkeypatch.setattr("wayforward.pipeline.request._CELLS_A_CHUNK", 1)
     rows = pl.DataFrame({"a": [None] * 256 + [6, 8], "b": 1, "job": pl.Series(["x"] * 258, dtype=kind)})
     ends = explainer.explain(rows).counterfactuals
     assert ends.rows() == [(7, 1, "longer"), (8, 1, "longer")]

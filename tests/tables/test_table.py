@@ -91,7 +91,7 @@ def test_a_query_with_its_own_category_list_is_shown_with_the_training_codes():
 
 
 def test_a_level_that_only_one_chunk_adds_keeps_the_column_categorical(monkeypatch):
-    monkeypatch.setattr("wayforward.explainer._CELLS_A_CHUNK", 1)
+    monkeypatch.setattr("wayforward.pipeline.request._CELLS_A_CHUNK", 1)
     table = uniform_table("a").assign(job=["x", "y"] * 33)
     explainer = fit(lambda frame: frame["a"] + 5 * (frame["job"] == "y"), 5, table)
     rows = pd.DataFrame({"a": [4] * 256 + [0], "job": pd.Categorical(["x"] * 257)})

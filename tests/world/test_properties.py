@@ -159,7 +159,7 @@ def test_the_chunk_size_changes_nothing(seed, monkeypatch):
     problem = random_problem(seed, n_rows=280)
     explainer = problem.fit(Wild())
     whole = explainer.explain(problem.rows)
-    monkeypatch.setattr("wayforward.explainer._CELLS_A_CHUNK", 1)
+    monkeypatch.setattr("wayforward.pipeline.request._CELLS_A_CHUNK", 1)
     monkeypatch.setattr("wayforward.search.proofs._BLOCK", 700)
     chunked = explainer.explain(problem.rows)
     assert whole.found[256:].any()

@@ -10,6 +10,7 @@ import numpy as np
 from wayforward.arrays import Bools, Ints
 from wayforward.errors import RuleError
 from wayforward.methods.protocol import Method, Task
+from wayforward.models.failures import CannotScoreError
 from wayforward.pipeline.explain import Outcome, solve
 from wayforward.pipeline.fit import Fitted
 from wayforward.pipeline.request import Request
@@ -93,7 +94,14 @@ class Lifter:
 
     def notes(self, outcome: Outcome) -> dict[int, Message]:
         """One search with every limit lifted shows which of them a plan would lean on."""
+        try:
+            return self._notes(outcome)
+        except CannotScoreError:  # The model has gone down, which each row's own reason says.
+            return {}
+
+    def _notes(self, outcome: Outcome) -> dict[int, Message]:
         search, whole, rows = outcome.search, outcome.search.cache.table, without_plan(outcome)
+        rows = rows[~search.unscored[rows]]
         schema = whole.schema
         limits = [
             one

@@ -39,7 +39,9 @@ def read_upload(
         try:
             return cases_in(path, schema, capacity, Format(**given))
         except WayforwardError as error:
-            detail = str(error).replace(str(path), "the file")
+            detail = (
+                str(error).replace(str(path), "the file").replace("the explainer was fitted on", "are needed")
+            )
             raise RefusalError(422, detail[0].upper() + detail[1:], "body") from None
 
 

@@ -66,7 +66,10 @@ def _change(
     if index is not None and (
         isinstance(value, list) or getattr(value, "ndim", 0) == 1 or hasattr(value, "to_list")
     ):
-        codes, distinct = pd.factorize(_aligned(name, value, index))
+        cells_by_row = _aligned(name, value, index)
+        for cell in cells_by_row[~cells_by_row.map(pd.api.types.is_scalar).astype(bool)]:
+            encode(cell)  # It names the mistake.
+        codes, distinct = pd.factorize(cells_by_row)
         by_row = np.array([*map(encode, distinct.tolist()), None], dtype=np.float64)[codes]
         return lambda origin, values: by_row
     try:
@@ -111,10 +114,9 @@ def _formula(limits: Limits, lever: int, text: str, as_a_value: DataError) -> Ch
     is_number = feature.kind is Kind.NUMBER if feature else action is not None and action.has_amount
     if feature is not None and (feature.kind is Kind.OPAQUE or LevelFinder(feature.special)(text) >= 0):
         raise as_a_value
+    subject = "The amount of the action" if action else "The change for"
     try:
-        with explaining(
-            f"The change for {quoted(limits.name(lever) if feature else action and action.name)}"
-        ):
+        with explaining(f"{subject} {quoted(action.name if action else schema.features[lever].name)}"):
             term: Term = compile_value(text, schema, feature) if feature else compile_number(text, schema)
     except RuleError as error:
         raise (DataError(str(error)) if is_number else as_a_value) from None

@@ -102,6 +102,7 @@ class Writer:
             "steps": items,
             "totals": self._totals(money, months),
             "money": self._money(money) if money else "",
+            "spent": money,
             "months": int(months),
             "chance": None if pd.isna(steps[-1].chance) else float(steps[-1].chance),
         }

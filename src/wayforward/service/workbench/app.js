@@ -44,7 +44,7 @@ function Workbench({ about, screen }) {
   };
   if (screen === "cases") return html`<${Cases} ...${{ about, file, isKept, open, choose }} outcomes=${portfolio.outcomes} />`;
   if (screen === "portfolio") return html`<${Portfolio} ...${{ about, file, portfolio }} />`;
-  return html`<${Case} key=${current.turn} ...${{ about, current, setCurrent }} />`;
+  return html`<${Case} key="${current.turn} ${about.turn}" ...${{ about, current, setCurrent }} />`;
 }
 
 function App() {
@@ -56,10 +56,11 @@ function App() {
   useEffect(() => {
     const isLocked = (own) => own === "locked" || own === "refused";
     let wasAway = false;
-    const describe = () => call("schema").then(setAbout, (error) => setProblem(error.message));
+    let turn = 0;
+    const describe = () => call("schema").then((own) => setAbout({ ...own, turn: turn++ }), (error) => setProblem(error.message));
     connection.addEventListener("state", ({ detail }) => {
       setState(detail);
-      if (detail === "up" && wasAway) describe(); // It may have come back with other rules.
+      if (detail === "up" && wasAway) describe(); // It may have come back with other rules, so the case is asked afresh.
       wasAway = detail === "down" || (wasAway && isLocked(detail));
     });
     addEventListener("hashchange", () => {

@@ -96,19 +96,21 @@ export function Case({ about, current, setCurrent }) {
   const isEdited = current.sent && about.columns.some((name) => String(current.typed[name] ?? "") !== String(current.sent[name] ?? ""));
   const limits = current.limits.at(-1);
   const setLimits = (next) => update((last) => ({ limits: [...last.limits, next], plan: 0 }));
-  // The best plan comes first, since its alternatives take several times as long.
-  const asked = person && { rows: [person], rules: rulesOf(about, limits), reasons: about.has_reasons ? N_REASONS : 0, locale: about.locales[0] };
-  const best = useResult("letters", asked);
+  // The reasons do not hang on the limits. The best plan comes first, since alternatives take several times as long.
+  const reasons = about.has_reasons ? N_REASONS : 0, rules = rulesOf(about, limits);
+  const asked = person && { rows: [person], rules, reasons: 0, locale: about.locales[0] };
+  const first = useResult("letters", person && { ...asked, rules: null, reasons });
+  const answer = first.result?.status === "invalid_input" ? null : first.result, isRefused = answer && answer.status !== "accepted";
+  const limited = useResult("letters", isRefused && rules ? asked : null), best = isRefused && rules ? limited : first;
   const all = useResult("letters", best.result?.status === "found" ? { ...asked, n_plans: N_PLANS } : null);
   const result = all.result ?? best.result;
   const shown = useRef({});
   if (result) shown.current = { person, result };
-  const standing = person && shown.current.person === person ? shown.current.result : null;
-  const isRefused = standing && !["accepted", "invalid_input"].includes(standing.status);
+  const standing = result ?? (shown.current.person === person ? shown.current.result : null);
   const isWaiting = checked.isWaiting || best.isWaiting;
   const plan = current.plan < (standing?.parts?.plans.length ?? 0) ? current.plan : 0;
   const news = isWaiting ? "Working it out…" : all.isWaiting ? "Looking for other plans…" : "";
-  const summary = !result ? "" : result.status === "found" ? `The answer is no. Plans found: ${result.parts.plans.length}.` : result.status === "accepted" ? "The answer is yes." : "There is no plan.";
+  const summary = !result || !answer ? "" : result.status === "found" ? `The answer is no. Plans found: ${result.parts.plans.length}.` : result.status === "accepted" ? "The answer is yes." : "There is no plan.";
   return html`
     <div class="heading">
       <h1>${current.title}</h1>
@@ -121,11 +123,11 @@ export function Case({ about, current, setCurrent }) {
         ${!current.sent && html`<p class="card quiet">Fill in the details and press Assess, or <a href="#cases">open a file of cases</a>.</p>`}
         <${Problem} text=${checked.error} retry=${checked.retry} />
         <${Problem} text=${checked.result && !person && "Some details cannot be read. They are marked in the form."} />
-        <${Problem} text=${standing?.status === "invalid_input" && `This case could not be assessed. ${standing.reason}`} />
+        <${Problem} text=${first.result && !answer && `This case could not be assessed. ${first.result.reason}`} />
         <${Problem} text=${best.error ?? all.error} retry=${best.error ? best.retry : all.retry} />
         ${isEdited && html`<p class="notice">The details have changed. Press Assess to bring this up to date.</p>`}
-        ${standing && standing.status !== "invalid_input" && html`<${Answer} about=${about} result=${standing} />`}
-        ${isRefused && !best.error && html`<section class="card" aria-labelledby="plans" aria-busy=${!result}>
+        ${answer && html`<${Answer} about=${about} result=${answer} />`}
+        ${isRefused && standing && !best.error && html`<section class="card" aria-labelledby="plans" aria-busy=${!result}>
           ${standing.status === "found"
             ? html`<${Plans} ...${{ about, limits, setLimits, plan }} result=${standing} isStale=${!result} choose=${(own) => update({ plan: own })} />`
             : html`<${NoPlan} ...${{ about, asked }} result=${standing} isStale=${!result} />`}
@@ -134,9 +136,9 @@ export function Case({ about, current, setCurrent }) {
       ${person && (isRefused || current.limits.length > 1) && html`<${Limits} ...${{ about, limits, setLimits }}
         undo=${current.limits.length > 1 && (() => update((last) => ({ limits: last.limits.slice(0, -1), plan: 0 })))} />`}
       <div class="further">
-        ${standing && standing.status !== "invalid_input" && html`
-          <${WhatIf} ...${{ about, person }} rules=${asked.rules} cutoff=${standing.cutoff} changes=${current.changes} setChanges=${(changes) => update({ changes })} />
-          <${Letter} about=${about} asked=${result && !all.isWaiting && !isEdited ? { ...asked, n_plans: all.result ? N_PLANS : 1, plan } : null}
+        ${answer && html`
+          <${WhatIf} ...${{ about, person, rules }} cutoff=${answer.cutoff} changes=${current.changes} setChanges=${(changes) => update({ changes })} />
+          <${Letter} about=${about} asked=${result && !all.isWaiting && !isEdited ? { ...asked, reasons, n_plans: all.result ? N_PLANS : 1, plan } : null}
             locale=${current.locale} setLocale=${(locale) => update({ locale })} />`}
       </div>
     </div>`;

@@ -13,6 +13,10 @@ export function withLever(limits, lever, how) {
   return { ...limits, closed: list("closed"), hard: list("hard") };
 }
 
+/** For a plan that was made under other limits, until the new ones come. */
+export const keeps = (plan, limits) =>
+  !plan.steps.some((step) => limits.closed.includes(step.lever)) && plan.months <= (limits.months ?? Infinity) && plan.spent <= (limits.money ?? Infinity);
+
 /** A number past the lender's own would be refused, so the lender's stands in its place. */
 export function rulesOf(about, limits) {
   const within = (own, fitted) => (typeof fitted === "number" ? Math.min(own, Math.abs(fitted)) : own);

@@ -1,6 +1,6 @@
 // The plans side by side, or what stands in the way of one.
 import { useState } from "./vendor/hooks.js";
-import { withLever } from "./limits.js";
+import { keeps, withLever } from "./limits.js";
 import { useResult } from "./service.js";
 import { capital, count, html, Problem, score } from "./words.js";
 
@@ -29,7 +29,7 @@ export function Plans({ about, result, plan, choose, limits, setLimits, isStale 
   </span>`;
   return html`<h2 id="plans" tabindex="-1">Ways to a yes</h2>
     <div class="plans ${isStale ? "stale" : ""}" role="radiogroup" aria-labelledby="plans">
-      ${plans.map((one, rank) => html`<div class="plan ${rank === plan ? "chosen" : ""}">
+      ${plans.map((one, rank) => (!isStale || keeps(one, limits)) && html`<div key=${rank} class="plan ${rank === plan ? "chosen" : ""}">
         <label class="title"><input type="radio" name="plan" checked=${rank === plan} onChange=${() => choose(rank)} /> Plan ${rank + 1}
           ${rank === 0 && html` <span class="tag good">${result.optimal ? "Least effort possible" : "Least effort found"}</span>`}</label>
         <${Steps} plan=${one} ...${{ span, controls }} />
@@ -40,6 +40,7 @@ export function Plans({ about, result, plan, choose, limits, setLimits, isStale 
         </dl>
       </div>`)}
     </div>
+    ${isStale && html`<p class="quiet">Finding plans for the new limits…</p>`}
     <small>Each plan was checked against the assessment as it is today. None is a promise.
       ${plans[0].chance !== null && " The chance is an estimate, which takes each step to work for this person as it does for others."}</small>`;
 }

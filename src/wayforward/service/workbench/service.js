@@ -1,7 +1,7 @@
 // Calls to the service, and what the tab remembers.
 import { useEffect, useState } from "./vendor/hooks.js";
 
-const RETRY_MS = 1500;
+const RETRY_MS = 1500, MOST_RECENT = 20;
 
 export function recall(key, otherwise) {
   try {
@@ -85,19 +85,17 @@ export async function call(route, body, signal) {
 /** The one result for `body`, or nothing while that is null. An answer to an earlier body is only ever `last`. */
 export function useResult(route, body) {
   const [turn, setTurn] = useState(0);
-  const [held, setHeld] = useState({});
-  const key = body && JSON.stringify([body, turn]);
+  const [held, setHeld] = useState([]); // So that an undo is instant.
+  const key = body && JSON.stringify([body, turn]), known = held.find((one) => one.key === key);
   useEffect(() => {
-    if (!key) return;
+    if (!key || known) return;
     const stop = new AbortController();
-    const settle = (part) => stop.signal.aborted || setHeld({ key, ...part });
+    const settle = (part) => stop.signal.aborted || setHeld((last) => [{ key, ...part }, ...last.slice(0, MOST_RECENT)]);
     call(route, body, stop.signal).then(
       (answer) => settle({ result: answer.results[0] }),
       (error) => settle({ error: error.message }),
     );
     return () => stop.abort();
   }, [key]);
-  const own = key && held.key === key ? held : {};
-  const isWaiting = Boolean(key) && !own.key;
-  return { result: own.result, error: own.error, last: held.result, isWaiting, retry: () => setTurn(turn + 1) };
+  return { result: known?.result, error: known?.error, last: (known ?? held[0])?.result, isWaiting: Boolean(key) && !known, retry: () => setTurn(turn + 1) };
 }

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from wayforward.arrays import batches
-from wayforward.errors import WayforwardError, quoted
+from wayforward.errors import WayforwardError, joined, quoted
 from wayforward.evaluation.levers import Lever, Portfolio
 from wayforward.pipeline.blockers import Lifter, without_plan
 from wayforward.pipeline.explain import begin, solve
@@ -80,9 +80,10 @@ def _in_words(lever: Lever, portfolio: Portfolio, limits: Limits) -> str:
     at, kind, size = lever.shared
     if kind == "amount":
         name = limits.actions[at - len(limits.schema.features)].name
-        saying, words = sayings(limits)[name], capitalised(limits.names.get(name, tidied(name)))
+        saying, words = sayings(limits)[name], capitalised(_named(name, limits))
         return f"{words}: {numbers.amount(size, saying.step, saying.unit)}" if saying.has_amount else words
-    feature, name = limits.schema.features[at], limits.name(at)
+    feature = limits.schema.features[at]
+    name = _named(feature.name, limits)
     if kind == "to":
         return f"Set {name} to {limits.amount(at, size if feature.has_levels else lever.change)}"
     if kind == "share":
@@ -102,8 +103,9 @@ def _in_words(lever: Lever, portfolio: Portfolio, limits: Limits) -> str:
 
 
 def _with_implied(lever: Lever, limits: Limits) -> str:
-    return (
-        f", with the change in {limits.name(*lever.implied, word='and')} that this needs"
-        if lever.implied
-        else ""
-    )
+    names = [_named(limits.schema.features[at].name, limits) for at in lever.implied]
+    return f", with the change in {joined(names)} that this needs" if names else ""
+
+
+def _named(name: str, limits: Limits) -> str:
+    return limits.names.get(name, tidied(name))

@@ -44,7 +44,7 @@ function Size({ id, label, hint, value, set }) {
   }, [text]);
   useEffect(() => void (size !== value && setText(null)), [value]);
   return html`<${Field} ...${{ id, label, hint }} problem=${!isSound && "Type a number from 0 up, such as 2000."}
-    control=${(own) => html`<input ...${own} inputmode="decimal" autocomplete="off" placeholder="No limit" value=${text ?? value ?? ""}
+    control=${(own) => html`<input ...${own} inputmode="decimal" autocomplete="off" placeholder="Any" value=${text ?? value ?? ""}
       onInput=${(event) => setText(event.target.value)} onChange=${commit} />`} />`;
 }
 

@@ -122,7 +122,7 @@ def test_a_typed_case_gets_the_answer_the_reasons_and_the_librarys_plans(page, e
 
 
 def test_a_yes_and_a_failed_policy(page):
-    assess(page, savings=5900, debt=0)
+    assess(page, savings="$5,900", debt=0)
     expect(page.get_by_role("heading", name="The answer is yes")).to_be_visible()
     assess(page, savings=5900, debt=5500, job=SCRIPT)
     expect(page.locator(".answer li")).to_have_text(["Low debt Policy not met"])
@@ -152,6 +152,19 @@ def test_the_plans_follow_what_the_person_says_and_each_can_be_undone(page, expl
     expect_plans(page, explainer)
     page.get_by_label("I have at most").fill("plenty")
     expect(page.get_by_label("I have at most")).to_have_attribute("aria-invalid", "true")
+
+
+def test_a_limit_that_is_set_just_after_typing_stays(page, explainer):
+    assess(page)
+    page.get_by_label("I have at most").fill("1000")
+    page.get_by_label("I have at most").press("Tab")
+    page.get_by_label("I need it by").select_option("4")
+    page.wait_for_timeout(700)
+    expect(page.get_by_label("I need it by")).to_have_value("4")
+    expect_plans(page, explainer, max_money=1000, max_months=4)
+    for _ in range(2):
+        page.get_by_role("button", name="Undo").click()
+    expect(page.get_by_label("I have at most")).to_have_value("")
 
 
 def test_with_no_plan_it_shows_the_blocker_and_the_closest_attempt(page):
@@ -251,6 +264,51 @@ def test_a_file_can_be_searched_sorted_and_filtered(page, explainer, service):
     page.get_by_role("button", name=f"=case {at}", exact=True).click()
     expect_plans(page, explainer, CASES[list(PERSON)].iloc[at].to_dict())
     assert "case" not in service.log and "lots" not in service.log
+
+
+def test_a_ragged_line_gets_no_answer_and_opening_a_case_loses_no_work(browser, service):
+    with browser.new_context() as context:
+        (page := context.new_page()).goto(service.url)
+        open_file(page, contents=CASES[:3].to_csv(index=False).encode() + b"5,900,0,1,cook,Bob,m\n")
+        page.get_by_role("row").filter(has_text="Needs a look").get_by_role("button").click()
+        expect(page.locator(".problem")).to_contain_text("Line 5 has 7 cells, not 6")
+        expect(page.locator(".answer")).to_have_count(0)
+        page.get_by_label("Savings").fill("5900")
+        page.get_by_role("link", name="All cases").click()
+        asked = []
+        page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.dismiss()))
+        page.get_by_role("button", name="=case 0").click()
+        page.get_by_role("row").filter(has_text="Needs a look").get_by_role("button").click()
+        expect(page.get_by_label("Savings")).to_have_value("5900")
+        assert len(asked) == 1
+
+
+def test_derived_details_follow_and_a_restart_drops_the_portfolio(browser, tmp_path):
+    for most in (0.4, 0.9):
+        desk.ratios(most).save(tmp_path / f"{most}.wf")
+    model = "tests.support.desk:ratio"
+    with serving(tmp_path / "0.4.wf", tmp_path, model=model) as first, opened(browser, first.url) as page:
+        expect(page.get_by_label("Constructor")).to_have_value("")
+        open_file(page, contents=b"constructor,income,ratio\n4000,5000,0.8\n")
+        page.get_by_role("button", name="Case 1").click()
+        expect(page.locator(".answer")).to_contain_text("The score is 0.8")
+        page.get_by_label("Constructor").first.fill("1,000")
+        page.keyboard.press("Enter")
+        expect(page.locator(".answer")).to_contain_text(re.compile(r"is yes.*The score is 0\.2\."))
+        page.get_by_label("Try a change").select_option(label="Constructor")
+        page.get_by_role("button", name="Add").click()
+        for typed, score in (("+500", "0.3"), ("-500", "0.1"), ("2000", "0.4")):
+            page.get_by_label("Constructor becomes").fill(typed)
+            expect(page.get_by_role("region", name="What if")).to_contain_text(f"from 0.2 to {score}.")
+        page.get_by_role("link", name="Portfolio").click()
+        page.get_by_role("button", name="Assess 1 case").click()
+        expect(page.locator(".tiles .found")).to_be_visible()
+        first.process.kill()
+        first.process.wait()
+        with serving(tmp_path / "0.9.wf", tmp_path, model=model, port=first.url.rpartition(":")[2]):
+            page.reload()
+            page.get_by_role("button", name="Assess 1 case").click()
+            expect(page.locator(".tiles .accepted")).to_be_visible()
 
 
 def test_a_workbook_opens_and_a_wrong_file_says_why(page):

@@ -1,4 +1,4 @@
-"""Two cases for the workbench: a lender with named actions, and a wide table under column rules."""
+"""Cases for the workbench: a lender with named actions, a wide table, and a derived column."""
 
 import numpy as np
 import pandas as pd
@@ -72,3 +72,15 @@ def wide():
     )
     options = {"rules": rules, "graph": [("x_0", "x_1")], "method": "search", "verbose": False}
     return wf.Explainer(wide_score, target=wf.AtLeast(40), **options).fit(WIDE)
+
+
+def ratio(rows):
+    return rows["ratio"]
+
+
+def ratios(most):
+    """One column has a name that every JavaScript object has."""
+    table = pd.DataFrame({"constructor": TABLE["debt"], "income": TABLE["savings"] + 1000})
+    table["ratio"] = table["constructor"] / table["income"]
+    rules = wf.Rules(derived={"ratio": "constructor / income"})
+    return wf.Explainer(ratio, target=wf.AtMost(most), rules=rules, method="search", verbose=False).fit(table)

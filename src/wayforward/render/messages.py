@@ -22,7 +22,7 @@ _LIMITS = {
     "increase_only": "the rule that {} may only rise",
     "decrease_only": "the rule that {} may only fall",
     "indirect": "the rule that {} may not be set directly",
-    "actionable": "the rule that leaves out {}",
+    "actionable": "the exclusion of {}",
     "ranges": "the range for {}",
     "max_change": "the limit on how far {} may change",
     "allowed": "the list of values allowed for {}",

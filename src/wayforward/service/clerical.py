@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from graphlib import TopologicalSorter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,11 +17,15 @@ from wayforward.files.fitted import Rows, vocabulary_of
 from wayforward.files.opening import read_source
 from wayforward.files.source import Format
 from wayforward.render.audits import findings
+from wayforward.rules.expressions.evaluation import Cells
+from wayforward.rules.limits import Limits
 from wayforward.service.bodies import AuditBody, RowsBody
 from wayforward.service.capacity import Capacity
 from wayforward.service.refusals import RefusalError, blaming
 from wayforward.service.rows import RowReader, as_json, lines_of
+from wayforward.tables.noise import denoised
 from wayforward.tables.schema import Schema
+from wayforward.tables.table import Table
 
 _OPTIONS = ("decimal", "separator", "encoding", "sheet")
 
@@ -77,15 +82,30 @@ def _for_a_page(cell: Any) -> Any:
     return value if is_plain else str(value)
 
 
-def check(reader: RowReader, capacity: Capacity, raw: bytes) -> dict[str, Any]:
+def check(reader: RowReader, limits: Limits, capacity: Capacity, raw: bytes) -> dict[str, Any]:
     if len(rows := RowsBody.parse(raw).rows) > capacity.max_rows:
         raise RefusalError(422, f"There are {len(rows):,} rows; the limit is {capacity.max_rows:,}.", "rows")
     results = []
     for position, row in enumerate(rows):
         cells, problems = reader.cell_by_cell(row)
+        if not problems:
+            _work_out(cells, cells.keys() - row.keys(), reader, limits)
         read = None if problems else {name: _for_a_page(cell) for name, cell in cells.items()}
         results.append({"row": position, "cells": read, "problems": problems})
     return {"results": results}
+
+
+def _work_out(cells: dict[str, Any], absent: set[str], reader: RowReader, limits: Limits) -> None:
+    """Fill in each absent cell that a formula gives."""
+    for at in TopologicalSorter(limits.inputs).static_order():
+        feature = limits.schema.features[at]
+        name = str(limits.schema.columns[feature.columns[0]].name)
+        if at in limits.formulas and name in absent:
+            formula = limits.formulas[at]
+            values = Table(limits.schema, reader.frame([list(cells.values())])).values
+            if np.isfinite(value := float(denoised(*formula.term.with_error(Cells.of(values, values)))[0])):
+                number = round(value) if formula.holder.kind in "iu" else value
+                cells[name] = feature.levels[int(value)] if feature.has_levels else number
 
 
 def audit(raw: bytes) -> dict[str, Any]:

@@ -2,10 +2,12 @@
 
 from dataclasses import asdict
 from typing import Any
+from uuid import uuid4
 
 from wayforward.pipeline.fit import Fitted
 from wayforward.pipeline.recording import wording_for
 from wayforward.records.record import Wording
+from wayforward.rules.limits import Limits
 from wayforward.rules.spec import MONEY
 from wayforward.rules.texts import in_english, tidied
 from wayforward.service.capacity import Capacity
@@ -20,6 +22,7 @@ def describe(fitted: Fitted, capacity: Capacity, post: Post) -> dict[str, Any]:
     world, decoder, wording = fitted.world, fitted.target_model.decoder, wording_for(fitted, fitted.world)
     limits = world.limits
     return {
+        "run": uuid4().hex,
         "columns": [str(name) for name in world.schema.column_names],
         "features": [_feature(world, at, wording) for at in range(world.n_features)],
         "goal": decoder.goal,
@@ -63,6 +66,7 @@ def _feature(world: World, at: int, wording: Wording) -> dict[str, Any]:
         "columns": [str(world.schema.columns[index].name) for index in feature.columns],
         "special": feature.special,
         "formula": limits.formulas[at].text if at in limits.formulas else None,
+        "inputs": _inputs(limits, at),
     }
     if feature.kind is Kind.NUMBER:
         unit = _unit(wording.units.get(feature.name))
@@ -75,6 +79,13 @@ def _feature(world: World, at: int, wording: Wording) -> dict[str, Any]:
     if feature.has_levels:
         return about | {"levels": feature.common_levels, "choices": _choices(feature, wording)}
     return about
+
+
+def _inputs(limits: Limits, at: int) -> list[str]:
+    """The features from which a derived one can be worked out. An identity over `old` values has none."""
+    if at not in limits.formulas or limits.formulas[at].term.reads("old"):
+        return []
+    return [limits.schema.features[one].name for one in limits.formulas[at].inputs]
 
 
 def _choices(feature: Feature, wording: Wording) -> list[dict[str, Any]]:

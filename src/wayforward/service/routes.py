@@ -134,8 +134,10 @@ def build_app(
 
     @app.post("/v1/check", **taking(RowsBody, Checks))
     async def check(request: Request) -> Response:
-        """Each row's cells as they are read, or what is wrong with each of them. An absent one is missing."""
-        return await intake.respond_aside(request, partial(clerical.check, reader, capacity))
+        """Each row's cells as read, or what is wrong with each. An absent one is missing, or derived."""
+        return await intake.respond_aside(
+            request, partial(clerical.check, reader, fitted.world.limits, capacity)
+        )
 
     @app.post("/v1/audit", **taking(AuditBody, Audits, "One result."))
     async def audit(request: Request) -> Response:

@@ -1,7 +1,7 @@
 // The frame: the three screens, the token, and word of a server that has stopped.
 import { render } from "preact";
 import { useEffect, useRef, useState } from "./vendor/hooks.js";
-import { Case, NEW_CASE } from "./case.js";
+import { Case, hasWork, NEW_CASE } from "./case.js";
 import { Cases } from "./cases.js";
 import { Portfolio, usePortfolio } from "./portfolio.js";
 import { call, connection, keep, recall, unlock, useKept } from "./service.js";
@@ -38,13 +38,16 @@ function Workbench({ about, screen }) {
     setFile(next);
     setKept(keep("file", next));
   };
-  const choose = (title, cells) => {
-    setCurrent({ ...NEW_CASE, turn: current.turn + 1, title, typed: cells, sent: cells });
+  const choose = (title, cells, flaw = "") => {
+    if (JSON.stringify([title, cells]) !== JSON.stringify([current.title, current.opened])) {
+      if (hasWork(current) && !confirm(`Open ${title}, and clear what was entered for ${current.title}?`)) return;
+      setCurrent({ ...NEW_CASE, turn: current.turn + 1, title, flaw, opened: cells, typed: cells, sent: flaw ? null : cells });
+    }
     location.hash = "case";
   };
   if (screen === "cases") return html`<${Cases} ...${{ about, file, isKept, open, choose }} outcomes=${portfolio.outcomes} />`;
   if (screen === "portfolio") return html`<${Portfolio} ...${{ about, file, portfolio }} />`;
-  return html`<${Case} key="${current.turn} ${about.turn}" ...${{ about, current, setCurrent }} />`;
+  return html`<${Case} key="${current.turn} ${about.run}" ...${{ about, current, setCurrent }} />`;
 }
 
 function App() {
@@ -56,8 +59,7 @@ function App() {
   useEffect(() => {
     const isLocked = (own) => own === "locked" || own === "refused";
     let wasAway = false;
-    let turn = 0;
-    const describe = () => call("schema").then((own) => setAbout({ ...own, turn: turn++ }), (error) => setProblem(error.message));
+    const describe = () => call("schema").then(setAbout, (error) => setProblem(error.message));
     connection.addEventListener("state", ({ detail }) => {
       setState(detail);
       if (detail === "up" && wasAway) describe(); // It may have come back with other rules, so the case is asked afresh.

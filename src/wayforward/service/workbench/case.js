@@ -5,35 +5,48 @@ import { Limits, NO_LIMITS, rulesOf } from "./limits.js";
 import { NoPlan, Plans } from "./plans.js";
 import { useResult } from "./service.js";
 import { WhatIf } from "./what-if.js";
-import { amount, capital, choiceIn, Field, html, isBlank, Problem, score } from "./words.js";
+import { amount, capital, choiceIn, Field, html, isBlank, Problem, score, typedAmount } from "./words.js";
 
-/** `typed` is in the form, and `sent` was last assessed. The last of `limits` are in force. */
-export const NEW_CASE = { turn: 0, title: "New case", typed: {}, sent: null, limits: [NO_LIMITS], plan: 0, changes: [], locale: null };
+/** `opened` came from a file, with its `flaw`; `typed` is in the form; `sent` was last assessed. The last of `limits` are in force. */
+export const NEW_CASE = { turn: 0, title: "New case", opened: {}, flaw: "", typed: {}, sent: null, limits: [NO_LIMITS], plan: 0, changes: [], locale: null };
 const N_PLANS = 3, N_REASONS = 4;
 
-const rowOf = (about, cells) => Object.fromEntries(about.columns.map((name) => [name, isBlank(cells[name]) ? null : cells[name]]));
+export const hasWork = (own) => own.limits.length > 1 || own.changes.length > 0 || JSON.stringify(own.typed) !== JSON.stringify(own.opened);
+const formOf = (about, cells) => Object.fromEntries(about.columns.map((name) => [name, Object.hasOwn(cells, name) ? cells[name] : ""]));
 
-function Detail({ feature, place, cells, problem, set }) {
+/** A derived cell that the form leaves empty is not sent, so the service works it out. */
+function rowOf(about, cells) {
+  const pairs = about.features.flatMap((feature) => feature.columns.map((name) => [name, cells[name], feature]));
+  const read = (cell, { kind, unit }) => (kind === "number" && typeof cell === "string" && !Number.isNaN(typedAmount(cell, unit)) ? typedAmount(cell, unit) : cell);
+  const given = pairs.filter(([, cell, feature]) => cell !== "" || !feature.inputs.length);
+  return Object.fromEntries(given.map(([name, cell, feature]) => [name, isBlank(cell) ? null : read(cell, feature)]));
+}
+
+/** The columns that are worked out from a feature, directly or through others. */
+const following = (about, feature) =>
+  about.features.filter((one) => one.inputs.includes(feature.name)).flatMap((one) => [...one.columns, ...following(about, one)]);
+
+function Detail({ feature, place, cells, person, problem, set }) {
   const [first] = feature.columns;
-  const fill = (values) => set(Object.fromEntries(feature.columns.map((name, at) => [name, values[at] ?? null])));
+  const fill = (values) => set(Object.fromEntries(feature.columns.map((name, at) => [name, values[at] ?? ""])));
   if (!feature.choices) {
     const unit = feature.unit && (feature.unit.is_share ? "as a share: 0.35 is 35%" : `${feature.unit.before}${feature.unit.after}`.trim());
     const hints = [feature.formula && `Equal to ${feature.formula}`, feature.special.length && `Codes: ${feature.special.join(", ")}`];
     return html`<${Field} id="detail-${place}" label=${capital(feature.label) + (unit ? ` (${unit})` : "")} hint=${hints.filter(Boolean).join(". ")} problem=${problem}
-      control=${(own) => html`<input ...${own} autocomplete="off" value=${cells[first] ?? ""} onInput=${(event) => fill([event.target.value])} />`} />`;
+      control=${(own) => html`<input ...${own} autocomplete="off" value=${cells[first] ?? ""} placeholder=${feature.inputs.length ? person?.[first] ?? "Worked out" : ""} onInput=${(event) => fill([event.target.value])} />`} />`;
   }
   const chosen = feature.choices.indexOf(choiceIn(feature, cells));
   const isOther = chosen < 0 && feature.columns.some((name) => !isBlank(cells[name]));
   return html`<${Field} id="detail-${place}" label=${capital(feature.label)} problem=${problem}
     control=${(own) => html`<select ...${own} value=${isOther ? "other" : chosen} onChange=${(event) => fill(feature.choices[event.target.value]?.cells ?? [])}>
-      <option value="-1">Not known</option>
+      <option value="-1">${feature.inputs.length ? "Worked out" : "Not known"}</option>
       ${isOther && html`<option value="other">${feature.columns.map((name) => cells[name]).join(", ")}</option>`}
       ${feature.choices.map((one, at) => html`<option value=${at}>${one.label}</option>`)}
     </select>`} />`;
 }
 
-function Details({ about, current, problems, update }) {
-  const form = useRef();
+function Details({ about, current, person, problems, update }) {
+  const form = useRef(), typed = formOf(about, current.typed);
   // On a phone the answer would otherwise begin several screens down.
   const [isOpen, setOpen] = useState(() => !current.sent || matchMedia("(min-width: 56rem)").matches);
   useEffect(() => {
@@ -43,15 +56,15 @@ function Details({ about, current, problems, update }) {
   }, [problems]);
   const submit = (event) => {
     event.preventDefault();
-    update((last) => ({ sent: last.typed, plan: 0 }));
+    update((last) => ({ sent: formOf(about, last.typed), flaw: "", plan: 0 }));
   };
-  const problemOf = (feature) => feature.columns.map((name) => current.typed[name] === current.sent?.[name] && problems?.[name]).find((one) => typeof one === "string");
+  const problemOf = (feature) => feature.columns.map((name) => typed[name] === current.sent?.[name] && problems?.[name]).find((one) => typeof one === "string");
   return html`<details class="card details" open=${isOpen} onToggle=${(event) => setOpen(event.target.open)}>
     <summary><h2>Details</h2></summary>
     <form ref=${form} onSubmit=${submit}>
       <div class="fields">
-        ${about.features.map((feature, place) => html`<${Detail} ...${{ feature, place }} cells=${current.typed} problem=${problemOf(feature)}
-          set=${(cells) => update((last) => ({ typed: { ...last.typed, ...cells } }))} />`)}
+        ${about.features.map((feature, place) => html`<${Detail} ...${{ feature, place, person }} cells=${typed} problem=${problemOf(feature)}
+          set=${(cells) => update((last) => ({ typed: { ...last.typed, ...cells, ...Object.fromEntries(following(about, feature).map((name) => [name, ""])) } }))} />`)}
       </div>
       <button class="primary">Assess</button> <small>Leave blank what is not known.</small>
     </form>
@@ -93,7 +106,8 @@ export function Case({ about, current, setCurrent }) {
   const update = (change) => setCurrent((last) => ({ ...last, ...(typeof change === "function" ? change(last) : change) }));
   const checked = useResult("check", current.sent && { rows: [rowOf(about, current.sent)] });
   const person = checked.result?.cells;
-  const isEdited = current.sent && about.columns.some((name) => String(current.typed[name] ?? "") !== String(current.sent[name] ?? ""));
+  const typed = formOf(about, current.typed);
+  const isEdited = current.sent && about.columns.some((name) => String(typed[name] ?? "") !== String(current.sent[name] ?? ""));
   const limits = current.limits.at(-1);
   const setLimits = (next) => update((last) => ({ limits: [...last.limits, next], plan: 0 }));
   // The reasons do not hang on the limits. The best plan comes first, since alternatives take several times as long.
@@ -118,9 +132,10 @@ export function Case({ about, current, setCurrent }) {
       ${Object.keys(current.typed).length > 0 && html`<button onClick=${() => confirm("Clear this case, and start a new one?") && setCurrent({ ...NEW_CASE, turn: current.turn + 1 })}>New case</button>`}
     </div>
     <div class="case">
-      <${Details} ...${{ about, current, update }} problems=${checked.result?.problems} />
+      <${Details} ...${{ about, current, update }} person=${isEdited ? null : person} problems=${checked.result?.problems} />
       <div class="results">
-        ${!current.sent && html`<p class="card quiet">Fill in the details and press Assess, or <a href="#cases">open a file of cases</a>.</p>`}
+        <${Problem} text=${current.flaw && `This case could not be read from the file. ${current.flaw} Check every detail, and then press Assess.`} />
+        ${!current.sent && !current.flaw && html`<p class="card quiet">Fill in the details and press Assess, or <a href="#cases">open a file of cases</a>.</p>`}
         <${Problem} text=${checked.error} retry=${checked.retry} />
         <${Problem} text=${checked.result && !person && "Some details cannot be read. They are marked in the form."} />
         <${Problem} text=${first.result && !answer && `This case could not be assessed. ${first.result.reason}`} />

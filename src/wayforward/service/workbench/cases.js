@@ -99,8 +99,8 @@ function List({ about, file, outcomes, choose }) {
     </div>
     <${Table} label="Cases" head=${[id < 0 ? "Case" : head(id), ...(outcomes.length ? ["Answer"] : []), ...places.map(head)]}>
       ${rows.slice(page * PAGE, (page + 1) * PAGE).map((row) => html`<tr key=${row}>
-        <th scope="row"><button class="link" onClick=${() => choose(title(row), cellsOf(about, file, row))}>${title(row)}</button>
-          ${file.problems[row] && html` <span class="tag warn" title=${file.problems[row]}>Needs a look</span>`}</th>
+        <th scope="row"><button class="link" onClick=${() => choose(title(row), cellsOf(about, file, row), file.problems[row])}>${title(row)}</button>
+          ${file.problems[row] && html` <span class="tag warn">Needs a look</span>`}</th>
         ${outcomes.length > 0 && html`<td>${STATUSES[outcomes[row]?.status]}</td>`}
         ${places.map((at) => html`<td>${features[at]?.kind === "number" ? amount(file.rows[row][at], features[at].unit && { ...features[at].unit, after: features[at].unit.after.split(" ")[0] }) : String(file.rows[row][at] ?? "")}</td>`)}
       </tr>`)}

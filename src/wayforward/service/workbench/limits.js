@@ -1,5 +1,5 @@
 // What the person says that they can and cannot do, and the rules for one request that follow from it.
-import { useEffect, useState } from "./vendor/hooks.js";
+import { useEffect, useRef, useState } from "./vendor/hooks.js";
 import { amount, capital, count, Field, html, isBlank, typedNumber } from "./words.js";
 
 /** `most` has pairs of a column and how far it may move. */
@@ -37,15 +37,16 @@ export function rulesOf(about, limits) {
 function Size({ id, label, hint, value, set }) {
   const [text, setText] = useState(null);
   const size = isBlank(text) ? null : typedNumber(text), isSound = size === null || size >= 0;
-  const commit = () => text !== null && isSound && size !== value && set(size);
+  const commit = useRef(); // The pause may end after other limits were set.
+  commit.current = () => text !== null && isSound && size !== value && set(size);
   useEffect(() => {
-    const timer = setTimeout(commit, PAUSE_MS);
+    const timer = setTimeout(() => commit.current(), PAUSE_MS);
     return () => clearTimeout(timer);
   }, [text]);
   useEffect(() => void (size !== value && setText(null)), [value]);
   return html`<${Field} ...${{ id, label, hint }} problem=${!isSound && "Type a number from 0 up, such as 2000."}
     control=${(own) => html`<input ...${own} inputmode="decimal" autocomplete="off" placeholder="Any" value=${text ?? value ?? ""}
-      onInput=${(event) => setText(event.target.value)} onChange=${commit} />`} />`;
+      onInput=${(event) => setText(event.target.value)} onChange=${() => commit.current()} />`} />`;
 }
 
 function monthAhead(months) {

@@ -24,8 +24,8 @@ export function Plans({ about, result, plan, choose, limits, setLimits, isStale 
     document.getElementById("plans").focus({ preventScroll: true }); // The button is about to go.
   };
   const controls = (step) => html`<span class="asides">
-    <button class="link" disabled=${isStale} aria-label="Can’t do this: ${step.text}" onClick=${() => mark(step.lever, "closed")}>Can’t do this</button>
-    ${!limits.hard.includes(step.lever) && html`<button class="link" disabled=${isStale} aria-label="It’s hard: ${step.text}" onClick=${() => mark(step.lever, "hard")}>It’s hard</button>`}
+    <button class="link" aria-label="Can’t do this: ${step.text}" onClick=${() => mark(step.lever, "closed")}>Can’t do this</button>
+    ${!limits.hard.includes(step.lever) && html`<button class="link" aria-label="It’s hard: ${step.text}" onClick=${() => mark(step.lever, "hard")}>It’s hard</button>`}
   </span>`;
   return html`<h2 id="plans" tabindex="-1">Ways to a yes</h2>
     <div class="plans ${isStale ? "stale" : ""}" role="radiogroup" aria-labelledby="plans">

@@ -1,5 +1,5 @@
 // All the cases of a file together. Long work goes a part at a time, so that it shows progress and can stop.
-import { useMemo, useRef, useState } from "./vendor/hooks.js";
+import { useEffect, useMemo, useRef, useState } from "./vendor/hooks.js";
 import { cellsOf, groupings, idColumn, labelOf } from "./cases.js";
 import { call, keep, recall, useKept, useResult } from "./service.js";
 import { capital, count, Field, html, percent, Problem, save, STATUSES, Table } from "./words.js";
@@ -11,7 +11,8 @@ const rowsWith = (outcomes, ...statuses) => [...outcomes.keys()].filter((row) =>
 
 /** It lives above the screens, so that the work goes on while the officer looks at a case. */
 export function usePortfolio(about, file) {
-  const [known, setKnown] = useState(() => (file ? recall("portfolio", NOTHING) : NOTHING));
+  const [held, setKnown] = useState(() => (file ? recall("portfolio", NOTHING) : NOTHING));
+  const known = held.run === about.run ? held : { ...NOTHING, run: about.run }; // A restart may have brought other rules.
   const [job, setJob] = useState({});
   const stop = useRef();
   const mostRows = () => {
@@ -73,6 +74,7 @@ export function usePortfolio(about, file) {
   };
   const cancel = (why) => (stop.current?.abort(why), setJob({}));
   const clear = () => (cancel("closed"), setKnown(NOTHING), keep("portfolio", NOTHING));
+  useEffect(() => () => cancel("closed"), [about.run]);
   return { ...known, job, assess, findBlockers, findLevers, cancel, clear };
 }
 

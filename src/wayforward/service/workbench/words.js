@@ -35,6 +35,13 @@ export function typedNumber(text) {
   return /^[-+]?(\d{1,3}(,\d{3})+|\d*)(\.\d+)?$/.test(bare) && /\d/.test(bare) ? Number(bare.replaceAll(",", "")) : NaN;
 }
 
+/** The same for a number with a unit, so that 35% is 0.35 of a share. */
+export function typedAmount(text, unit) {
+  const bare = String(text).trim(), after = unit?.after.trim();
+  if (!after || !bare.endsWith(after)) return typedNumber(bare);
+  return Number(`${typedNumber(bare.slice(0, -after.length))}${unit.is_share ? "e-2" : ""}`);
+}
+
 /** With as many digits as it takes to tell it from the cutoff. */
 export function score(value, about, cutoffs = []) {
   const scale = about.is_probability ? 100 : 1;

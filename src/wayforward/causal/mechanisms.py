@@ -181,6 +181,8 @@ class NumberMechanism(Mechanism):
     _: KW_ONLY
     spread_ensemble: Ensemble | None = None
     """There is one where the spread clearly varies."""
+    modes: Floats | None = None
+    """The shape of its noise, where that is not normal. See modes.py."""
 
     @property
     def is_exact(self) -> bool:

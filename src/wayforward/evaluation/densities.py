@@ -1,16 +1,15 @@
 """How likely each child's value is given its parents, and the causal edge score that follows."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
 
 from wayforward.arrays import Floats
 from wayforward.causal.levels import PROBABILITY_FLOOR
 from wayforward.causal.mechanisms import LevelMechanism, Mechanism, NumberMechanism
+from wayforward.causal.modes import NORMAL, fitted_modes, log_density
 from wayforward.causal.training import SD_FLOOR
 from wayforward.errors import GraphError, quoted
 from wayforward.tables.schema import Schema
@@ -18,12 +17,6 @@ from wayforward.tables.table import Table
 
 Density = Callable[[Floats], Floats]
 """From encoded rows, or from residuals, to one log-density each."""
-
-_STANDARD_NORMAL: Density = norm.logpdf
-_MOST_RESIDUALS = 5_000
-_MOST_COMPONENTS = 3
-_RESIDUALS_A_COMPONENT = 30
-_ADDED_VARIANCE = 1e-3
 
 
 def conditional_density(mechanism: Mechanism, train: Table, *, normal: bool) -> Density:
@@ -40,11 +33,11 @@ def conditional_density(mechanism: Mechanism, train: Table, *, normal: bool) -> 
         return (values[:, mechanism.child] - mechanism.mean(parents)) / sd, sd
 
     residuals = _where_known(mechanism, lambda values: standardised(values)[0])
-    noise = _STANDARD_NORMAL if normal else _fitted_noise(residuals(train.values))
+    noise = NORMAL if normal else fitted_modes(residuals(train.values))
 
     def density(values: Floats) -> Floats:
         residual, sd = standardised(values)
-        return np.asarray(noise(residual) - np.log(sd))
+        return np.asarray(log_density(noise, residual) - np.log(sd))
 
     return _where_known(mechanism, density)
 
@@ -64,25 +57,6 @@ def _level_density(mechanism: LevelMechanism, values: Floats) -> Floats:
     levels = values[:, mechanism.child].astype(np.int64)
     own = mechanism.probabilities(values[:, mechanism.parents])[np.arange(len(values)), levels]
     return np.asarray(np.log(np.maximum(own, PROBABILITY_FLOOR)))
-
-
-def _fitted_noise(residuals: Floats) -> Density:
-    """A normal mixture, sized by BIC: a hidden cause can leave the conditional mean between two modes."""
-    # Imported here, since scikit-learn is slow to load and only this estimate needs it.
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.mixture import GaussianMixture
-
-    sample = np.random.default_rng(0).permutation(residuals[~np.isnan(residuals)])[:_MOST_RESIDUALS, None]
-    if not (most := min(_MOST_COMPONENTS, len(sample) // _RESIDUALS_A_COMPONENT)):
-        return _STANDARD_NORMAL
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # Such a candidate simply loses on BIC.
-        mixtures = [
-            GaussianMixture(size, reg_covar=_ADDED_VARIANCE, random_state=0).fit(sample)
-            for size in range(1, most + 1)
-        ]
-    best = min(mixtures, key=lambda mixture: mixture.bic(sample))
-    return lambda values: np.asarray(best.score_samples(values[:, None]))
 
 
 def given_densities(function: Callable[..., Any], rows: pd.DataFrame, schema: Schema) -> dict[int, Floats]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from wayforward.causal.findings import Findings
 from wayforward.causal.model import CausalModel
+from wayforward.causal.modes import with_modes
 from wayforward.causal.order import topological_order
 from wayforward.causal.sentences import what_was_found
 from wayforward.causal.structure import FittedGraph, fit_graph, fitted_copy, resolve_edges
@@ -147,7 +148,7 @@ def fit(
     fingerprint = take_fingerprint(target_model, schema)
     with progress_bar("Fitting", shown=verbose) as progress:
         fitted = _fitted_graph(method, graph, table, limits, rules, seed)
-        world = World(limits, fitted.mechanisms)
+        world = World(limits, {at: with_modes(one, table.values) for at, one in fitted.mechanisms.items()})
         if limits.actions:  # On every row, since an action may be for a few that a sample lacks.
             check_actions(limits, Table(schema, frame).values, frame.index, world.moved_before)
         causal_model = (

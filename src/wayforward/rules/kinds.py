@@ -687,6 +687,8 @@ class Costs(Rule):
         ):
             limits.weights[at], limits.priced[at] = weight, True
         limits.open_actions |= {name: own for name, own in rules.costs.items() if name in limits.open_actions}
+        if "plausibility" in rules.model_fields_set or rules.plausibility:
+            limits.plausibility = rules.plausibility
 
     def describe(self, limits: Limits) -> Sentences:
         if limits.actionable.any() or not limits.actions:
@@ -697,6 +699,9 @@ class Costs(Rule):
             )
         for at in np.flatnonzero(limits.actionable & (limits.weights != 1)).tolist():
             yield ROW, f"Changing {limits.name(at)} costs {limits.weights[at]:g} times that."
+        if limits.plausibility:
+            unlikely = "how unlikely its value is, given its causes"
+            yield ROW, f"Setting a column also costs {limits.plausibility:g} times {unlikely}."
 
 
 def _of_actions(names: Iterable[str], limits: Limits) -> list[str]:

@@ -153,6 +153,7 @@ class Limits:
     overshoot: Floats
     """How much further than asked a person may go with each number, in its own units."""
     confidence: float
+    plausibility: float = 0.0
     max_actions: int | None = None
     listed: dict[int, Floats] = field(default_factory=dict)
     """For a number with a list of allowed values: those, sorted."""

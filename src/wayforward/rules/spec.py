@@ -367,6 +367,7 @@ class Rules(_Checked):
     min_probability: Annotated[float, Field(ge=0, lt=1, strict=True), BeforeValidator(_plain)] = 0.01
     overshoot: Annotated[float | dict[str, float], BeforeValidator(_sizes)] = OVERSHOOT
     confidence: Annotated[float, BeforeValidator(_level_of_confidence)] = 0.95
+    plausibility: Annotated[float, Field(le=1e6), BeforeValidator(_size)] = 0.0
     names: dict[Name, Annotated[Text, BeforeValidator(texts.text)]] = {}
     units: dict[Name, Annotated[Text, BeforeValidator(texts.unit)]] = {}
     verbs: dict[Name, Annotated[dict[str, Text], BeforeValidator(texts.verb)]] = {}

@@ -73,7 +73,8 @@ def improve(
     first_plans(search, rows, propose)
     if forecast is not None:
         run(search, rows[search.solved(rows)], FORECAST, propose, forecast)
-    if forecast is None or forecast.error > _TRUSTED_ERROR:
+    # A forecast prices a move by its distance alone.
+    if forecast is None or forecast.error > _TRUSTED_ERROR or search.world.prices_surprise:
         run(search, rows[search.solved(rows)], MEASURE, propose)
     if effort == "thorough":
         run(search, rows, DEEP, propose)

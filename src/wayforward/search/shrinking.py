@@ -112,13 +112,17 @@ def extend(search: Search, rows: Ints, plans: Plans) -> None:
 
 
 def scan(search: Search, rows: Ints, cuts: int) -> None:
-    """Shrinking stops at the first dip of a bumpy model, so try each amount at `cuts` even shares too."""
+    """Shrinking stops at the first dip of a bumpy model, so try each amount at `cuts` even shares too.
+
+    Where going further can be cheaper, the shares go on to twice the amount.
+    """
     world, grid = search.world, search.world.grid
+    shares = np.setdiff1d(np.arange(1, cuts * (1 + world.prices_surprise)), cuts) / max(cuts, 1)
     while len(rows) and cuts:
         actions, cost = best_actions(search, rows), search.best.cost[rows]
-        actions = actions.take(np.flatnonzero(world.has_size[actions.levers]).repeat(cuts - 1))
+        actions = actions.take(np.flatnonzero(world.has_size[actions.levers]).repeat(len(shares)))
         levers, move = actions.levers, actions.after - actions.before
-        wanted = actions.before + move * np.resize(np.arange(1, cuts) / cuts, len(move))
+        wanted = actions.before + move * np.resize(shares, len(move))
         values = grid.value(
             levers, np.where(move > 0, grid.floor(levers, wanted), grid.ceiling(levers, wanted))
         )

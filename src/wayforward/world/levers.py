@@ -6,7 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from wayforward.arrays import Bools, Floats, Ints, rows_of
+from wayforward.causal.levels import PROBABILITY_FLOOR
 from wayforward.causal.mechanisms import LevelMechanism, Mechanism, NumberMechanism
+from wayforward.causal.modes import surprise
 from wayforward.rules.limits import Limits
 from wayforward.tables.schema import Kind
 from wayforward.world.effects import Effects, mean_noise
@@ -83,7 +85,22 @@ class Columns(Levers):
     def spend(self, state: State, at: Ints, which: Ints, values: Floats) -> Floats:
         moved = np.abs(values - state.values[at, which])
         units = np.where(self._is_category[which], moved != 0, moved / self.sd[which])
-        return np.asarray(self.cost_floor[which] * units)
+        costs: Floats = self.cost_floor[which] * units
+        for child in self._mechanisms if self._limits.plausibility else ():
+            if len(own := np.flatnonzero((which == child) & np.isfinite(values))):
+                parents, known = self.causes(state, at[own], child)
+                if len(own := own[known]):
+                    costs[own] += self._limits.plausibility * self._surprise(child, parents, values[own])
+        return costs
+
+    def _surprise(self, child: int, parents: Floats, values: Floats) -> Floats:
+        """The log of how much likelier the likeliest value is, given the parents."""
+        if isinstance(mechanism := self._mechanisms[child], NumberMechanism):
+            return surprise(mechanism, parents, values)
+        assert isinstance(mechanism, LevelMechanism)
+        chances = mechanism.probabilities(parents).clip(min=PROBABILITY_FLOOR)
+        own = chances[np.arange(len(values)), values.astype(np.int64).clip(0, chances.shape[1] - 1)]
+        return np.asarray(np.log(chances.max(axis=1) / own))
 
     def causes(self, state: State, at: Ints, child: int) -> tuple[Floats, Bools]:
         """A child's parents in the states where it has a band, and which states those are."""

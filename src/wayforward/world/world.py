@@ -67,6 +67,8 @@ class World:
         self.has_actions = bool(named)
         self.has_order = bool(mechanisms) or self.has_actions
         """Whether the order of steps can matter, so that a plan is more than its end state."""
+        self.prices_surprise = bool(mechanisms) and self.limits.plausibility > 0
+        """Whether going further can be cheaper, as it is towards a usual value."""
         self.writes: Bools = np.eye(len(features) + len(named), len(features), dtype=bool)
         """Levers by features: what each sets itself."""
         for lever, action in enumerate(named, len(features)):

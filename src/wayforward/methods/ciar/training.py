@@ -90,14 +90,14 @@ class _Trainer:
             self.task.progress(done)
             if len(self.checked) and (done == 1 or update % check_every == 0):
                 checked = self._episodes(self.checked, heat=0.0)
-                run(self.policy, self.world, self.cache, checked)
+                unusual = self._check(checked)
                 won, costs = checked.won, checked.state.cost
                 cost = float(costs[won].mean()) if won.any() else 0.0
                 curve.append(
                     {"update": update, "queries": self._queries(), "found": float(won.mean()), "cost": cost}
                 )
                 unit = unit or cost
-                loss = float(np.where(won, costs / (unit or 1), 3 + shortfall(checked)).mean())
+                loss = float(np.where(won, costs / (unit or 1), 3 + shortfall(checked)).mean()) + unusual
                 # Against recent checks only: an early one can be lucky, while exploration is still high.
                 stalls = 0 if loss < min(losses[-2:]) * (1 - _LEAST_GAIN) else stalls + 1
                 skipped += _SKIP_AHEAD * max(0, stalls - _PATIENCE + 1)
@@ -108,6 +108,16 @@ class _Trainer:
                 break
         self.policy.weights = best
         return curve
+
+    def _check(self, episodes: Episodes) -> float:
+        """Run them. Returns η times an episode's intervention cost, so that no checkpoint undoes eq. 16."""
+        if not self.settings.eta:
+            run(self.policy, self.world, self.cache, episodes)
+            return 0.0
+        experience = gather(self.policy, self.world, self.cache, episodes)
+        with torch.no_grad():
+            total = float(self._terms(experience).intervention_cost.sum())
+        return self.settings.eta * total / len(episodes.state)
 
     def _queries(self) -> int:
         return int(self.cache.queries.sum())

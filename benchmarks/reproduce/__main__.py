@@ -27,6 +27,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--out", type=Path, default=Path("reproduction"), help="The folder for everything.")
     parser.add_argument("--page", type=Path, help="Put the tables in this page, and the figures beside it.")
     parser.add_argument("--so-far", action="store_true", help="Run nothing: report the finished runs.")
+    parser.add_argument("--validation", action="store_true", help="Score the validation rows, to tune on.")
     parser.add_argument("--tiny", action="store_true", help="Check the harness. The figures mean nothing.")
     return parser
 
@@ -37,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if arguments.page is not None and not arguments.page.is_file():
         parser.error(f"there is no page {arguments.page}")
     data = TINY_DATA if arguments.tiny else problems.NAMES
-    study = Study(arguments.out / "runs", arguments.seeds, arguments.tiny, data)
+    study = Study(arguments.out / "runs", arguments.seeds, arguments.tiny, data, arguments.validation)
     try:
         if not arguments.so_far:
             runner.run_missing(study, arguments.only, arguments.workers)

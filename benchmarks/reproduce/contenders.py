@@ -34,12 +34,7 @@ PLAIN_CF_K = Contender("Plain-CF_K", "plain-cf-k")
 CF_VAE = Contender("CF-VAE", "cf-vae")
 EB_VAE = Contender("EB-VAE", "eb-vae")
 RELATIONS = Contender("Relations, default", "relations", explain={PLANS: {}}, output=PLANS)
-RELATIONS_PRINTED = Contender(
-    "Relations, paper()", "relations", as_printed=True, settings={"updates": 1500, "learning_rate": 5e-3}
-)
-RELATIONS_REWEIGHTED = RELATIONS_PRINTED.but(
-    "Relations, paper(), reweighted", distance_weight=0.005, disturbance_weight=0.005, adversarial_weight=0.05
-)
+RELATIONS_PRINTED = Contender("Relations, paper()", "relations", as_printed=True)
 
 FASTAR = Contender("FastAR", "fastar", graph="true", most_seeds=1)
 FASTAR_BRIEF = FASTAR.but("FastAR", training_steps=300_000)
@@ -84,11 +79,11 @@ ABLATION = (
     CIAR_PRINTED.but("Effects, η = 0.1"),  # paper()'s own, so these runs are shared.
     CIAR_PRINTED.but("Effects, η = 1", eta=1.0),
 )
-WITHOUT_GRAPH = (PLAIN_CF, PLAIN_CF_K, CF_VAE, EB_VAE, RELATIONS_PRINTED, RELATIONS_REWEIGHTED, RELATIONS)
+WITHOUT_GRAPH = (PLAIN_CF, PLAIN_CF_K, CF_VAE, EB_VAE, RELATIONS_PRINTED, RELATIONS)
 IN_TRUE_WORLD = (
     *(CIAR, CIAR_HOLDING, CIAR_PARTIAL, CIAR_NO_GRAPH, CIAR_PRINTED),
     *(DG_SCM, ORDCE, FASTAR_BRIEF),
-    *(RELATIONS, RELATIONS_REWEIGHTED, PLAIN_CF, PLAIN_CF_K, CF_VAE, EB_VAE),
+    *(RELATIONS, RELATIONS_PRINTED, PLAIN_CF, PLAIN_CF_K, CF_VAE, EB_VAE),
 )
 
 TINY_SETTINGS: dict[str, dict[str, Any]] = {

@@ -4,6 +4,7 @@ import hashlib
 import json
 import time
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,15 @@ from wayforward.methods.registry import method_class
 
 RAW = "raw"
 _USE_GRADIENTS = ("relations", "plain-cf", "plain-cf-k", "cf-vae", "eb-vae")
+
+
+@cache
+def _code() -> bytes:
+    """A digest of the library and of what sets a job up, so that no run of other code is taken up again."""
+    here = Path(__file__).parent
+    setting_up = [here / f"{name}.py" for name in ("adult", "classifiers", "jobs", "problems", "proposals")]
+    paths = [*sorted(Path(wf.__file__).parent.rglob("*.py")), *setting_up, here.parent / "relation_tasks.py"]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,7 @@ class Job:
 
     @property
     def name(self) -> str:
-        digest = hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()[:12]
+        digest = hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode() + _code()).hexdigest()[:12]
         return f"{self.data}-{self.method}-to{self.target}-seed{self.seed}-{digest}"
 
     @property

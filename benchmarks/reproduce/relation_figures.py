@@ -13,7 +13,7 @@ from benchmarks.reproduce.relation_tables import entries_for
 from benchmarks.reproduce.section import Section
 from benchmarks.reproduce.study import Entry, Study
 
-_DRAWN = [contenders.PLAIN_CF, contenders.EB_VAE, contenders.RELATIONS_REWEIGHTED, contenders.RELATIONS]
+_DRAWN = [contenders.PLAIN_CF, contenders.EB_VAE, contenders.RELATIONS_PRINTED, contenders.RELATIONS]
 _DOTS, _ARROWS, _EMBEDDED = 250, 8, 120
 _PIMA_PLANES = [
     ["glucose", "insulin"],

@@ -45,7 +45,7 @@ def _example_entries(study: Study) -> list[Entry]:
     labels = tuple(
         int((X - list(before)).abs().sum(axis=1).idxmin()) for before, _ in published.PIMA_EXAMPLES
     )
-    compared = contenders.RELATIONS_REWEIGHTED, contenders.RELATIONS
+    compared = contenders.RELATIONS_PRINTED, contenders.RELATIONS
     return [Entry("pima", replace(each, most_seeds=1), labels=labels) for each in compared]
 
 

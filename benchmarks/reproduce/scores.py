@@ -30,10 +30,9 @@ RELATION_METRICS = ("valid %", "relations kept %", "Euclidean", "Mahalanobis")
 
 
 def by_ciar_paper(run: Run) -> Record:
-    """CIAR states its actions. A baseline's are whatever the graph's effects leave unexplained."""
-    problem, states_actions = run.job.problem, run.job.method == "ciar"
+    """For every method alike, the actions are whatever the graph's effects leave unexplained."""
+    problem = run.job.problem
     source, is_synthetic = problem.source, problem.source.hidden_causes is not None
-    needs_graph = source.edges is not None and not (is_synthetic and states_actions)
     metrics = wf.evaluate(
         run.rows,
         run.proposals.ends,
@@ -41,8 +40,7 @@ def by_ciar_paper(run: Run) -> Record:
         target=1,
         train=problem.train,
         rules=problem.rules,
-        graph=wf.CausalModel(source.edges, equations=source.equations) if needs_graph else None,
-        steps=run.proposals.steps if states_actions else None,
+        graph=wf.CausalModel(source.edges, equations=source.equations) if source.edges else None,
         log_density=true_log_density if is_synthetic else None,
     )
     if source.edges is not None:

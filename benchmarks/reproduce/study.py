@@ -47,10 +47,11 @@ class Study:
     seeds: int = 1
     tiny: bool = False
     data: tuple[str, ...] = problems.NAMES
+    validation: bool = False
 
     def has(self, data: str, *, with_graph: bool = False) -> bool:
         """Sangiovese's graph is in a file that cannot be downloaded."""
-        if data not in self.data:
+        if data not in self.data or (self.validation and data == "pima"):
             return False
         return not (with_graph and data == "sangiovese" and problems.source(data).edges is None)
 
@@ -87,6 +88,7 @@ class Study:
             most_rows=contender.most_rows.get(entry.data),
             labels=entry.labels,
             table_rows=table_rows,
+            validation=self.validation,
         )
 
 

@@ -3,9 +3,12 @@ import pandas as pd
 import pytest
 import torch
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
 
 import wayforward as wf
+from benchmarks.reproduce.proposals import raw
 from tests.support.building import Spy, actions_of, assert_same_results, fit
+from wayforward.methods.relations import dag_gnn
 
 RNG = np.random.default_rng(0)
 A = RNG.normal(size=1500)
@@ -164,3 +167,16 @@ def test_a_table_with_nothing_to_relate_is_refused():
     table = pd.DataFrame({"day": pd.date_range("2020", periods=100)})
     with pytest.raises(wf.DataError, match="no relations to learn"):
         fit(lambda frame: frame["day"].dt.day, 15, table, method=wf.LearnedRelations())
+
+
+def test_the_printed_autoencoder_finds_a_strong_relation():
+    standard = ((TABLE - TABLE.mean()) / TABLE.std()).to_numpy()
+    learned = dag_gnn.fit_autoencoder(standard, np.arange(3), np.random.default_rng(0), steps_a_round=150)
+    assert (learned["adjacency"] + learned["adjacency"].T)[0, 1] == pytest.approx(0.97, abs=0.1)
+
+
+def test_the_printed_weights_make_raw_proposals_cross():
+    model = LogisticRegression().fit(TABLE, TABLE["a"] > 0)
+    method = wf.LearnedRelations.paper(updates=600)
+    explainer = wf.Explainer(model, target=True, method=method, verbose=False).fit(TABLE)
+    assert model.predict(raw(explainer, ROWS[~model.predict(ROWS)]).ends).mean() > 0.9

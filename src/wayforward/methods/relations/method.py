@@ -56,10 +56,10 @@ class LearnedRelations(Settings, Method):
         return cls(
             **{
                 "as_printed": True,
-                "updates": 6000,
+                "updates": 3000,
                 "heads": 1,
-                "learning_rate": 1e-3,
-                "margin": 0.15,
+                "learning_rate": 2e-3,
+                "margin": 0.9,
                 **weights,
                 **settings,
             }
@@ -84,7 +84,10 @@ class LearnedRelations(Settings, Method):
         tiers = np.where(limits.actionable, 1, np.where(limits.mutable, 2, 0))[positions]
         if self.as_printed:
             learned = dag_gnn.fit_autoencoder(
-                vectors, embedding.owners, generator, steps_a_round=self.updates // 20 + 1
+                vectors,
+                embedding.owners,
+                generator,
+                steps_a_round=min(self.updates // 20 + 1, dag_gnn.STEPS_A_ROUND),
             )
         else:
             learned = structure.fit_relations(embedding, vectors, tiers, steps_a_round=self.updates // 12 + 1)

@@ -12,6 +12,7 @@ from wayforward.arrays import Bools, Floats, Ints
 from wayforward.methods.protocol import Task
 from wayforward.methods.relations.autoencoders import Autoencoder, Backend, Decoded, adjacency
 from wayforward.methods.relations.conditions import breach
+from wayforward.methods.relations.dag_gnn import ranges
 from wayforward.methods.relations.modulation import modulation_inputs, offers
 from wayforward.methods.relations.settings import Settings
 from wayforward.methods.relations.stand_in import StandIn
@@ -69,6 +70,7 @@ class _Trainer:
         # The paper flips both classes. An explainer is only ever asked for a yes.
         self.starts = np.flatnonzero(~accepted | settings.as_printed)
         self.vectors, self.free = tensor(embedding.embed(values)), tensor(free)
+        self.ranges = tensor(ranges(self.vectors.numpy()))
         self.inputs = tensor(modulation_inputs(embedding, settings, values, task.scores.margin, ~accepted))
         self.low, self.high = map(
             tensor, embedding.bounds(world, world.row_bounds(values), np.arange(len(values)))
@@ -178,14 +180,18 @@ class _Trainer:
     def _nearness(self, rows: Ints, decoded: Decoded) -> Tensor:
         """Eq. 12. By default the distance is the plan's cost, and moving against a relation costs extra."""
         settings, change = self.settings, decoded.vectors - self.vectors[rows]
-        distance: Tensor = change.square() if settings.as_printed else change.abs() * self.costs
-        size: Tensor = decoded.disturbance.square().sum(dim=1) + decoded.wasted.square().sum(dim=1)
+        if settings.as_printed:  # Means, on a scale from 0 to 1. As sums they outweigh the hinge.
+            distance: Tensor = (change / self.ranges).square().mean(dim=1)
+            size: Tensor = decoded.disturbance.square().mean(dim=1)
+        else:
+            distance = (change.abs() * self.costs).sum(dim=1)
+            size = decoded.disturbance.square().sum(dim=1) + decoded.wasted.square().sum(dim=1)
         # Left to the relations, a feature moves by its pull, or its parents move to explain their share.
         expected = torch.maximum(decoded.pull.square(), self.explained * change.square())
         against = (expected / 2 - decoded.pull * change).clamp(min=0) * self.relatedness
         discord: Tensor = (against * (self.high[rows] > self.low[rows])).sum(dim=1)
         return (
-            settings.distance_weight * distance.sum(dim=1)
+            settings.distance_weight * distance
             + settings.disturbance_weight * size
             + settings.accord_weight * discord
         )

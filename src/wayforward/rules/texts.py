@@ -56,7 +56,7 @@ def phrase(value: Any) -> str:
     return value.strip()
 
 
-def text(value: Any, check: Callable[[Any], str] = phrase) -> Text:
+def text(value: Any, *, check: Callable[[Any], str] = phrase) -> Text:
     if not isinstance(value, Mapping):
         return check(value)
     if not value or not all(isinstance(key, str) and _LOCALE.fullmatch(key) for key in value):
@@ -69,7 +69,7 @@ def unit(value: Any) -> Text:
         read_unit(line := phrase(line))
         return str(line)
 
-    return text(value, checked)
+    return text(value, check=checked)
 
 
 def saying(value: Any) -> Text:
@@ -81,7 +81,7 @@ def saying(value: Any) -> Text:
                 )
         return str(line)
 
-    return text(value, checked)
+    return text(value, check=checked)
 
 
 def verb(value: Any) -> dict[str, Text]:

@@ -8,6 +8,7 @@ from tests.support.building import Spy, fit, linear, uniform_table
 from wayforward.methods.ciar.episodes import Episodes
 from wayforward.methods.ciar.experience import gather, group_advantages
 from wayforward.methods.ciar.objective import terms
+from wayforward.methods.ciar.training import Check, losses_of
 from wayforward.pipeline.explain import begin
 from wayforward.tables.table import Table
 
@@ -176,3 +177,9 @@ def test_the_policy_knows_what_to_do_without_its_favourite_feature():
     rows = TABLE[(TABLE["strong"] + TABLE["weak"] / 2).between(-0.5, 0) & (TABLE["weak"] < 1)]
     result = explainer.explain(rows, effort="fast", rules=wf.Rules(immutable=["strong"]))
     assert result.found.mean() > 0.9  # Trained with no limits, it solves under two thirds.
+
+
+def test_a_checkpoint_that_mostly_fails_never_wins_by_its_few_cheap_plans():
+    early, late = Check(rest=0.3, failed=0.8, cost=1.0), Check(rest=3.1, failed=0.02, cost=3.2)
+    first, second = losses_of([early, late])
+    assert second < first

@@ -1,6 +1,7 @@
 """Training CIAR's policy by REINFORCE with a baseline."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -36,6 +37,7 @@ _SHORTEST_HORIZON = 8
 _WARM_UP = 3
 _CHECKS = 24
 _CHECKED_ROWS = 512
+_LEAST_PRICE_OF_FAILING = 3
 _LEAST_GAIN = 0.002
 _PATIENCE = 2
 _SKIP_AHEAD = 0.06
@@ -50,6 +52,21 @@ def train(policy: Policy, world: World, task: Task) -> list[dict[str, float]]:
         curve = trainer.train() if len(trainer.starts) else []
     policy.weights = {name: weight.astype(np.float64) for name, weight in policy.weights.items()}
     return curve
+
+
+class Check(NamedTuple):
+    """Of a checkpoint. Costs are in units of the first checkpoint's."""
+
+    rest: float
+    """Its loss, but for the price of failing."""
+    failed: float
+    cost: float
+
+
+def losses_of(checks: list[Check]) -> list[float]:
+    """The first wins are the cheap ones, so the price of failing has to stay above what later wins cost."""
+    price = max(_LEAST_PRICE_OF_FAILING, 1 + max(check.cost for check in checks))
+    return [check.rest + price * check.failed for check in checks]
 
 
 class _Trainer:
@@ -78,7 +95,7 @@ class _Trainer:
         """The rate and the entropy bonus fade as the budget is spent, faster once checks stop improving."""
         curve: list[dict[str, float]] = []
         best: Weights = self.policy.weights
-        losses, stalls, skipped, unit, done = [math.inf], 0, 0.0, 0.0, 0.0
+        checks, stalls, skipped, unit, done = list[Check](), 0, 0.0, 0.0, 0.0
         check_every = max(5, self.settings.max_updates // _CHECKS)
         for update in range(1, self.settings.max_updates + 1):
             self.optimiser.param_groups[0]["lr"] = (
@@ -97,12 +114,13 @@ class _Trainer:
                     {"update": update, "queries": self._queries(), "found": float(won.mean()), "cost": cost}
                 )
                 unit = unit or cost
-                loss = float(np.where(won, costs / (unit or 1), 3 + shortfall(checked)).mean()) + unusual
+                rest = float(np.where(won, costs / (unit or 1), shortfall(checked)).mean()) + unusual
+                checks.append(Check(rest, float(1 - won.mean()), cost / (unit or 1)))
+                *losses, loss = math.inf, *losses_of(checks)
                 # Against recent checks only: an early one can be lucky, while exploration is still high.
                 stalls = 0 if loss < min(losses[-2:]) * (1 - _LEAST_GAIN) else stalls + 1
                 skipped += _SKIP_AHEAD * max(0, stalls - _PATIENCE + 1)
-                losses.append(loss)
-                if loss == min(losses):
+                if loss <= min(losses):
                     best = {name: array.copy() for name, array in self.policy.weights.items()}
             if done == 1:
                 break

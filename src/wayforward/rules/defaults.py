@@ -14,6 +14,7 @@ from wayforward.rules import guesses
 from wayforward.rules.actions import flag_of
 from wayforward.rules.dummies import Group, find_groups, find_thermometers, may_be_chance
 from wayforward.rules.expressions.syntax import LONGEST, parse
+from wayforward.rules.ratios import in_backticks
 from wayforward.rules.spec import Rules, expressions_in, parse_amount
 from wayforward.tables.cells import LevelFinder, level_text, read_number, read_numbers
 from wayforward.tables.inference import infer_schema
@@ -120,13 +121,9 @@ def _proportions(frame: pd.DataFrame, schema: Schema, kept_in_step: set[int], ed
     for (unit, source), *others in map(sorted, by_shape.values()):
         if not guesses.why_immutable(schema.features[source], values[:, source]):
             times = {at: round(size / unit, 9) for size, at in others}
-            name = _in_backticks(rule_name(schema, source))
+            name = in_backticks(rule_name(schema, source))
             formulas |= {at: f"{by:.0f} * {name}" for at, by in times.items() if by.is_integer()}
     return formulas
-
-
-def _in_backticks(name: str) -> str:
-    return f"`{name.replace('`', '``')}`"
 
 
 def why_immutable(
@@ -249,7 +246,7 @@ def _thermometers(frame: pd.DataFrame, stated: Rules) -> tuple[list[Group], list
     found = [group for group in find_thermometers(frame) if not _declared(stated).intersection(group)]
     split = [group for group in found if _takes_singly(stated, group, is_ordered=True)]
     chains = [
-        f"{_in_backticks(low)} >= {_in_backticks(high)}" for group in split for low, high in pairwise(group)
+        f"{in_backticks(low)} >= {in_backticks(high)}" for group in split for low, high in pairwise(group)
     ]
     return [group for group in found if group not in split], chains
 
@@ -268,7 +265,7 @@ def _groups(frame: pd.DataFrame, stated: Rules, thermometers: list[Group]) -> tu
 
 def _no_more_on(group: Group) -> str:
     """A row may come with two of these on, but no plan brings that about."""
-    now, before = (" + ".join(when + _in_backticks(name) for name in group) for when in ("", "old."))
+    now, before = (" + ".join(when + in_backticks(name) for name in group) for when in ("", "old."))
     return f"{now} <= max(1, {before})"
 
 
@@ -297,7 +294,7 @@ def _sums(frame: pd.DataFrame, group: Group) -> list[str]:
     flags = {
         str(name): read_numbers(unpacked(cells))[0] for name, cells in frame.items() if str(name) in group
     }
-    varying = [_in_backticks(name) for name, on in flags.items() if 0 < np.nanmean(on) < 1]
+    varying = [in_backticks(name) for name, on in flags.items() if 0 < np.nanmean(on) < 1]
     total = " + ".join(varying)
     if len(total) > LONGEST - 10:
         raise RuleError(

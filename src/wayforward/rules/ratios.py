@@ -17,9 +17,13 @@ _STORAGE_ERROR = 1e-6
 _RATIO_WORDS = ("ratio", "rate", "util", "share", "pct", "percent", "per_", "_to_", "dti", "ltv")
 
 
+def in_backticks(name: str) -> str:
+    return f"`{name.replace('`', '``')}`"
+
+
 def in_expression(name: str) -> str:
     is_plain = name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
-    return name if is_plain else f"`{name.replace('`', '``')}`"
+    return name if is_plain else in_backticks(name)
 
 
 def exact_ratios(columns: Mapping[str, Floats], features: Mapping[str, Feature]) -> dict[str, str]:

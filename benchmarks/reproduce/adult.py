@@ -4,6 +4,7 @@ import pandas as pd
 
 import wayforward as wf
 
+EDGES = [("education_num", "age")]
 TUNED_ON = range(20_000, 20_400)
 """The rows on which FastAR's and DG-SCM's settings were chosen."""
 

@@ -21,7 +21,7 @@ def _table_1_entries(study: Study) -> list[Entry]:
     """The paper runs FastAR on Adult alone."""
     compared = (
         contenders.DG_SCM,
-        contenders.ORDCE,
+        contenders.ORDCE_PRINTED,
         contenders.FASTAR,
         contenders.CIAR_PRINTED,
         contenders.CIAR,

@@ -18,6 +18,9 @@ class Contender:
     as_printed: bool = False
     settings: dict[str, Any] = field(default_factory=dict)
     graph: str = "none"
+    other_graphs: dict[str, str] = field(default_factory=dict)
+    """By data set, where it is not `graph`."""
+    plausibility: float = 0.0
     explain: dict[str, dict[str, Any]] = field(default_factory=dict)
     output: str = RAW
     """Which of the job's proposals this one is scored on."""
@@ -46,6 +49,8 @@ ORDCE = Contender(
     most_seeds=1,
     most_rows={"synthetic": 20, "toy": 20, "nonlinear": 20, "sangiovese": 20, "adult": 100},
 )
+ORDCE_PRINTED = replace(ORDCE, other_graphs={"synthetic": "none", "adult": "stated"})
+"""As in CIAR's appendix B.4: it discovers the synthetic data's graph, and is given the others."""
 DG_SCM = Contender(
     "DG-SCM",
     "dg-scm",
@@ -72,6 +77,26 @@ CIAR_HOLDING = replace(CIAR, label="CIAR, plans that hold", output="holding")
 _PLANS_ONLY = replace(CIAR, explain={PLANS: {}})
 CIAR_PARTIAL = replace(_PLANS_ONLY, label="CIAR, a third of the edges missing", graph="partial")
 CIAR_NO_GRAPH = replace(_PLANS_ONLY, label="CIAR, no graph", graph="none")
+
+_PLAUSIBLE = [replace(_PLANS_ONLY, label=f"plausibility={w:g}", plausibility=w) for w in (0.5, 1.0, 4.0)]
+PLAUSIBLE = (replace(CIAR, label="plausibility=0"), *_PLAUSIBLE)
+DRAWN_IN = tuple(
+    Contender(
+        f"Every value drawn to within {reach} sd",
+        "search",
+        graph="true",
+        plausibility=1.0,
+        explain={PLANS: {"within": reach}},
+        output=PLANS,
+    )
+    for reach in (1.2, 0.6)
+)
+_FULL = replace(CIAR_PRINTED, label="CIAR, paper(), 500 updates", settings={})
+FULLY_TRAINED = (
+    _FULL,
+    _FULL.but("CIAR, paper(), 500 updates, one Gaussian", components=1),
+    _PLAUSIBLE[1].but("plausibility=1, one Gaussian", components=1),
+)
 
 ABLATION = (
     CIAR_NEITHER,

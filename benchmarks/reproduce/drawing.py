@@ -30,9 +30,15 @@ def title(ax: Axes, text: str) -> None:
     ax.set_title(text, fontsize=9)
 
 
-def legend(figure: Figure) -> None:
+def legend(figure: Figure, markerscale: float = 2) -> None:
     """One for the whole figure, from its first panel."""
     handles, labels = figure.axes[0].get_legend_handles_labels()
     figure.legend(
-        handles, labels, loc="outside lower center", ncols=4, frameon=False, markerscale=2, fontsize=9
+        handles,
+        labels,
+        loc="outside lower center",
+        ncols=4,
+        frameon=False,
+        markerscale=markerscale,
+        fontsize=9,
     )

@@ -13,7 +13,7 @@ import pandas as pd
 
 import wayforward as wf
 from benchmarks import reference
-from benchmarks.reproduce import problems, proposals
+from benchmarks.reproduce import adult, problems, proposals, true_world
 from benchmarks.reproduce.problems import Edges, Problem
 from benchmarks.reproduce.proposals import Proposals
 from wayforward.files.atomic import replacing
@@ -43,7 +43,8 @@ class Job:
     as_printed: bool = False
     settings: dict[str, Any] = field(default_factory=dict)
     graph: str = "none"
-    """"true", "partial" or "none"."""
+    """"true", "partial" or "none"; or "stated", for the one edge that CIAR's paper gives Adult."""
+    plausibility: float = 0.0
     explain: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Named sets of arguments to `explain`. With none, the job gives raw proposals."""
     most_rows: int | None = None
@@ -69,7 +70,7 @@ class Job:
 
     @property
     def edges(self) -> Edges | None:
-        edges = self.problem.source.edges
+        edges = adult.EDGES if self.graph == "stated" else self.problem.source.edges
         if self.graph == "none" or edges is None:
             return None
         return without_a_third(edges, self.seed) if self.graph == "partial" else edges
@@ -106,7 +107,7 @@ def run(job: Job, folder: Path) -> float:
     explainer = wf.Explainer(
         job.model,
         target=job.target,
-        rules=reference.bare(problem.rules),
+        rules=reference.bare(problem.rules).model_copy(update={"plausibility": job.plausibility}),
         graph=job.edges,
         method=(kind.paper if job.as_printed else kind)(**job.settings),
         random_state=job.seed,
@@ -116,10 +117,7 @@ def run(job: Job, folder: Path) -> float:
     explainer.fit(problem.train)
     fit_seconds = time.process_time() - started
     rows = job.rows
-    offered = {
-        name: proposals.verified(explainer, rows, **_arguments(**options))
-        for name, options in job.explain.items()
-    }
+    offered = {name: _plans(explainer, problem, rows, **options) for name, options in job.explain.items()}
     offered = offered or {RAW: proposals.raw(explainer, rows)}
     saved = {
         "job": asdict(job),
@@ -132,9 +130,17 @@ def run(job: Job, folder: Path) -> float:
     return time.process_time() - begun
 
 
-def _arguments(holding: bool = False, **options: Any) -> dict[str, Any]:
-    """Plans are bare, as in the papers, unless `holding`."""
-    return options | {"rules": reference.holding() if holding else None}
+def _plans(
+    explainer: "wf.Explainer",
+    problem: Problem,
+    rows: pd.DataFrame,
+    *,
+    holding: bool = False,
+    within: float | None = None,
+) -> Proposals:
+    """Plans are bare, as in the papers, unless `holding`. With `within`, they start from rows drawn in."""
+    starts = rows if within is None else true_world.drawn_in(rows, problem.source.equations or {}, within)
+    return proposals.verified(explainer, starts, rules=reference.holding() if holding else None)
 
 
 def read(job: Job, folder: Path) -> Outcome:

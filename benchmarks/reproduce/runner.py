@@ -14,6 +14,7 @@ from benchmarks.reproduce import (
     ciar_tables,
     jobs,
     markup,
+    plausibility,
     relation_figures,
     relation_tables,
     true_world_tables,
@@ -23,7 +24,14 @@ from benchmarks.reproduce.study import Study
 
 SECTIONS = {
     name: section
-    for module in (ciar_tables, ciar_figures, relation_tables, relation_figures, true_world_tables)
+    for module in (
+        ciar_tables,
+        ciar_figures,
+        plausibility,
+        relation_tables,
+        relation_figures,
+        true_world_tables,
+    )
     for name, section in module.SECTIONS.items()
 }
 

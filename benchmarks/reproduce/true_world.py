@@ -74,6 +74,15 @@ def linear_means(equations: dict[str, Any]) -> Means:
     return {child: partial(_linear, equation) for child, equation in equations.items()}
 
 
+def drawn_in(rows: pd.DataFrame, equations: dict[str, Any], reach: float) -> pd.DataFrame:
+    """The rows, once every child is set to within `reach` standard deviations of its conditional mean."""
+    ends = rows.copy()
+    for child, mean in linear_means(equations).items():
+        most = reach * equations[child]["sd"]
+        ends[child] = mean(ends) + (rows[child] - mean(rows)).clip(-most, most)
+    return ends
+
+
 def _linear(equation: dict[str, Any], rows: pd.DataFrame) -> pd.Series:
     slopes = pd.Series(equation["coefficients"])
     return equation["intercept"] + rows[slopes.index] @ slopes

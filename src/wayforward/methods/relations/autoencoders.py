@@ -40,8 +40,6 @@ class Decoded:
     """δ as it took effect: holding a feature at a bound against its relations is a disturbance too."""
     wasted: Any
     """The part of δ that bounds cut off."""
-    pull: Any
-    """How far each column's relations alone would have moved it."""
 
 
 class Autoencoder(ABC):
@@ -91,7 +89,7 @@ class PrintedAutoencoder(Autoencoder):
         )
         wanted = forward(self._decoder, self._unmixing @ (latent + self._offset) - self._offset)[:, :, 0]
         bounded = [self._bounded(node, wanted[:, node.columns], low, high) for node in self.embedding.nodes]
-        return Decoded(self.backend.join(bounded), disturbance, 0 * disturbance, 0 * vectors)
+        return Decoded(self.backend.join(bounded), disturbance, 0 * disturbance)
 
 
 def channels(backend: Backend, columns: Any, knots: Any) -> Any:
@@ -136,7 +134,7 @@ class ExactAutoencoder(Autoencoder):
             )
         after = self.backend.join(parts)
         cut = (own + pull - after) / self._spread * self._is_number
-        return Decoded(after, disturbance - cut, cut, pull)
+        return Decoded(after, disturbance - cut, cut)
 
 
 def adjacency(embedding: Embedding, state: dict[str, Any]) -> Floats:

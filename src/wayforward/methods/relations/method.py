@@ -28,7 +28,6 @@ from wayforward.world.world import World
 
 _FEWEST_ROWS = 10
 _FEW_ROWS = 100
-_WEAKEST_RELATION = 0.05
 _MOST_PARENTS = 12
 _SCALING_ROUNDS = 24
 _DRAWS = np.arange(1, 33)
@@ -92,7 +91,7 @@ class LearnedRelations(Settings, Method):
         else:
             learned = structure.fit_relations(embedding, vectors, tiers, steps_a_round=self.updates // 12 + 1)
         self._attach(limits, learned)
-        self._noise = max(_WEAKEST_RELATION, 2.5 / len(table) ** 0.5)
+        self._noise = structure.noise_level(len(table))
         strengths = np.abs(self.adjacency_.to_numpy())
         derived = np.isin(positions, list(limits.formulas))
         # DAG-GNN knows no tiers, so an edge may point away from the feature that follows.
@@ -105,7 +104,7 @@ class LearnedRelations(Settings, Method):
             edges += [
                 (names[parent], names[child])
                 for parent in parents
-                if strengths[parent, child] > _WEAKEST_RELATION
+                if strengths[parent, child] > structure.WEAKEST_RELATION
             ]
         return CausalModel(edges) if edges else None
 

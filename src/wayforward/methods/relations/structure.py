@@ -4,6 +4,7 @@ The loss is a Gaussian likelihood, which needs only the covariance of the nodes'
 the same time on any number of rows, and no column's units matter.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -24,44 +25,58 @@ _LEAST_SPREAD = 0.03
 _LEVEL_SPREAD = 0.7
 _SPARSITY = 0.02
 _RIDGE = 1e-4
+WEAKEST_RELATION = 0.05
+
+
+def noise_level(n_rows: int) -> float:
+    """The correlation that chance alone gives in so many rows, or that is too weak to matter."""
+    return max(WEAKEST_RELATION, 2.5 / math.sqrt(n_rows))
+
+
+class Units:
+    """Every node's own layer, side by side: its columns, and for a number, a ReLU at each knot."""
+
+    def __init__(self, embedding: Embedding, vectors: Floats) -> None:
+        nodes = embedding.nodes
+        self.knots = [
+            np.empty(0) if node.is_category else _knots(vectors[:, node.columns.start]) for node in nodes
+        ]
+        layers = [
+            channels(NUMPY, vectors[:, node.columns], own)
+            for node, own in zip(nodes, self.knots, strict=True)
+        ]
+        self.sources = np.repeat(np.arange(len(layers)), [layer.shape[1] for layer in layers])
+        """Each unit's node."""
+        straight = [np.arange(embedding.size)[node.columns] for node in nodes]
+        layout = list(zip(straight, self.knots, strict=True))
+        self.columns = np.concatenate([np.append(own, own[:1].repeat(len(knots))) for own, knots in layout])
+        self.floors = np.concatenate([np.append(np.full(len(own), -np.inf), knots) for own, knots in layout])
+        """But for a constant, a unit is the greater of its column and its floor."""
+        self.is_bend = np.isfinite(self.floors)
+        values = np.concatenate(layers, axis=1)
+        self.n_rows, self.means = len(values), values.mean(axis=0)
+        values -= self.means
+        self.covariance = values.T @ values / len(values)
 
 
 def fit_relations(
     embedding: Embedding, vectors: Floats, tiers: Ints, *, steps_a_round: int
 ) -> dict[str, Any]:
     """What `ExactAutoencoder` needs. No edge leads to an earlier tier, and tier 0 never moves."""
-    knots = [
-        np.empty(0) if node.is_category else _knots(vectors[:, node.columns.start])
-        for node in embedding.nodes
-    ]
-    layers = [
-        channels(NUMPY, vectors[:, node.columns], own)
-        for node, own in zip(embedding.nodes, knots, strict=True)
-    ]
-    sources = np.repeat(np.arange(len(layers)), [layer.shape[1] for layer in layers])
-    is_bend = np.concatenate(
-        [
-            np.arange(layer.shape[1]) >= layer.shape[1] - len(own)
-            for layer, own in zip(layers, knots, strict=True)
-        ]
-    )
-    units = np.concatenate(layers, axis=1)
-    means = units.mean(axis=0)
-    units -= means
-    covariance = units.T @ units / len(units)
+    units = Units(embedding, vectors)
+    covariance, sources, knots, means = units.covariance, units.sources, units.knots, units.means
     with training_modes():
-        order = _order(_constrained_graph(covariance, sources, is_bend, tiers, steps_a_round), tiers)
+        order = _order(_constrained_graph(covariance, sources, units.is_bend, tiers, steps_a_round), tiers)
     weights, spread = np.zeros((len(sources), embedding.size)), np.ones(embedding.size)
     for place, index in enumerate(order):
-        node, targets = embedding.nodes[index], np.flatnonzero((sources == index) & ~is_bend)
-        regression = _Regression(covariance, targets, len(vectors))
-        used = regression.select(np.isin(sources, order[:place]), sources, is_bend)
+        node, regression = embedding.nodes[index], Regression(units, index)
+        used = regression.select(np.isin(sources, order[:place]))
         weights[used, node.columns], left = regression.solve(used)
         spread[node.columns] = _LEVEL_SPREAD if node.is_category else max(np.sqrt(left), _LEAST_SPREAD)
     return {
         "order": [index for index in order if tiers[index] > 0],
         "knots": knots,
-        "weights": [weights[sources == index] for index in range(len(layers))],
+        "weights": [weights[sources == index] for index in range(len(order))],
         "intercept": vectors.mean(axis=0) - means @ weights,
         "spread": spread,
         "strengths": _strengths(embedding, covariance, weights, sources),
@@ -131,11 +146,13 @@ def _order(squared: Floats, tiers: Ints) -> list[int]:
     return order
 
 
-class _Regression:
+class Regression:
     """Least squares for one node's columns, from the covariance of all units."""
 
-    def __init__(self, covariance: Floats, targets: Ints, n_rows: int) -> None:
-        self._covariance, self._targets, self._n_rows = covariance, targets, n_rows
+    def __init__(self, units: Units, node: int) -> None:
+        self._units, self._covariance, self._n_rows = units, units.covariance, units.n_rows
+        self._targets = np.flatnonzero((units.sources == node) & ~units.is_bend)
+        self.variance = float(self._covariance[self._targets, self._targets].sum())
 
     def solve(self, used: Bools) -> tuple[Floats, float]:
         """The weights, and the variance that remains."""
@@ -144,12 +161,13 @@ class _Regression:
         ridge = _RIDGE + (len(at) / self._n_rows) ** 2
         cross = self._covariance[np.ix_(at, self._targets)]
         weights = np.linalg.solve(self._covariance[np.ix_(at, at)] + ridge * np.eye(len(at)), cross)
-        left = self._covariance[self._targets, self._targets].sum() - (weights * cross).sum()
+        left = self.variance - (weights * cross).sum()
         left -= ridge * (weights**2).sum()
         return weights.astype(np.float64), max(float(left), 0.0)
 
-    def select(self, earlier: Bools, sources: Ints, is_bend: Bools) -> Bools:
+    def select(self, earlier: Bools) -> Bools:
         """Every earlier node in a straight line, and its bends where they earn their place by the BIC."""
+        sources, is_bend = self._units.sources, self._units.is_bend
         used = earlier & ~is_bend
         left = self.solve(used)[1] + _LEAST_SPREAD**2 / 10
         for source in np.unique(sources[earlier & is_bend]):

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, softplus
 
-from wayforward.arrays import Bools, Floats, Ints
+from wayforward.arrays import Floats, Ints
 from wayforward.methods.protocol import Task
-from wayforward.methods.relations.autoencoders import Autoencoder, Backend, Decoded, adjacency
+from wayforward.methods.relations.accord import Accord
+from wayforward.methods.relations.autoencoders import Autoencoder, Backend, Decoded
 from wayforward.methods.relations.conditions import breach
 from wayforward.methods.relations.dag_gnn import ranges
 from wayforward.methods.relations.modulation import modulation_inputs, offers
@@ -32,7 +33,6 @@ _HINGE_WEIGHTS = (0.5, 60.0)
 _LEVEL_TEMPERATURE = 0.5
 _REQUIRE_WEIGHT = 3.0
 _LOSERS_SHARE = 0.02
-_WEAK_RELATION = 0.1
 
 
 def _largest(scores: Tensor) -> Tensor:
@@ -48,14 +48,6 @@ def train(settings: Settings, autoencoder: Autoencoder, task: Task, free: Floats
     """The modulation network's layers. The autoencoder stays as stage 1 left it."""
     with training_modes():
         return _Trainer(settings, autoencoder, task, free, land).train()
-
-
-def _explained(autoencoder: Autoencoder, mutable: Bools) -> Floats:
-    """The share of each column's variance that comes from parents that can move."""
-    embedding = autoencoder.embedding
-    movable = mutable[[node.feature for node in embedding.nodes]]
-    shares: Floats = (adjacency(embedding, autoencoder.state)[movable] ** 2).sum(axis=0).clip(max=1)
-    return shares[embedding.owners]
 
 
 class _Trainer:
@@ -80,9 +72,7 @@ class _Trainer:
         costs = world.limits.weights[embedding.features] * np.where(embedding.is_level, 0.5, 1.0)
         self.costs = tensor(costs / world.limits.weights[world.actionable].min()) * self.acted_on
         self.members = tensor(embedding.owners[:, None] == np.arange(len(embedding.nodes)))
-        explained = _explained(autoencoder, world.limits.mutable) * ~embedding.is_level
-        self.explained = tensor(explained)
-        self.relatedness = tensor(np.sqrt(explained) / (explained + _WEAK_RELATION**2))
+        self.accord = Accord(embedding, embedding.embed(values), world.limits.mutable)
         hidden = (settings.hidden,) * (1 if settings.as_printed else 2)
         sizes = (self.inputs.shape[1], *hidden, settings.heads * (autoencoder.latent_size + 1))
         self.modulation = new_layers(sizes, self.generator, last_gain=1.0 if settings.as_printed else 0.05)
@@ -186,10 +176,7 @@ class _Trainer:
         else:
             distance = (change.abs() * self.costs).sum(dim=1)
             size = decoded.disturbance.square().sum(dim=1) + decoded.wasted.square().sum(dim=1)
-        # Left to the relations, a feature moves by its pull, or its parents move to explain their share.
-        expected = torch.maximum(decoded.pull.square(), self.explained * change.square())
-        against = (expected / 2 - decoded.pull * change).clamp(min=0) * self.relatedness
-        discord: Tensor = (against * (self.high[rows] > self.low[rows])).sum(dim=1)
+        discord = self.accord.discord(self.vectors[rows], decoded.vectors, self.low[rows], self.high[rows])
         return (
             settings.distance_weight * distance
             + settings.disturbance_weight * size

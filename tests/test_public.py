@@ -23,7 +23,7 @@ from wayforward.service.routes import build_app
 
 LISTING = Path(__file__).parents[1] / "docs" / "public.txt"
 HAS_SPARK = find_spec("pyspark") is not None
-ONLY_RETURNED = (wf.Result, wf.Advice, wf.Attempt, wf.Audit, wf.Simulation)
+ONLY_RETURNED = (wf.Result, wf.Advice, wf.Attempt, wf.Audit, wf.Simulation, wf.Batch)
 INTERNAL = {
     Method: {*dir(Method), *Method.__annotations__},
     wf.AtLeast: {"sign"},
@@ -31,7 +31,7 @@ INTERNAL = {
     pydantic.BaseModel: set(dir(pydantic.BaseModel)),
     Exception: set(dir(Exception)),
 }
-"""Names without an underscore that docs/public.md says are not public."""
+"""Names without an underscore that docs/reference/public.md says are not public."""
 
 
 def line(name, parts):
@@ -110,11 +110,24 @@ def route_lines(explainer):
         yield f"keys of the service's {name}: {', '.join(keys)}"
 
 
+def a_batch():
+    class Keeper(wf.Method):
+        def fit(self, train):
+            self.train_ = train
+
+        def propose(self, rows):
+            return rows.X
+
+    explainer, X = wf.example()
+    return explainer.set_params(method=Keeper()).fit(X).method_.train_
+
+
 def present_lines():
     explainer = lender()
     result = explainer.explain(PEOPLE)
     audit, simulation = wf.audit(result, by=PEOPLE["sex"]), explainer.simulate(PEOPLE, {"pay": 5})
     examples = [explainer, explainer.causal_model_, result, result[1], result[2].closest, audit, simulation]
+    examples.append(a_batch())
     yield from module_lines("wf", wf, {type(one): one for one in examples})
     if HAS_SPARK:
         yield from module_lines("wayforward.spark", import_module("wayforward.spark"), {})

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from wayforward.auditing import Audit as Audit
     from wayforward.auditing import audit as audit
     from wayforward.causal.model import CausalModel as CausalModel
+    from wayforward.contract import check_method as check_method
     from wayforward.discovery.discover import discover_graph as discover_graph
     from wayforward.errors import DataError as DataError
     from wayforward.errors import GraphError as GraphError
@@ -22,9 +23,12 @@ if TYPE_CHECKING:
     from wayforward.errors import WayforwardError as WayforwardError
     from wayforward.errors import WayforwardWarning as WayforwardWarning
     from wayforward.evaluation.scoring import evaluate as evaluate
+    from wayforward.examples import example as example
     from wayforward.explainer import Explainer as Explainer
     from wayforward.explainer import load as load
     from wayforward.methods.ciar.method import CIAR as CIAR
+    from wayforward.methods.custom import Batch as Batch
+    from wayforward.methods.custom import Method as Method
     from wayforward.methods.relations.method import LearnedRelations as LearnedRelations
     from wayforward.models.rivals import retrained as retrained
     from wayforward.models.target import AtLeast as AtLeast
@@ -41,11 +45,14 @@ if TYPE_CHECKING:
 _NAMES = {
     "auditing": "Audit audit",
     "causal.model": "CausalModel",
+    "contract": "check_method",
     "discovery.discover": "discover_graph",
     "errors": "DataError GraphError ModelError RuleError SavedFileError WayforwardError WayforwardWarning",
     "evaluation.scoring": "evaluate",
+    "examples": "example",
     "explainer": "Explainer load",
     "methods.ciar.method": "CIAR",
+    "methods.custom": "Batch Method",
     "methods.relations.method": "LearnedRelations",
     "models.rivals": "retrained",
     "models.target": "AtLeast AtMost Between",

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from wayforward import portfolio, storage
 from wayforward.causal.model import CausalModel
 from wayforward.errors import WayforwardError, quoted, seed_from, suggestion, warn
-from wayforward.methods.protocol import Method
+from wayforward.methods.custom import as_given
 from wayforward.methods.registry import AUTO, fresh_method, settings_of
 from wayforward.pipeline.alternatives import with_alternatives
 from wayforward.pipeline.blockers import Lifter
@@ -72,7 +72,7 @@ class Explainer:
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments. With `deep`, a configured method's too, as `method__hidden`."""
         params = {name: getattr(self, name) for name in signature(Explainer).parameters}
-        if deep and isinstance(self.method, Method):
+        if deep and not isinstance(self.method, type):
             params |= {f"method__{name}": value for name, value in settings_of(self.method).items()}
         return params
 
@@ -88,7 +88,7 @@ class Explainer:
                 f"There is no parameter {quoted(unknown[0])}. {suggestion(unknown[0], known)}"
             )
         if settings := {name.removeprefix("method__"): params[name] for name in params.keys() - own.keys()}:
-            own["method"] = type(method)(**settings_of(method) | settings)
+            own["method"] = type(as_given(method))(**settings_of(method) | settings)
         vars(self).update(own)
         if own.keys() - {"verbose"}:
             self._fit = None  # Its plans would be those of the old model or the old rules.
@@ -133,7 +133,7 @@ class Explainer:
     @property
     def method_(self) -> Any:
         """The fitted copy of the method."""
-        return self._fitted.method
+        return as_given(self._fitted.method)
 
     def explain(
         self,
@@ -173,7 +173,7 @@ class Explainer:
             effort=effort, n_plans=n_plans, margin=margin, proof_limit=proof_limit, reasons=reasons
         )
         if n_plans > 1 and fitted.method.is_baseline:
-            raise WayforwardError(f"The baseline {quoted(fitted.method.name)} makes one plan a row.")
+            raise WayforwardError(f"The method {quoted(fitted.method.name)} makes one plan a row.")
         world = fitted.world_under(checked_rules(rules))
         request = replace(
             request,

@@ -1,11 +1,9 @@
-"""What every method must do, the baselines included.
+"""What every method must do, the baselines included: the checks of `check_method`, and more.
 
 Tests marked `searching` are promises of our own search, which a baseline does not make: a plan for every row
 that has one, the cheapest or the closest, proofs, the budget of `fast`, and saving.
 """
 
-import copy
-import random
 import warnings
 from dataclasses import replace
 from functools import partial
@@ -14,11 +12,6 @@ from operator import itemgetter
 import numpy as np
 import pandas as pd
 import pytest
-import torch
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import wayforward as wf
 from tests.support.baselines import BASELINES, fit_on_sum, relating
@@ -26,6 +19,7 @@ from tests.support.building import BARE, HOLDING, assert_same_results, fit, row,
 from tests.support.checking import assert_plans_are_sound
 from tests.support.methods import METHODS
 from tests.support.problems import random_problem
+from wayforward.contract import CHECKS, Case
 from wayforward.methods.registry import _METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore:Relations learned from")
@@ -38,46 +32,33 @@ def method(request):
 
 
 @pytest.fixture(scope="module")
-def people():
-    rng = np.random.default_rng(0)
-    columns = {
-        "age": rng.integers(20, 60, 200).astype("int8"),
-        "income": rng.normal(50, 10, 200).astype("float32"),
-        "luck": rng.normal(size=200),
-        "job": pd.Categorical(rng.choice(["clerk", "nurse", "pilot"], 200)),
-        "owns": rng.random(200) < 0.5,
-    }
-    return pd.DataFrame(columns, index=[f"p{number // 2}" for number in range(200)])
+def case(method):
+    return Case(method)
 
 
 @pytest.fixture(scope="module")
-def model(people):
-    worth = people["income"] + people["age"] / 2 + 10 * (people["job"] == "pilot") + 5 * people["owns"]
-    prepare = make_column_transformer((OneHotEncoder(), ["job"]), remainder=StandardScaler())
-    forest = RandomForestClassifier(5, max_depth=4, random_state=0)
-    return make_pipeline(prepare, forest).fit(people, np.where(worth > 80, "approve", "deny"))
-
-
-def fit_people(model, people, method):
-    rules = {"immutable": ["luck"], "increase_only": ["age"], **({} if method.is_baseline else HOLDING)}
-    return fit(
-        model, "approve", people, graph=None if method.joint else [("age", "income")], method=method, **rules
-    )
+def model(case):
+    return case.model
 
 
 @pytest.fixture(scope="module")
-def explainer(model, people, method):
-    return fit_people(model, people, method)
+def explainer(case):
+    return case.explainer
 
 
 @pytest.fixture(scope="module")
-def rows(people):
-    return people[:16]
+def rows(case):
+    return case.rows
 
 
 @pytest.fixture(scope="module")
-def result(explainer, rows):
-    return explainer.explain(rows)
+def result(case):
+    return case.result
+
+
+@pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.__name__)
+def test_the_public_contract(case, check):
+    check(case)
 
 
 def test_every_method_is_under_contract():
@@ -137,34 +118,15 @@ def test_no_rows(explainer, rows, effort):
     assert repr(result) == "0 rows."
 
 
-@pytest.mark.parametrize("positions", [[3], [9, 2, 2, 14], list(range(15, -1, -1))])
-def test_subsets_and_row_order_change_nothing(explainer, rows, result, positions):
-    some = explainer.explain(rows.iloc[positions])
-    pd.testing.assert_frame_equal(some.summary, result.summary.iloc[positions], rtol=1e-9)
-    assert [str(advice) for advice in some] == [str(result[at]) for at in positions]
-
-
-def test_columns_are_matched_by_name_and_the_input_is_left_alone(explainer, rows, result):
+def test_other_columns_come_back_in_their_order(explainer, rows, result):
     shuffled = rows[rows.columns[::-1]].assign(id=range(len(rows)))
-    before = shuffled.copy()
-    other = explainer.explain(shuffled)
-    pd.testing.assert_frame_equal(shuffled, before)
-    pd.testing.assert_frame_equal(other.summary, result.summary)
-    assert list(other.counterfactuals) == list(shuffled)
-    assert other.counterfactuals["id"].tolist() == np.flatnonzero(result.found).tolist()
+    ends = explainer.explain(shuffled).counterfactuals
+    assert list(ends) == list(shuffled)
+    assert ends["id"].tolist() == np.flatnonzero(result.found).tolist()
 
 
-def random_states():
-    legacy = np.random.get_state()  # noqa: NPY002
-    return random.getstate(), legacy[1].tobytes(), legacy[2:], torch.get_rng_state().numpy().tobytes()
-
-
-def test_a_refit_forgets_the_first_fit_and_touches_no_outside_state(model, people, method, rows, result):
-    settings, states = copy.deepcopy(vars(method)), random_states()
-    explainer = fit_people(model, people[100:], method).fit(people)
-    assert_same_results(explainer.explain(rows), result)
-    assert random_states() == states
-    assert vars(method) == settings
+def test_fitting_leaves_the_configured_method_alone(method, explainer):
+    assert vars(method) == vars(replace(method))
     assert explainer.method_ is not method
     assert explainer.method_ == replace(method)
 

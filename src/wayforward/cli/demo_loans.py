@@ -33,6 +33,7 @@ _TRAINING, _APPLICANTS, _MODEL, _RULES, _GRAPH, _EXPLAINER, REPORT = FILES
 ID = "applicant"
 _LABEL, _TARGET = "decision", "approve"
 _N_TRAINING, _N_APPLICANTS = 5000, 500
+_METHOD = "search"  # A policy would take longer to train than these few rows take to search.
 _N_EXAMPLES = 3
 _WIDTH = 100
 
@@ -54,7 +55,8 @@ def fit(folder: Path) -> tuple[Explainer, pd.DataFrame]:
     labels = training.pop(_LABEL)
     model = _classifier(training).fit(training, labels)
     joblib.dump(model, folder / _MODEL)
-    explainer = Explainer(model, target=_TARGET, rules=rules, graph=read_graph(folder / _GRAPH)).fit(training)
+    graph = read_graph(folder / _GRAPH)
+    explainer = Explainer(model, target=_TARGET, rules=rules, graph=graph, method=_METHOD).fit(training)
     explainer.save(folder / _EXPLAINER)
     applicants = rows_to_explain(read_source(folder / _APPLICANTS), fitted_of(explainer).world.schema)
     return explainer, applicants
@@ -105,7 +107,7 @@ def commands(folder: Path) -> list[list[str]]:
     model = ["--model", at(_MODEL), "--allow-pickle"]
     set_up = ["--label", _LABEL, "--target", _TARGET, "--rules", at(_RULES), "--graph", at(_GRAPH)]
     return [
-        ["fit", at(_TRAINING), *model, *set_up, "--out", at(_EXPLAINER)],
+        ["fit", at(_TRAINING), *model, *set_up, "--method", _METHOD, "--out", at(_EXPLAINER)],
         ["explain", at(_EXPLAINER), at(_APPLICANTS), *model, "--id", ID, "--out", at("plans.csv")],
     ]
 

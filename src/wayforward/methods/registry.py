@@ -1,10 +1,13 @@
 """Methods by name."""
 
+import copy
 import dataclasses
 from importlib import import_module
 from typing import Any
 
 from wayforward.errors import WayforwardError, quoted, suggestion
+from wayforward.methods import custom
+from wayforward.methods.custom import as_given
 from wayforward.methods.protocol import Method
 
 AUTO = "auto"
@@ -37,11 +40,19 @@ def method_class(name: Any) -> type[Method]:
     return found
 
 
-def settings_of(method: Method) -> dict[str, Any]:
-    assert dataclasses.is_dataclass(method)
-    return {field.name: getattr(method, field.name) for field in dataclasses.fields(method)}
+def settings_of(method: Any) -> dict[str, Any]:
+    """A configured method's fields. A name has none, nor has a user's method that is no dataclass."""
+    own = as_given(method)
+    fields = dataclasses.fields(own) if dataclasses.is_dataclass(own) else ()
+    return {field.name: getattr(own, field.name) for field in fields if field.init}
 
 
 def fresh_method(method: Any) -> Method:
     """An unfitted method from a name or a configured one, which is left as it is."""
+    if isinstance(method, custom.Method):
+        return custom.Plugged(copy.deepcopy(method))
+    if isinstance(method, type):
+        raise WayforwardError(f"The method {method.__name__} is a class. Pass {method.__name__}().")
+    if not isinstance(method, Method) and hasattr(method, "propose"):
+        raise WayforwardError(f"The method {type(method).__name__} must be a subclass of wayforward.Method.")
     return type(method)(**settings_of(method)) if isinstance(method, Method) else method_class(method)()

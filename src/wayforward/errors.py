@@ -14,31 +14,83 @@ _LONGEST_VALUE = 80
 
 
 class WayforwardError(ValueError):
-    """Bad input or a mistake in set-up. The message names the cause."""
+    """Bad input or a mistake in set-up, and the base of the other errors. The message names the cause.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> explainer, X = wf.example()
+        >>> explainer.explain(X, effort="heroic")  # doctest: +IGNORE_EXCEPTION_DETAIL
+        Traceback (most recent call last):
+        WayforwardError: ...
+    """
 
 
 class DataError(WayforwardError):
-    """A table or a data file cannot be used."""
+    """A table or a data file cannot be used.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> explainer, X = wf.example()
+        >>> explainer.explain(X[["age"]])  # doctest: +IGNORE_EXCEPTION_DETAIL
+        Traceback (most recent call last):
+        DataError: ...
+    """
 
 
 class RuleError(WayforwardError):
-    """A rule is malformed, contradicts another, or does not fit the table."""
+    """A rule is malformed, contradicts another, or does not fit the table.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> wf.Rules(ranges={"age": (70, 18)})  # doctest: +IGNORE_EXCEPTION_DETAIL
+        Traceback (most recent call last):
+        RuleError: ...
+    """
 
 
 class GraphError(WayforwardError):
-    """A causal graph or one of its equations cannot be used."""
+    """A causal graph or one of its equations cannot be used.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> wf.CausalModel([("hen", "egg"), ("egg", "hen")])  # doctest: +IGNORE_EXCEPTION_DETAIL
+        Traceback (most recent call last):
+        GraphError: ...
+    """
 
 
 class ModelError(WayforwardError):
-    """The model or the target cannot be used."""
+    """The model or the target cannot be used.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> wf.Between(22, 20)  # doctest: +IGNORE_EXCEPTION_DETAIL
+        Traceback (most recent call last):
+        ModelError: ...
+    """
 
 
 class SavedFileError(WayforwardError):
-    """A saved file is damaged, foreign or from a later release."""
+    """A saved file is damaged, foreign or from a later release.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> wf.Result.from_json("{}")  # doctest: +IGNORE_EXCEPTION_DETAIL
+        Traceback (most recent call last):
+        SavedFileError: ...
+    """
 
 
 class WayforwardWarning(UserWarning):
-    """Something is legal but probably not what was meant."""
+    """Something is legal but probably not what was meant.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> explainer, X = wf.example()
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="ignore", category=wf.WayforwardWarning):
+        ...     _ = explainer.fit(X.assign(note=None))
+    """
 
 
 def warn(message: str) -> None:

@@ -40,13 +40,25 @@ class Explainer:
 
     Args:
         model: A fitted model, or a function from a table, of the kind given to `fit`, to one score a row.
-        target: The class label that counts as a yes or a list of them, or `AtLeast`, `AtMost` or `Between`.
+        target: What counts as a yes: a class label that the model's own `predict` gives, a list of them, or
+            `AtLeast`, `AtMost` or `Between`.
         rules: What may change, how far, and at what cost. What they leave open is guessed from the table.
         graph: (cause, effect) pairs, a `networkx.DiGraph`, a `CausalModel`, or None for no effects.
-        method: A method's name, or a configured method, which fitting copies. "auto" takes "exact" where
-            its engine can answer, and otherwise "ciar".
+        method: "auto", "exact", "ciar", "search", "relations" or a baseline's name; or a `CIAR`, a
+            `LearnedRelations` or your own `Method`, which fitting copies. "auto" takes "exact" where its
+            engine can answer, and otherwise "ciar".
         random_state: The seed. With None, one is drawn at each fit.
         verbose: Whether fitting says what it understood and guessed, and shows a progress bar.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> loans = wf.datasets.make_loans(1000)
+        >>> X = loans.X[["credit_score", "months"]]
+        >>> model = LogisticRegression().fit(X, loans.y)
+        >>> explainer = wf.Explainer(model, target="approve", method="search", verbose=False).fit(X)
+        >>> set(model.predict(explainer.explain(X.head(20)).counterfactuals))
+        {'approve'}
     """
 
     def __init__(
@@ -70,14 +82,36 @@ class Explainer:
         self._fit: Fitted | None = None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments. With `deep`, a configured method's too, as `method__hidden`."""
+        """The constructor's arguments, as in scikit-learn.
+
+        Args:
+            deep: Whether to add a configured method's settings, as `method__hidden`.
+
+        Examples:
+            >>> import wayforward as wf
+            >>> explainer, X = wf.example()
+            >>> explainer.get_params()["method"]
+            'search'
+        """
         params = {name: getattr(self, name) for name in signature(Explainer).parameters}
         if deep and not isinstance(self.method, type):
             params |= {f"method__{name}": value for name, value in settings_of(self.method).items()}
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Change arguments, or the method's settings. The explainer must then be fitted again."""
+        """Change arguments. Setting any but `verbose` discards the fit.
+
+        `sklearn.base.clone` works too, and gives an unfitted explainer around the same fitted model.
+
+        Args:
+            **params: The constructor's arguments, or the method's settings, as `method__hidden`.
+
+        Examples:
+            >>> import wayforward as wf
+            >>> explainer, X = wf.example()
+            >>> explainer.set_params(target=wf.AtLeast(650)).fit(X)
+            <Explainer for a function, fitted; plans raise the score to at least 650>
+        """
         own = {name: value for name, value in params.items() if not name.startswith("method__")}
         known = list(self.get_params(deep=False))
         if len(own) < len(params):
@@ -99,7 +133,22 @@ class Explainer:
         return type(self)(**self.get_params(deep=False))
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from rows like those that the model was trained on. `y` is ignored: no labels are needed."""
+        """Learn the columns, the graph's effects and the method. Mistakes in set-up raise before any
+        training.
+
+        Read the first line that it prints: a reversed target gives advice that is valid and harmful.
+
+        Args:
+            X: Rows like those that the model was trained on, in the same kind of table. Ranges, scales and
+                levels come from all of them, and the rest from a sample of 40,000.
+            y: Ignored: no labels are needed.
+
+        Examples:
+            >>> import wayforward as wf
+            >>> explainer, X = wf.example()
+            >>> explainer.fit(X).feature_names_in_.tolist()
+            ['age', 'income', 'debt', 'credit_score']
+        """
         rules, method = checked_rules(self.rules) or Rules(), fresh_method(self.method)
         seed, graph = seed_from(self.random_state), _causal_model(self.graph)
         self._fit = fit(
@@ -123,6 +172,7 @@ class Explainer:
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
+        """The training table's columns."""
         return np.array(self._fitted.world.schema.column_names, dtype=object)
 
     @property
@@ -151,21 +201,34 @@ class Explainer:
         """A verified plan, or the reason why there is none, for each row.
 
         Args:
-            X: Rows with the training table's columns, in any order. Other columns come back untouched.
-                A pandas, Polars or Arrow table, a NumPy array, a list of dicts, or one dict or Series.
-            effort: "fast" for one greedy pass, "balanced" to search on for cheaper plans, or "thorough"
-                for nearly the cheapest that there are.
-            n_plans: The most plans to give each row. They differ in their features or in a category.
+            X: Rows with the training table's columns, in any order. Other columns come back untouched. A
+                pandas, Polars or Arrow table, a NumPy array, a list of dicts or of lists, or one dict or
+                Series.
+            effort: "fast" for one greedy pass, "balanced" to search on for cheaper plans, or "thorough" for
+                nearly the cheapest that there are.
+            n_plans: The most plans to give each row, up to 10, cheapest first. Any two differ in their
+                features or in a category, and none is another plus a needless action.
             rules: Limits for these rows alone. They can tighten the fitted rules and change costs.
-            margin: How far past the target's cutoff a plan must take the score.
-            proof_limit: With "thorough", a row that is left without a plan has all of its plans tried,
-                if it has no more than this many.
-            rivals: A list of other models that take the same columns, such as past versions or those from
-                `retrained`. Half of them choose plans at the rules' `confidence`, and half state the chance.
-            reasons: The most reasons to give for each refusal: failed policies, and then the factors on
-                which the row falls furthest short.
-            reference: A table of the people that it falls short of. By default, they stand for the training
-                rows at or just past the cutoff.
+            margin: How far past the target's cutoff a plan must take the score, in the score's units. A row
+                that meets the cutoff is still `accepted`. It narrows `Between` at both ends.
+            proof_limit: With "thorough", a row that is left without a plan has all of its plans tried, if it
+                has no more than this many. With named actions, so does a row with so few cheaper ones.
+            rivals: A list of up to 200 other models that take the same columns and give the same kind of
+                answer, such as past versions or those from `retrained`. The first, third and so on choose
+                plans at the rules' `confidence`, and the others state the chance. With `confidence=0`, all
+                state it.
+            reasons: The most reasons to give for each refusal: failed policies, and then the factors on which
+                the row falls furthest short.
+            reference: Up to 100,000 rows that it falls short of. By default, they stand for the accepted
+                training rows nearest the cutoff. An explainer of format 1 needs them given.
+
+        Examples:
+            >>> import wayforward as wf
+            >>> explainer, X = wf.example()
+            >>> explainer.explain(X).summary["status"].tolist()
+            ['accepted', 'found', 'impossible']
+            >>> explainer.explain(X, rules=wf.Rules(immutable=["debt"])).summary["status"].tolist()
+            ['accepted', 'impossible', 'impossible']
         """
         fitted, given = self._fitted, collected(X)
         frame = as_pandas(given, fitted.world.schema.column_names)
@@ -199,8 +262,31 @@ class Explainer:
     def blockers(self, X: Any, *, rules: Rules | None = None, margin: float = 0.0, rivals: Any = None) -> Any:
         """For each limit but `immutable`: how many of the rows with no plan would get one if it were lifted.
 
-        Nothing is fitted again. The arguments are as for `explain`. Returns a table, with the most first:
-        `rule` is the key, `feature` its column, action or expression, and `freed` the count.
+        A row may count under several. Nothing is fitted again, but each limit takes a search of those rows,
+        so with a graph or named actions, expect seconds for each. To be lifted is:
+
+        - For `actionable` and `indirect`, that plans may use the column or the action. With named actions, no
+            further column is opened.
+        - For an action's `amount`, that its greatest is ten times as high. A column that is never negative
+            stays so.
+        - For an action's `when`, a `policy`, `confidence` and any other rule, that it goes. The training
+            range still holds.
+
+        Args:
+            X: Rows, as for `explain`.
+            rules: As for `explain`.
+            margin: As for `explain`.
+            rivals: As for `explain`.
+
+        Returns:
+            A table, with the most first: `rule` is the key, `feature` its column, action, expression or
+                policy, and `freed` the count.
+
+        Examples:
+            >>> import wayforward as wf
+            >>> explainer, X = wf.example()
+            >>> explainer.blockers(X).iloc[0].tolist()[:2]
+            ['indirect', 'credit_score']
         """
         given = collected(X)
         return like(given, portfolio.blockers(self._fitted, given, checked_rules(rules), margin, rivals))
@@ -217,18 +303,53 @@ class Explainer:
     ) -> Any:
         """The `k` shared changes that between them free the most refused rows, at the least cost.
 
-        Each is verified for each row that it covers, and with `max_cost`, costs that row no more. The other
-        arguments are as for `explain`. Returns a table, with the most first: `lever` and `change` as
-        `simulate` takes them, the rows `covered`, each counted once, their mean `cost`, and `text`.
+        Each sets one column to a value, moves it by an amount or a share, or takes one action. Effects
+        follow, and so does what `implies` asks for. A row counts once, under the cheapest change that is
+        verified for it, at the rules' `confidence` and with no `overshoot`. A number with over 100 values is
+        tried at a spread, and then near the best of those. Past 20,000 refused rows, changes are chosen on a
+        sample and counted on all.
+
+        Args:
+            X: Rows, as for `explain`.
+            k: The most changes.
+            max_cost: The most that a change may cost a row. The most people come first, so without this,
+                changes are often as large as the rules allow.
+            rules: As for `explain`.
+            margin: As for `explain`.
+            rivals: As for `explain`.
+
+        Returns:
+            A table, with the most first: `lever` and `change` as `simulate` takes them, the rows `covered`,
+                their mean `cost`, and `text`, which adds what `implies` asks for.
+
+        Examples:
+            >>> import wayforward as wf
+            >>> explainer, X = wf.example()
+            >>> explainer.levers(X)["text"].tolist()
+            ['Set debt to $5,000']
         """
         given = collected(X)
         table = portfolio.levers(self._fitted, given, k, max_cost, checked_rules(rules), margin, rivals)
         return like(given, table)
 
     def recheck(self, result: Result, new_model: Any) -> Any:
-        """Which plans another model accepts, under this explainer's target.
+        """Which plans another model accepts, under this explainer's target and policy, with no margin.
 
-        Returns a table with one row for each plan, alternatives included: `row`, `plan`, `holds` and `score`.
+        Effects stay as the plan stated them, and one that was stopped is tried without the stop too. A plan
+        that the model cannot score does not hold, and gives a warning.
+
+        Args:
+            result: What `explain` gave, or `Result.from_json`.
+            new_model: A model of any kind that takes the same columns.
+
+        Returns:
+            A table with one row for each plan, alternatives included: `row`, `plan`, `holds` and `score`.
+
+        Examples:
+            >>> import wayforward as wf
+            >>> explainer, X = wf.example()
+            >>> explainer.recheck(explainer.explain(X), lambda rows: rows["credit_score"])["holds"].tolist()
+            [False]
         """
         fitted = self._fitted
         if not isinstance(result, Result):
@@ -242,20 +363,46 @@ class Explainer:
     def simulate(
         self, X: Any, changes: Mapping[Any, Any] | str, *, by: Any = None, rules: Rules | None = None
     ) -> Simulation:
-        """What would happen if these columns were set to these values, in the order given.
+        """What would happen if these changes were made, in the order given, with the same effects as a
+        plan's.
 
-        A value may also be one for each row, as in a Series; a share such as "-20%"; or an expression such
-        as "debt - 0.1 * income". A key may be a named action, with its amount, or True if it has none.
-        A change that breaks a rule is made all the same, and the rule is named. `X` and `rules` are as
-        for `explain`. `by` splits the simulation's `totals` into groups: it is a column's name, a list of
-        names, or one label for each row.
+        A change that breaks a rule or a budget is made all the same, and named. Nothing is added to meet
+        `implies`. A missing, special or unseen cell stays as it is.
+
+        Args:
+            X: Rows, as for `explain`.
+            changes: By column: a value; one for each row, in a Series by label or a list by position, where a
+                blank leaves its row alone; a share such as "-20%", or "+1 level"; or an expression such as
+                "debt - 0.1 * income". The last two are rounded for integers. By named action: its amount, or
+                True. For a one-hot group, set one dummy to 1, or all to 0 for a dropped level.
+            by: Splits `totals` into at most 1,000 groups: a column's name, a list of names, or one label for
+                each row.
+            rules: As for `explain`.
+
+        Raises:
+            DataError: A change has an unknown column or level, a special code, or a fraction for integers.
+
+        Examples:
+            >>> import wayforward as wf
+            >>> explainer, X = wf.example()
+            >>> explainer.simulate(X, {"debt": "-50%"}).summary["accepted"].tolist()
+            [True, True, False]
         """
         fitted = self._fitted
         world = fitted.world_under(checked_rules(rules))
         return simulate(world, fitted.target_model, wording_for(fitted, world), collected(X), changes, by)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write everything but the model to one file, which `load` opens."""
+        """Write everything but the model to one file, which `load` opens. A failed save keeps the old file.
+
+        Args:
+            path: Where. The file holds no pickle and no training rows.
+
+        Examples:
+            >>> import wayforward as wf
+            >>> explainer, X = wf.example()
+            >>> explainer.save("example.wf")
+        """
         storage.write(self._fitted, path)
 
     def __repr__(self) -> str:
@@ -264,7 +411,27 @@ class Explainer:
 
 
 def load(path: str | os.PathLike[str], model: Any, *, graph: Any = None) -> Explainer:
-    """Open a saved explainer. `graph` is needed only to pass again equations that are Python functions."""
+    """Open a saved explainer, which gives the same plans as the one that was saved. It runs no code from the
+    file.
+
+    Args:
+        path: A file that `Explainer.save` wrote, in this release or an earlier one.
+        model: The model. If it scores 16 made-up rows otherwise than the fitted one did, that is a warning:
+            plans are still verified against it, but may be fewer or dearer. It is checked as at fitting, on
+            512 more such rows, and up to 16,000 others show where its `predict` draws the line.
+        graph: The same graph again, only if it has equations that are Python functions.
+
+    Raises:
+        SavedFileError: The file is foreign, too large, cut short, damaged, or from a later release.
+        GraphError: A function is missing, or the graph differs from the saved one.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> explainer, X = wf.example()
+        >>> explainer.save("example.wf")
+        >>> wf.load("example.wf", explainer.model).explain(X).found.tolist()
+        [False, True, False]
+    """
     fitted = storage.read(path, model, _causal_model(graph))
     explainer = Explainer(
         model,

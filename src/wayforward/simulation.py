@@ -31,7 +31,16 @@ _INDEPENDENT = "With no causal effects to follow, features were treated as indep
 
 
 class Simulation:
-    """Rows after some changes, and what the model and the rules say of them. It is not a plan."""
+    """Rows after some changes, from `Explainer.simulate`, and what the model and the rules say of them.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> explainer, X = wf.example()
+        >>> explainer.simulate(X, {"debt": 0}).totals[["feature", "before", "after"]]
+                feature  before  after
+        0          debt  4000.0    0.0
+        1  credit_score   610.0  650.0
+    """
 
     def __init__(
         self,
@@ -58,10 +67,15 @@ class Simulation:
 
     @property
     def totals(self) -> Any:
-        """What to expect of the cohort: group, feature, level, before, after, low and high.
+        """What to expect of the cohort: `group`, `feature`, `level`, `before`, `after`, `low` and `high`.
 
-        Each feature that is changed or can follow has its mean, or each level's share, with a 95% interval
-        for `after`. The chance of every move counts, also where `rows` shows none.
+        Each feature that is changed or can follow has its mean, or the share of each level that is not rare,
+        over the rows in which it is known. The chance of every move counts, also where `rows` shows none,
+        with no rounding and no stops. With Polars or Arrow, groups and levels are text.
+
+        `low` and `high` are a 95% interval for `after`, from the doubt in the effects. It does not cover the
+        luck of a small cohort, or a wrong graph. It is missing below a sign that the data contradict, which
+        counts as no effect, and in an explainer of format 1.
         """
         if self._container not in ("polars", "arrow"):
             return self._totals.copy()
@@ -69,7 +83,16 @@ class Simulation:
 
     @property
     def summary(self) -> Any:
-        """One row per input row: score_before, score_after, accepted, broken, notes and problem."""
+        """One row per input row.
+
+        - `score_before` and `score_after` are the model's.
+        - `accepted` says whether the changed row meets the target and the policy, with and without stops. If
+            it does only with them, `score_after` is the score without.
+        - `broken` has a sentence for each rule, band, budget or policy that the changes break.
+        - `notes` has one for each thing that could not be worked out in full, each new level, and each
+            derived value outside the training range.
+        - `problem` says why the row could not be read or scored, or is empty.
+        """
         if self._container not in ("polars", "arrow"):
             return self._summary.copy()
         sentences = pd.ArrowDtype(pa.list_(pa.string()))

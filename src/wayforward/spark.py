@@ -50,10 +50,41 @@ def explain(
     reasons: int = 0,
     reference: Any = None,
 ) -> DataFrame:
-    """One record for each row: its id, the columns of `Result.summary`, `plan`, `steps` and `reasons`.
+    """Give every row of a Spark DataFrame the plan that `Explainer.explain` gives it.
 
-    The result is lazy, but the options and the columns are checked at once. They are those of
-    `Explainer.explain`, which gives the same plans.
+    The options and the columns are checked at once. The result is lazy, and each action explains the rows
+    again, so write or cache it. A row that cannot be read or scored is `invalid_input`, and does not fail its
+    task. Partitions, batches and retries change no plan.
+
+    The explainer, the model and any rivals go out as one broadcast, so they must survive `cloudpickle`, and
+    Spark Connect is not supported. The model gets the dtypes that it was trained on. Whole numbers that
+    cannot hold a null become floats in the calls that include one, longs keep every digit, and where training
+    had no time zone, a timestamp is read in `spark.sql.session.timeZone`.
+
+    Args:
+        explainer: Fitted or loaded, on the driver.
+        dataframe: Has the fitted columns, in any order. Only those and the id go to Python.
+        id_column: Copied to the result, in its own type. Year-month and calendar intervals are refused.
+        effort: As for `Explainer.explain`, like the rest.
+        n_plans: The most plans for each row.
+        rules: Tighter rules for these rows.
+        margin: How far past the cutoff.
+        proof_limit: The most plans to try for a proof.
+        rivals: Other models that plans must hold under.
+        reasons: The most reasons for each refusal.
+        reference: The rows that reasons are measured against. It may be a Spark DataFrame.
+
+    Returns:
+        One record for each row: its id, the columns of `Result.summary`, `plan`, `steps` and `reasons`.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> explainer, X = wf.example()
+        >>> from pyspark.sql import SparkSession
+        >>> from wayforward.spark import explain
+        >>> rows = SparkSession.builder.getOrCreate().createDataFrame(X.reset_index())
+        >>> [record.status for record in explain(explainer, rows, id_column="index").collect()]
+        ['accepted', 'found', 'impossible']
     """
     asked: dict[str, Any] = {
         "effort": effort,

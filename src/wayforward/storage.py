@@ -1,4 +1,31 @@
-"""The saved file: one safetensors file whose metadata holds JSON. See docs/saved-files.md."""
+"""A saved explainer is one safetensors file, whose metadata has the key `wayforward`.
+
+Its value is a JSON object of up to 100 MB. `format` is 2, and a release reads every format up to its own.
+`written_by` is the release. `contents` is the explainer, as JSON text. `sha256` is the digest of `contents`
+in UTF-8, followed by each array's bytes in the order of their names; it catches accidents, and is no
+signature. The keys of `contents` are:
+
+- `schema`: the kind of training table, each column's dtype and whether it is context, and each feature's
+    kind, levels, rare levels, range, scale and increment.
+- `rules`, `target` and `seed`, as given; and `guessed`, the rules that fitting added. Loading never guesses.
+- `calibration`: where the model's own decision lies among its scores. `fingerprint`: its scores on 16 made-up
+    rows.
+- `summaries`: each column's summary of the reference for reasons.
+- `graph` and `mechanisms`: the edges with their corrections, linear equations, effects and checks; and what
+    was fitted for each child, with its ensemble. `has_ensemble` is false if it was first saved in format 1.
+- `method`: its `name`, `settings` and learned `state`. "auto" is saved as the method that it took, and
+    "exact" keeps nothing of the model. A policy's weights assume that the column levers come first, in the
+    table's order, and then the named actions in the order of the rules.
+
+`{"$array": "3", "is_array": null}` stands for the tensor called `3`, and `{"$float": "nan", "is_float":
+null}` for a number that JSON lacks: `nan`, `inf` or `-inf`.
+
+Format 1 lacks `guessed`, `summaries`, a feature's `rare` and `pool`, and a column's `public`, `salt` and
+`labels`. So it names every level, and its plans may lead to any. It has no ensemble, so every fitted effect
+is applied, an unknown parent stands at its mean or at each level in turn, `totals` has no intervals, and
+`effects` and `checks` raise. Its plans are bare: a request may add `overshoot`, but not `confidence`. Saving
+it again changes none of this: fit again.
+"""
 
 import hashlib
 import json

@@ -1,9 +1,9 @@
 import re
-from pathlib import Path
 from typing import get_args
 
 import pytest
 
+from wayforward.records import messages
 from wayforward.records.messages import Code, message
 from wayforward.records.record import Wording
 from wayforward.render.messages import sentences
@@ -66,8 +66,7 @@ def test_a_message_reads_as_words(one, words):
 
 
 def test_every_code_is_tested_and_documented():
-    page = (Path(__file__).parents[2] / "docs" / "records.md").read_text(encoding="utf-8")
-    listed = re.findall(r"^\| `(\w+)` \| (.*?) \|", page.split("## Messages")[1].split("\n## ")[0], re.M)
+    listed = re.findall(r"^- `(\w+)\((.*?)\)`", messages.__doc__, re.M)
     documented = {code: re.findall(r"\w+", args) for code, args in listed}
     assert documented == {one.code: list(one.args) for one, _ in SAID}
     assert set(documented) == set(get_args(Code))

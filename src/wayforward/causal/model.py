@@ -47,14 +47,33 @@ class Report:
 class CausalModel:
     """Which features cause which, and any equations that are already known.
 
+    The graph may leave out columns and causes. Repeated edges count once, and any dummy column stands for its
+    whole group. An equation takes one of two forms:
+
+    - Linear, for a number: `{"intercept": 0.1, "coefficients": {"a": 2.0}, "sd": 0.5}`, or just `{"a": 2.0}`.
+        An intercept or a spread that is left out is fitted, and a parent with no coefficient has no effect. A
+        coefficient multiplies a number, a dummy column, a numeric or boolean level, or the rank from 0 of an
+        ordinal with text levels.
+    - A function from a DataFrame of the parents to the child's mean, or for a child with levels, to one
+        column of probabilities a level. A pandas answer is read by its index, and an array in order. It must
+        answer for each row by itself. It is not saved, so `load` needs it again.
+
     Args:
         edges: (cause, effect) pairs of column names, or a `networkx.DiGraph`. A third item, a dict, or a
-            networkx edge's attributes, may state what `add_edge` takes.
-        equations: A known equation for some children; the others are fitted. Each is either a linear
-            equation, `{"intercept": 0.1, "coefficients": {"a": 2.0}, "sd": 0.5}` or just `{"a": 2.0}`,
-            or a function from a DataFrame of the parents to the child's mean. For a child with levels,
-            the function returns one column of probabilities per level. An intercept or a spread that is
-            left out is fitted.
+            networkx edge's attributes, may state what `add_edge` takes. Other attributes are read past.
+        equations: A known equation for some children. The others are fitted.
+
+    Raises:
+        GraphError: There is a cycle. An unknown column, or one of text, dates or identifiers, raises at
+            `fit`.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> explainer, X = wf.example()
+        >>> graph = wf.CausalModel([("debt", "credit_score")], equations={"credit_score": {"debt": -0.02}})
+        >>> explainer.set_params(graph=graph).fit(X).causal_model_.effects[["cause", "estimate", "source"]]
+          cause  estimate    source
+        0  debt     -0.02  equation
     """
 
     def __init__(
@@ -81,18 +100,24 @@ class CausalModel:
         """Add an edge, or replace what is stated about one. It counts from the next `fit`.
 
         Args:
-            cause: A column's name.
-            effect: Another's. For `sign` or `coefficient`, it must be a number.
-            sign: "+" or "-": the way that the effect goes when the cause rises, or turns from no to yes.
-            coefficient: By how much, for one unit of the cause. It stands whatever the data say.
+            cause: A column's name. No and yes, false and true, or off and on count as 0 and 1, and an ordinal
+                with text levels as its ranks. Any other category needs `level`.
+            effect: Another's. For `sign` or `coefficient`, it must be a number with no known equation.
+            sign: "+" or "-". The size is fitted, and a move that the fitted curve would send the other way
+                has no effect. Where the data contradict the sign or do not show it, no plan changes that
+                cause.
+            coefficient: The effect of one unit of the cause, whatever the data say. The child's other edges
+                are fitted to what it leaves.
             se: The coefficient's standard error. Without one it is taken as exact.
-            level: For a cause that is a category, the level that is meant, against all its others.
-            settled: False if the edge's direction is a guess.
+            level: The level of the cause that is meant, against the commonest other one.
+            settled: False if the edge's direction is a guess. No plan then rests on it.
 
-        >>> graph = CausalModel([("age", "pressure")])
-        >>> graph.add_edge("drug", "pressure", coefficient=-9, se=1.5)
-        >>> graph.edges
-        [('age', 'pressure'), ('drug', 'pressure')]
+        Examples:
+            >>> import wayforward as wf
+            >>> graph = wf.CausalModel([("age", "pressure")])
+            >>> graph.add_edge("drug", "pressure", coefficient=-9, se=1.5)
+            >>> graph.edges
+            [('age', 'pressure'), ('drug', 'pressure')]
         """
         stated = {"sign": sign, "coefficient": coefficient, "se": se, "level": level, "settled": settled}
         ends, statement = _read_edge((cause, effect, stated))
@@ -120,7 +145,11 @@ class CausalModel:
 
     @property
     def summary(self) -> pd.DataFrame:
-        """One row per child: what was chosen, and each candidate's mean held-out log-likelihood."""
+        """One row per child: its `parents`, the chosen `form` and `spread`, and the `rows` used.
+
+        `loglik_<candidate>` is each one's mean held-out log-likelihood, or NaN if it was not tried. Means are
+        compared under a constant spread, and spreads around the final mean.
+        """
         children = self._fitted("summary").children
         chosen = [(r.child, r.parents, r.choice.form, r.choice.spread, r.choice.rows) for r in children]
         scores = pd.DataFrame([report.choice.log_likelihoods for report in children], dtype=float)
@@ -129,12 +158,19 @@ class CausalModel:
 
     @property
     def effects(self) -> pd.DataFrame:
-        """Each edge's average effect in the columns' own units, with a 95% interval.
+        """Each edge's effect with the child's other parents held still, averaged over the training rows.
 
-        The columns are `cause`, `effect`, `level`, `estimate`, `low`, `high`, `rows` and `source`. An
-        estimate is for one more unit of a number, or for a `level` of the cause against its commonest.
-        Where the effect has levels, it is the change in the probability of a `level` of the effect. Where
-        both have levels, `level` is the pair.
+        - `estimate` is for one more unit of the `cause`, or for its `level` in place of its commonest. It is
+            in the units of the `effect`, or in the probability of the effect's `level`. Where both have
+            levels, `level` is the pair. Each end lists its 50 commonest levels, and no rare one.
+        - `low` and `high` are a 95% interval. It allows for a curve that the fitted form lacks, so it can be
+            lopsided, and up to four times as wide as a straight line's. It does not allow for a wrong graph.
+        - `rows` are those that the child was fitted on.
+        - `source` is `fitted`; `coefficient`, `sign` or `equation` where yours decided it; or why there is no
+            figure: `too few rows`, `immutable` or `derived`.
+
+        A unit's effect is the slope over a fifth of the cause's standard deviation, or over one whole unit if
+        that is more. A 0/1 column is a number.
         """
         effects = self._findings("effects").effects
         lines = [(e.cause, e.effect, None, e.estimate, e.low, e.high, e.rows, e.source) for e in effects]
@@ -146,8 +182,15 @@ class CausalModel:
     def checks(self) -> pd.DataFrame:
         """A test of each independence that the graph implies, with the largest failures first.
 
-        The columns are `first`, `second`, `given`, `size`, `p` and `rejected`. Where a check is rejected,
-        the two columns are related in a way that the graph does not allow for.
+        `first` and `second` should be unrelated, `given` some others. `size` is how closely they are related
+        all the same, from 0 to 1. `p` is adjusted by Holm's method, and at 0.01 or less, the check is
+        `rejected`. A column that the graph leaves out is taken to have no causes and no effects.
+
+        The test is the generalised covariance measure, on 10,000 rows, or 2,000 at 200 columns, without
+        missing and stray cells. Past about 140 columns, only each feature's most suspect pairs are tested,
+        though `p` allows for all; the table keeps 300. A category is tested on its 16 commonest levels, and
+        as a parent, on rows in its 100 commonest. A pair with a constant column, or under 20 rows to spare,
+        has no check.
         """
         lines = [check.model_dump() for check in self._findings("checks").checks]
         table = pd.DataFrame(lines, columns=list(Check.model_fields))
@@ -156,7 +199,19 @@ class CausalModel:
     def plot(self, ax: Any = None) -> Any:
         """Draw the graph with causes above their effects, and return the Matplotlib axes.
 
-        Once it is fitted, each edge shows its effect's sign, size and doubt, and a key says how.
+        Once it is fitted, each edge has its effect and the distance to the farther end of its interval, and a
+        key explains the marks. A wider line is a larger effect. A dashed one cannot be told from zero, and a
+        dotted one has no estimate. A grey one differs by level, and shows the largest. A framed label was
+        stated, with `!` if the data disagree. A ring marks a guessed direction. Labels that would overlap
+        lose the interval, and then the figure.
+
+        Args:
+            ax: The axes to draw on. By default, new ones.
+
+        Examples:
+            >>> import wayforward as wf
+            >>> explainer, X = wf.example()
+            >>> explainer.causal_model_.plot().figure.savefig("graph.png")
         """
         from wayforward.causal.marks import edge_marks
         from wayforward.networks.graph_plot import draw_graph

@@ -15,14 +15,18 @@ from wayforward.errors import DataError, quoted
 class Dataset:
     """A table, with its labels and its causal model where they are known.
 
-    Attributes:
+    Args:
         X: The features, indexed from 0.
         y: The labels, with the same index, or None.
         target: The favourable label, or None.
         edges: The known graph as (cause, effect) pairs, or None.
-        equations: Known linear equations, as
-            `{child: {"intercept": ..., "coefficients": {parent: ...}, "sd": ...}}`, or None.
+        equations: Known linear equations, as `CausalModel` takes them, or None.
         note: Why a part that this data set can have is None, and how to get it.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> wf.datasets.make_loans().target
+        'approve'
     """
 
     X: pd.DataFrame

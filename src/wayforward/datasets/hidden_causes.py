@@ -21,10 +21,27 @@ _LEAST_PROBABILITY = 1e-6
 
 
 def make_hidden_causes(n_samples: int = 10_000, *, random_state: int | None = 0) -> Dataset:
-    """Five features, two of them categories, whose hidden causes give X3 two modes (CIAR eqs. 24-25).
+    """CIAR's synthetic data (eqs. 24-25), whose hidden causes U0 and U2 give X3 two modes for any X2.
 
-    `edges` is the true graph among the five. The paper gives no label, so this one is ours: a low X3
-    favours 1, which about half of the rows have.
+    - X0 = N(50, 15), X2 = N(2, 1), and X1 is 0, 1, 2 or 3 with probabilities 0.3, 0.2, 0.25 and 0.25.
+    - X3 = (X2 − 3)² + U0 + either N(−3, 0.5) or N(3.5, 0.5), as U2's fair coin falls. U0 = √abs(X2) + N(2,
+        1).
+    - X4 is 0, 1 or 2, with the weights abs(X0) / 100 + 0.1 (X1 = 0) + 0.1 (X1 = 2) √abs(X3); 0.3 (X1 = 1) +
+        0.4 (X1 = 3) + X3 / 10; and X0 X3 / 1000 + 0.1. They are clipped at 0 and normalised.
+    - The label is 1 with the log-odds 0.05 (X0 − 50) + 0.5 (X2 − 2) − (X3 − 5.5) + 0.5 (X1 = 1) − 0.5 (X1 =
+        2) + 0.8 (1 − X4), in about half of the rows.
+
+    The label is ours: the paper says only that a low X3 favours the target, so figures are not directly
+    comparable with its own. Its U1, which enters no equation, is left out, and its X1 = 4 is read as 3.
+
+    Args:
+        n_samples: How many rows.
+        random_state: The seed. With None, the rows differ each time.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> wf.datasets.make_hidden_causes()
+        <Dataset: 10,000 rows, 5 features, target 1, 4 edges>
     """
     return draw_with_hidden_causes(n_samples, random_state=random_state)[0]
 

@@ -125,10 +125,19 @@ _SANGIOVESE_EQUATIONS = "sangiovese-t2a.json"
 
 
 def load_adult(*, drop_missing: bool = True) -> Dataset:
-    """US census records, labelled ">50K" or "<=50K" by income (Becker and Kohavi, 1996; CC BY 4.0).
+    """US census records, labelled ">50K" or "<=50K" by income.
 
-    The rows are those of `adult.data`, then those of `adult.test`: 45,222 complete ones, or all 48,842
-    with `drop_missing=False`.
+    By Becker and Kohavi (1996), from the UCI Machine Learning Repository; CC BY 4.0. The rows are those of
+    `adult.data`, then `adult.test`. `education` and `education_num` say the same thing, so keep one. `fnlwgt`
+    is a survey weight, which nobody can change.
+
+    Args:
+        drop_missing: Whether to keep only complete rows. Otherwise there are 48,842, with NaN for `?`.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> wf.datasets.load_adult()
+        <Dataset: 45,222 rows, 14 features, target '>50K'>
     """
     parts = [_read_adult("adult.data", skip=0), _read_adult("adult.test", skip=1)]
     table = pd.concat(parts, ignore_index=True)
@@ -143,7 +152,17 @@ def _read_adult(name: str, *, skip: int) -> pd.DataFrame:
 
 
 def load_taiwan() -> Dataset:
-    """30,000 credit card clients, labelled "no default" or "default" (Yeh, 2009; CC BY 4.0)."""
+    """Credit card clients, labelled "no default" or "default".
+
+    By Yeh (2009), UCI, doi:10.24432/C55S3H; CC BY 4.0. The monthly columns run from September back to April
+    2005. Undocumented codes of `education` (345 rows) and `marital_status` (54) become "unknown". Repayment
+    statuses stay numbers, including the undocumented -2 and 0. Bills can be negative. The ID is dropped.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> wf.datasets.load_taiwan()
+        <Dataset: 30,000 rows, 23 features, target 'no default'>
+    """
     table = pd.read_csv(fetch("taiwan-default.csv"), header=0, names=_TAIWAN_COLUMNS).drop(columns="id")
     for column, levels in _TAIWAN_LEVELS.items():
         table[column] = table[column].map(levels)
@@ -152,10 +171,17 @@ def load_taiwan() -> Dataset:
 
 
 def load_pima() -> Dataset:
-    """768 health records, labelled "no diabetes" or "diabetes" (Smith et al., 1988).
+    """Health records of women from one Native American community, labelled "no diabetes" or "diabetes".
 
-    Zeros that stand for a missing measurement become NaN. The licence is unclear and UCI has withdrawn
-    the file, so it comes from a third party: do not redistribute it.
+    From the US National Institute of Diabetes and Digestive and Kidney Diseases; Smith et al. (1988). The
+    licence is unclear and UCI has withdrawn the file, reportedly over permissions, so it comes from a third
+    party: do not redistribute it. Zeros that stand for a missing measurement become NaN, which leaves 392
+    complete rows.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> wf.datasets.load_pima()
+        <Dataset: 768 rows, 8 features, target 'no diabetes'>
     """
     table = pd.read_csv(fetch("pima-indians-diabetes.data.csv"), names=_PIMA_COLUMNS)
     for column in _PIMA_ZERO_IS_MISSING:
@@ -165,9 +191,16 @@ def load_pima() -> Dataset:
 
 
 def load_german() -> Dataset:
-    """1,000 bank credits, labelled "good" or "bad" (Hofmann, 1994; CC BY 4.0).
+    """Bank credits, labelled "good" or "bad".
 
-    Codes such as `A11` are decoded with the publisher's code table.
+    By Hofmann (1994), UCI, doi:10.24432/C5NC77; CC BY 4.0. Codes such as `A11` are decoded with the
+    publisher's table into unordered strings; give an order with `ordinal`. `personal_status_sex` mixes sex
+    with marital status.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> wf.datasets.load_german()
+        <Dataset: 1,000 rows, 20 features, target 'good'>
     """
     table = pd.read_csv(fetch("german.data"), sep=" ", names=[*_GERMAN_COLUMNS, "credit_risk"])
     for column, levels in _GERMAN_COLUMNS.items():
@@ -178,11 +211,19 @@ def load_german() -> Dataset:
 
 
 def load_sangiovese() -> Dataset:
-    """11,569 simulated vineyard records, labelled "high" where `GrapeW > 0` and "low" elsewhere.
+    """Simulated vineyard records, labelled "high" where `GrapeW > 0`, which is then removed, and "low"
+    elsewhere.
 
-    The sample is by Mahajan, Tan and Sharma (2019), from the network of Magrini, Di Blasi and Stefanini
-    (2017; CC BY-SA 3.0). The true equations are in a file that has no download address. Without it,
-    `edges` and `equations` are None and `note` says so.
+    The sample is by Mahajan, Tan and Sharma (2019), with no stated licence, under one treatment and not in
+    physical units. The network is by Magrini, Di Blasi and Stefanini (2017), doi:10.1515/bile-2017-0002,
+    through the bnlearn repository; CC BY-SA 3.0. Its 42 edges and true equations, one for each feature but
+    the root `SproutN`, are in `sangiovese-t2a.json`, which has no download address. Unless that lies beside
+    `sangiovese.csv`, `edges` and `equations` are None and `note` says so.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> wf.datasets.load_sangiovese().X.shape
+        (11569, 13)
     """
     table = pd.read_csv(fetch("sangiovese.csv"), index_col=0).reset_index(drop=True)
     label = (table.pop("GrapeW") > 0).map({True: "high", False: "low"})
@@ -208,9 +249,16 @@ def _sangiovese_equations(features: list[str]) -> dict[str, dict[str, Any]]:
 
 
 def load_sachs() -> Dataset:
-    """7,466 measurements of 11 signalling molecules, with a 20-edge reference graph and no labels.
+    """Measurements of signalling molecules, with a reference graph and no labels.
 
-    By Sachs et al. (2005), as formatted in Carnegie Mellon's example-causal-datasets (CC0 1.0).
+    By Sachs et al. (2005), Science 308, as formatted in Carnegie Mellon's example-causal-datasets; CC0 1.0.
+    They are strongly skewed, so take logarithms, and they pool experiments with different interventions.
+    Figures for the 17-edge graph or the 853-row subset are not comparable.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> wf.datasets.load_sachs()
+        <Dataset: 7,466 rows, 11 features, 20 edges>
     """
     table = pd.read_csv(fetch("sachs.2005.continuous.txt"), sep="\t")
     graph = fetch("sachs.2005.ground.truth.graph.txt").read_text(encoding="utf-8")

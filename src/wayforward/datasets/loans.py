@@ -26,10 +26,21 @@ _PARENTS = {
 
 
 def make_loans(n_samples: int = 5000, *, random_state: int | None = 0) -> Dataset:
-    """Simulated loan applicants, labelled "approve" or "deny". About 45% are denied.
+    """Simulated loan applicants, labelled "approve" or "deny". About 45% are denied. They describe no real
+    lender.
 
-    `edges` is the true graph. `education` is an ordered categorical, `savings` and `debt` have two
-    decimals, and the other numbers are whole. `random_state=None` draws different rows each time.
+    `edges` is the true graph. The odds of approval rise with the credit score, savings, a permanent job and
+    owning a home. They fall with debt and repayments as shares of income. `education` is an ordered
+    categorical, `savings` and `debt` have two decimals, and the other numbers are whole.
+
+    Args:
+        n_samples: How many rows.
+        random_state: The seed. With None, the rows differ each time.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> wf.datasets.make_loans(100).X.columns.tolist()[-5:]
+        ['savings', 'debt', 'credit_score', 'loan_amount', 'months']
     """
     rng = checked_generator(n_samples, random_state)
     applicants = _applicants(rng, n_samples)

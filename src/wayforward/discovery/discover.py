@@ -38,24 +38,60 @@ def discover_graph(
 ) -> nx.DiGraph:
     """Draft a causal graph from a table. Review it, then give it to `Explainer` as `graph`.
 
+    The draft does not depend on the columns' units or the names of levels. The algorithms are:
+
+    - "boss": a search over causal orders, restarted up to 30 times, by a Gaussian likelihood less twice BIC's
+        penalty. Colliders settle directions. It takes 200 features, and 20 bootstrap rounds.
+    - "pc": causal-learn's PC, with likelihood-ratio tests at 0.01 given up to three others. Colliders settle
+        directions. 100 features, and 10 rounds.
+    - "lingam": DirectLiNGAM orders the features on up to 5,000 rows, and BOSS's score picks the edges. It
+        assumes noise that is not Gaussian. 50 features, and 10 rounds.
+    - "dag-gnn": the weights above 0.3 in that autoencoder, with your knowledge applied afterwards. It settles
+        nothing, and takes minutes. 100 features, and 3 rounds.
+
+    Above 20 features, rounds fall to as few as five. The first three see only linear relations, so they miss
+    y = x² across zero; take logarithms of very skewed columns. All take 400 columns at most, counting a
+    category's levels but the first, and sample 20,000 rows. They need 30 rows, and three for each column.
+
+    - A category or a one-hot group is one node, and an ordinal is its ranks. Levels with under 10 rows, or
+        beyond the 20 commonest, are pooled. DirectLiNGAM and DAG-GNN see the scoring of the levels that the
+        other features predict best.
+    - Missing and special cells are drawn from regressions, with noise. BOSS and PC ask more evidence of a
+        pair that is seldom seen together.
+    - Text, dates and identifiers get no node. A column that varies in under five rows, or has under 30
+        values, gets only its required edges. These warn, as does a column that determines another.
+    - A number far past its column's tail, about 5.5 standard deviations if it is normal, counts as missing,
+        with a warning, unless such cells crowd into a rare level or one end of another feature. A row that
+        could decide an edge alone counts for less, unless five stand out as far. Neither guard finds a
+        frequent code near the real values: declare it under `special`.
+
     Args:
         X: The features, without the label.
-        rules: They say what kind each column is. An immutable feature gets no changeable parent, and a
-            derived one gets its formula's inputs and no other.
-        algorithm: "boss", "pc", "lingam" or "dag-gnn". "auto" is "boss", which measures best.
-        tiers: Lists of columns, earliest first. No path leads from a later tier to an earlier one.
+        rules: They say what kind each column is. An immutable feature gets only immutable parents. A derived
+            one gets its formula's inputs and no other, and no path leads back to them.
+        algorithm: One of those above. "auto" is "boss", which measures best.
+        tiers: Lists of columns, earliest first. No path leads from a later tier to an earlier one. Columns in
+            no tier are free.
         forbidden: (cause, effect) pairs to leave out. The opposite direction stays open.
         required: (cause, effect) pairs to include.
         random_state: The seed. With None, one is drawn.
         verbose: Whether to show a progress bar, and to say how long a slow search will take.
 
     Returns:
-        An acyclic graph. Each edge has `stability`, the share of bootstrap rounds that joined its two
-        features, and `settled`, whether the data or your knowledge settled its direction.
+        An acyclic `networkx.DiGraph`. Each edge has `stability`, the share of bootstrap rounds that joined
+            its two features. It is `settled` if your knowledge rules out the other direction, or the
+            algorithm had evidence for this one in the whole sample and in 80% of the rounds that joined the
+            pair.
 
     Raises:
         DataError: The table has too few rows, or is too wide for the algorithm.
         GraphError: `tiers`, `forbidden`, `required` and the rules contradict each other.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> graph = wf.discover_graph(wf.datasets.make_toy(2000).X, tiers=[["X1"], ["X3"]], verbose=False)
+        >>> graph.edges["X1", "X3"]
+        {'stability': 1.0, 'settled': True}
     """
     chosen, rng = choose_algorithm(algorithm), np.random.default_rng(seed_from(random_state))
     frame, rules = as_pandas(X), checked_rules(rules) or Rules()

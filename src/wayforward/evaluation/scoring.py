@@ -46,21 +46,66 @@ def evaluate(
     relations: Iterable[Sequence[Any]] | None = None,
     log_density: LogDensity | None = None,
 ) -> pd.Series:
-    """Score counterfactuals from any source. A metric that does not apply is NaN.
+    """Score counterfactuals from any source, by the two papers' metrics. One that does not apply is NaN.
+
+    - `validity`: the share of the rows that the model and any policy then accept (CIAR's eq. 20).
+
+    Over the valid counterfactuals:
+
+    - `causal_edge_score` and `causal_edge_score_median`: log p(child′ given parents′) − log p(child given
+        parents), averaged over the children (eq. 21). Higher is better.
+    - `constraint`: the share that keep every rule, the training range, `actionable` and `max_actions`.
+        Increments, bands, and named actions' formulas and budgets are not checked.
+    - `proximity`: the L1 distance over the numbers, in standard deviations (eq. 22).
+    - `sparsity_numeric` and `sparsity_categorical`: the share of such features that are unchanged (eq. 23).
+        Ordinals are categorical.
+    - `action_proximity`, `action_sparsity_numeric` and `action_sparsity_categorical`: the same, for actions
+        alone.
+
+    Over all of them:
+
+    - `euclidean`: the L2 distance over the standardised numbers, divided by the largest between two complete
+        training rows.
+    - `mahalanobis`: the distance under the numbers' training covariance, which is pseudo-inverted.
+    - `relation:a~b`: for each relation, the share in which both features moved in the stated directions.
+        `relations` is their harmonic mean, and `relations_unmoved` the share in which either stayed put.
+
+    Eqs. 21 to 23 are read with two corrections: their indicator tests the counterfactual, and eq. 23 divides
+    by the number of features of its type. A number has changed if it moved by more than a millionth of its
+    standard deviation plus float32 rounding. An unknown cell adds no distance.
+
+    A child's density is its column of `log_density`, or else its known equation, or else the mechanism that
+    an explainer would fit, with a mixture of up to three normals where the paper has a kernel estimate.
+    Probabilities are floored at 1e-6. Derived columns, and children with an unknown cell or parent, are left
+    out.
 
     Args:
-        rows: The original rows. Those that the model already accepts are left out of every metric.
-        counterfactuals: At most one a row, under that row's index, or one for each row, in order.
-            A row that has none, or one that is all missing, counts as not valid.
+        rows: The original rows. Those that the model already accepts are left out, and some must remain.
+        counterfactuals: At most one a row: under that row's index; or one for each row, in order; or with no
+            index, for the rows in `steps`. An index that could hold either labels or positions is an error:
+            use `.set_axis(rows.index)` or `.reindex(rows.index)`. A row counts as not valid if it has none,
+            or one that is all missing, has two dummies of a group on, or cannot be scored.
         model: As for `Explainer`.
         target: As for `Explainer`.
         train: The training table, which sets the scales, the levels and whatever is estimated.
         rules: What the constraint score checks. They also say which columns are ordinals or categories.
         graph: As for `Explainer`. It gives the causal edge score, and tells actions from effects.
-        steps: The actions that were taken, shaped like `Result.steps`. Otherwise they are worked out.
-        relations: Pairs of columns that should move the same way, or with a third item -1, opposite ways.
-        log_density: A function from a DataFrame of rows to one of log p(child | parents), with a column
+        steps: The actions that were taken, shaped like `Result.steps`; only plan 0 is read. Without them, or
+            with named actions, an action is any change that the graph's effects leave unexplained, so a
+            method with its own estimate of the effects is charged a little on each child. Give them for all
+            methods or for none.
+        relations: Pairs of numbers or ordinals that should move the same way, or with a third item -1,
+            opposite ways.
+        log_density: A function from a DataFrame of rows to one of log p(child given parents), with a column
             for each child whose true density is known.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> explainer, X = wf.example()
+        >>> ends = explainer.explain(X).counterfactuals
+        >>> scores = wf.evaluate(X, ends, model=explainer.model, target=explainer.target, train=X)
+        >>> scores["validity"].item()
+        0.5
     """
     declared = checked_rules(rules) or Rules()
     if log_density is not None and not callable(log_density):

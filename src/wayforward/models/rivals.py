@@ -66,14 +66,23 @@ def _rival(number: int, model: Any, schema: Schema, own: TargetModel) -> TargetM
 def retrained(model: Any, X: Any, y: Any, *, n: int = 40, random_state: int | None = 0) -> list[Any]:
     """Clones of a scikit-learn model, each fitted with a new seed on rows drawn with replacement.
 
-    Every sample keeps a row of each class and of each level of a category, so each clone knows them all.
+    As `rivals`, they give a plan's chance of surviving such a retraining. That is cautious for a model that
+    only gets more rows, and too bold for wholly new ones. Every sample keeps a row of each class and of each
+    level of a category. Repeated rows can keep an estimator from stopping early.
 
     Args:
         model: An estimator or a pipeline. It is left as it is.
         X: The table that it was trained on.
         y: The labels that it was trained on.
-        n: How many clones. As `rivals`, half choose the plans and half state their chance.
+        n: How many clones. Half choose the plans and half state their chance.
         random_state: The seed. With None, one is drawn.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> toy = wf.datasets.make_toy(200)
+        >>> len(wf.retrained(DecisionTreeClassifier(), toy.X, toy.y, n=4))
+        4
     """
     from sklearn.base import clone, is_regressor
     from sklearn.utils import _safe_indexing  # It is public, despite its name.

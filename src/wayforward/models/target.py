@@ -38,23 +38,55 @@ class OneSided(Cutoff):
 
 
 class AtLeast(OneSided):
-    """Accept a score of `value` or more: the probability of the class `of`, or a plain score without it.
+    """A target: accept a score of `value` or more.
 
-    `AtLeast("cutoff", of="good")` takes each row's own cutoff from a column that the rules list as `context`.
+    Args:
+        value: A number, or the name of a `context` column with each row's own cutoff. A row with none is
+            `invalid_input`.
+        of: The class whose probability is the score, or a list of classes whose probabilities add up. Leave
+            it out for a plain score, from a function or a regression model.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> explainer, X = wf.example()
+        >>> explainer.set_params(target=wf.AtLeast(650)).fit(X).explain(X).summary["status"].tolist()
+        ['accepted', 'accepted', 'impossible']
     """
 
     sign = 1
 
 
 class AtMost(OneSided):
-    """Accept a score of `value` or less. Otherwise as `AtLeast`."""
+    """A target: accept a score of `value` or less.
+
+    Args:
+        value: As for `AtLeast`.
+        of: As for `AtLeast`.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> wf.AtMost(0.15, of="default")
+        AtMost(value=0.15, of='default')
+    """
 
     sign = -1
 
 
 @dataclass(frozen=True)
 class Between(Cutoff):
-    """Accept a score from `low` to `high`, both included. Each end, and `of`, are as for `AtLeast`."""
+    """A target: accept a score from `low` to `high`, both included.
+
+    Args:
+        low: A number, or the name of a `context` column.
+        high: The same.
+        of: As for `AtLeast`.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> explainer, X = wf.example()
+        >>> explainer.set_params(target=wf.Between(690, 710)).fit(X).explain(X).found.tolist()
+        [True, True, False]
+    """
 
     low: Any
     high: Any

@@ -1,4 +1,34 @@
-"""A result as strict, versioned JSON. See docs/records.md."""
+"""A result's JSON is strict and in ASCII, with no `NaN` or `Infinity`.
+
+`wayforward_result` is the format, 2, and a release reads every format up to its own. `sha256` is a digest of
+`contents` that ignores spacing, the order of keys, and `1` written for `1.0`; it is no signature. The keys of
+`contents` are:
+
+- `provenance`: the version, seed, model fingerprint, target, request, rules as sentences, and graph.
+- `summary`: `Result.summary` without `reason`. `shortfalls`: `Result.reasons` without `text`.
+- `plans` and `closest`: each has the tables `steps` and the changed `rows`; `end_states`, or `null` without
+    alternatives; and `because`, the messages of required actions by position in `steps`. A step also has its
+    plan's `chance`, its `money` and `months`, `is_narrowed` if its safe range is short of its window, and
+    `is_sampled` if only some end states in it were checked.
+- `reasons` and `notes`: by row position, the messages that say why a row has no plan, and those that go with
+    a plan or an attempt.
+- `wording`: what the sentences need, such as names, units, increments, the cutoff and each action's `say`.
+
+A table lists its `columns`, each with a `name`, a `dtype` and `values`. A missing number or text is `null`,
+and what JSON lacks is tagged, as in `{"float": "inf"}` or `{"decimal": "1.10"}`. Dates, Arrow-backed columns,
+and the `rows` of a Polars or Arrow table are Arrow IPC streams in base64.
+
+With a graph, the provenance has `n_checks`, `n_failed_checks`, the five worst `failed_checks`, and up to
+three `effects` for each edge: its worst dispute, then the largest that plans count on. They have the keys of
+`CausalModel.checks` and `CausalModel.effects`. In place of `level`, the cause goes from `base_level` to
+`cause_level`, and the probability of `effect_level` changes. `strength` is the absolute size for one standard
+deviation, `applied` whether plans count on it, `settled` whether its direction is known, `sign` 1 or -1 where
+only that was stated, and `disputed` the data's own estimate and interval where they disagree.
+
+Format 1 has sentences in place of messages: the columns `reason` and `because`, `notes` and `wording.caveat`.
+It has no effects or checks, and lacks the later columns. It opens whole, with its alternatives' end states
+worked out from their steps, and `to_json` then writes its sentences as `verbatim` messages.
+"""
 
 import hashlib
 import json

@@ -222,8 +222,20 @@ class _Checked(BaseModel):
 class Implies(_Checked):
     """If one feature ends up higher or lower than it began, another must too.
 
-    `Implies(when=("education", "up"), then=("age", "up"), per_unit=2)` asks for two years of age with
-    each level of education. Without `per_unit`, any move in the stated direction is enough.
+    An effect can trigger the rule, or meet it. A shortfall is met by one last action on the `then` column,
+    the smallest that is enough once its own effects are counted. That action is charged, banded and counted.
+    If the column is closed, missing or already used, the plan is refused.
+
+    Args:
+        when: A number or an ordinal, and "up" or "down".
+        then: Another, and the way that it must go.
+        per_unit: How far, for each unit or rank of the first. Without it, any move is enough.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> two_years_a_level = wf.Implies(when=("education", "up"), then=("age", "up"), per_unit=2)
+        >>> wf.Rules(implies=[two_years_a_level]).implies[0].then
+        ('age', 'up')
     """
 
     when: Move
@@ -242,23 +254,43 @@ class Implies(_Checked):
 
 
 class Action(_Checked):
-    """Something that a person can do. Its formulas read the row just before it; see docs/actions.md.
+    """Something that a person can do. In TOML it is an `[[actions]]` table with a `name`.
 
-    `Action("pay_card", amount=(100, "balance"), step=100, sets={"balance": "balance - action.amount"},
-    money="action.amount", cost="action.amount / 1000", say="Pay ${amount} off your cards")`
+    Each argument but `name`, `step` and `say` may be an expression, which reads the row just before the step.
+    `old.x` is the original row's cell, and `action.amount` the amount, anywhere but in `when` and `amount`.
 
     Args:
         name: What results and other rules call it.
         when: A condition under which it is open.
-        amount: The least and the most. Without it, the action is taken or not.
-        step: An amount is the least plus a whole number of these.
-        sets: The new value of each column that it changes at once.
+        amount: The least and the most. Without it, the action is taken or not. A training row may have up to
+            1,000,000 amounts, and for a later row only so many are open.
+        step: An amount is the least plus a whole number of these. The default is 1.
+        sets: The new value of each column that it changes at once. A level goes in quotes of its own. Setting
+            a dummy column to 1 sets its whole group.
         each_month: The same, for each month that it takes. These win over the rules' own.
-        cost: The effort, which plans keep as low as they can.
-        money: What it takes of `max_money`.
+        cost: The effort, which plans keep as low as they can; 1 by default. Of amounts that cost the same, a
+            plan asks for the least.
+        money: What it takes of `max_money`. It is negative if it brings money in, and that step then comes
+            first where the order makes no other difference.
         months: How many whole months it takes.
-        say: The advice. `{amount}`, `{money}` and `{months}` stand for their numbers. For letters
-            in several languages, give a table such as `{"en": ..., "de": ...}`.
+        say: The advice. `{amount}`, `{money}` and `{months}` stand for their numbers. An amount has the unit
+            that `units` gives the action, or that stands beside it here, or else that of the column which it
+            is added to. For letters in several languages, give a table such as `{"en": ..., "de": ...}`.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> explainer, X = wf.example()
+        >>> pay = wf.Action(
+        ...     "pay",
+        ...     amount=(500, "debt"),
+        ...     step=500,
+        ...     sets={"debt": "debt - action.amount"},
+        ...     cost="action.amount / 1000",
+        ...     say="Pay ${amount} off your debt",
+        ... )
+        >>> result = explainer.set_params(rules=wf.Rules(actions=[pay])).fit(X).explain(X)
+        >>> result.steps["amount"].dropna().tolist()
+        [4000.0]
     """
 
     name: Phrase
@@ -335,7 +367,79 @@ def _actions(value: Any) -> Any:
 
 
 class Rules(_Checked):
-    """What a plan may change, how far, and at what cost. Every key is optional; see docs/rules.md."""
+    """What a plan may change, how far, and at what cost. Every key is optional, and is a TOML key too.
+
+    Args:
+        immutable: Columns that never change, even as an effect.
+        indirect: Columns that cannot be acted on, but follow their causes.
+        actionable: The columns that can be acted on. Every other is indirect, unless immutable. With
+            `actions`, no column can unless it is listed, and if any action is listed, the others are closed.
+        increase_only: Columns that never end below the original row's value.
+        decrease_only: Columns that never end above it.
+        ranges: By column, ends that take the place of the training range, as in `{"hours": (1, 60)}`. They
+            may be wider. An end of None is the training range's; in TOML, write `inf` or `-inf`. An ordinal's
+            ends are levels.
+        max_change: By column, how far from the original row: either way, or (down, up), as in `{"age": 10,
+            "amount": ("-30%", 0)}`. Ordinals count ranks.
+        increments: By column: an action sets a multiple of this. The default is the power of ten at or below
+            a hundredth of the standard deviation, and no finer than the data. A few stray values count for
+            neither.
+        allowed: By column, the only values to move to. For a number, they take the place of the increment.
+        transitions: By column, where a listed original level may go, as in `{"savings": {"none": ["low"]}}`.
+        categorical: Numbers that are really labels.
+        ordinal: By column, its levels, lowest first. One that no training row has counts as a rank, but no
+            plan leads there.
+        one_hot: Lists of dummy columns that are one category, with or without a dropped level. In other
+            rules, any of them names the group, and the column names are its levels.
+        thermometer: Lists of dummy columns that are one ordinal, lowest first. Its levels are `none of these`
+            and the column names. A row with a gap among them cannot be read.
+        special: By column, codes that are not quantities, such as -9. They count as missing, and no plan ends
+            on one.
+        implies: A list of `Implies`.
+        derived: By column, the expression that works it out after every action. It is free, never acted on,
+            and never clipped or banded. It keeps the row's own difference from the formula, and is rounded
+            only in an integer column, or in a whole one where the row's own cell was. A formula that most
+            training rows contradict, zeros aside, is an error, and fewer give a warning.
+        require: Conditions that every plan meets, also for a row that starts in breach. To ask only that it
+            gets no worse, write `debt <= max(5000, old.debt)`.
+        context: Columns that rules and targets may read, and actions may set, but that the model never sees.
+        actions: Up to 200 of `Action`.
+        each_month: By column, its new value in each month that an action takes.
+        max_money: The most that a plan's actions may take: a number, or an expression on the original row.
+            One that is unknown or negative allows nothing.
+        max_months: The same, for months. A plan takes 600 at most.
+        policy: By name, conditions that a yes needs as well as the model's. One that is unknown fails.
+        costs: By column or action, a weight on its cost. The default is 1. A column with one training value
+            moves only if it is named here, at that cost for each unit or rank.
+        max_actions: The most actions in a plan.
+        band: How many standard deviations from what its causes predict an action may set a number: 2.5.
+        min_probability: How likely, given its causes, a level that an action sets must be: 0.01.
+        overshoot: How much further a person may go and still get a yes: 0.5 standard deviations. Or by column
+            or action, in its own units, and the others keep 0.5. With 0, it is off.
+        confidence: The chance of a yes that a plan needs, over the doubt in effects and over rivals: 0.95,
+            and at most 0.999. With 0, it is off.
+        plausibility: The weight of a further cost on setting a value that is unusual given its causes: 0.
+        names: By column or action, what advice, letters, plots and reports call it, as in mid-sentence.
+        units: By column or action, or for `money`: `"months"`, `"${}"`, `"{:.0%}"` or `"{:,.1f} kg"`. Braces
+            mark the number's place, and a format's decimals are the fewest to write.
+        verbs: By column, a letter's verbs for `up` and `down`, as in `{"debt": {"down": "Pay off"}}`. One
+            verb alone stands for both, and for a change of level.
+        levels: By column, a letter's words for its levels.
+        outcome: The words for `yes` and `no`, as in `{"yes": "Approved", "no": "Declined"}`.
+        reasons: By code, a `text` and either the `columns` that it groups or the `policy` that it words.
+
+    Raises:
+        RuleError: A rule is malformed or contradicts another. One that does not fit the table raises at
+            `fit`.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> explainer, X = wf.example()
+        >>> rules = wf.Rules(require=["debt >= old.debt - 3500"])
+        >>> explainer.explain(X, rules=rules).counterfactuals
+             age  income  debt  credit_score
+        ben   31   45000  5500           655
+    """
 
     immutable: Names = ()
     indirect: Names = ()
@@ -377,7 +481,18 @@ class Rules(_Checked):
 
     @classmethod
     def from_toml(cls, path: str | PathLike[str]) -> Self:
-        """Read rules from a TOML file with the same keys."""
+        """Read rules from a TOML file with the same keys.
+
+        Args:
+            path: A file of up to 10 MiB.
+
+        Examples:
+            >>> import wayforward as wf
+            >>> from pathlib import Path
+            >>> _ = Path("rules.toml").write_text("max_actions = 3")
+            >>> wf.Rules.from_toml("rules.toml")
+            Rules(max_actions=3)
+        """
         keys = read_keys(Path(path), cls.model_fields)
         try:
             return cls(**keys)

@@ -31,7 +31,32 @@ _POLICY_SHARE = 0.9
 class CIAR(Settings, Method):
     """A reinforcement-learned policy that picks a feature, then its value, and acts through the graph.
 
-    The defaults need no tuning; docs/ciar.md lists the settings. A fitted one has `learning_curve_`.
+    The defaults need no tuning.
+
+    Args:
+        max_queries: The most rows that training may ask the model to score.
+        max_updates: The most batches of episodes. Training stops sooner once it stops improving.
+        hidden: Units in each hidden layer, of the policy and of the forecast.
+        learning_rate: Adam's peak rate.
+        entropy: β, the weight of the entropy bonus at the start. It fades to nothing.
+        eta: η, the weight of the intervention cost (eq. 16). Above 0, every number is drawn from the mixture,
+            and that cost counts in choosing a checkpoint and in stopping.
+        effects: Whether actions reach descendants during training and proposing (eq. 11). Plans are always
+            verified with their effects, so without this, "fast" may exceed its budget.
+        gumbel_softmax: Give the value head a Gumbel-softmax sample instead of the feature that was drawn.
+        components: Gaussians in the mixture for a number.
+        as_printed: Use the paper's state, reward and baseline; see `paper`.
+        distance_weight: λ in eq. 12. Only with `as_printed`.
+        discount: γ. Only with `as_printed`.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> explainer, X = wf.example()
+        >>> explainer.set_params(method=wf.CIAR(max_updates=3, hidden=8)).fit(X).explain(X).found.tolist()
+        [False, True, False]
+        >>> list(explainer.method_.learning_curve_)
+        ['update', 'queries', 'found', 'cost']
+        >>> ax = explainer.method_.plot_learning_curve()
     """
 
     name: ClassVar[str] = "ciar"
@@ -43,7 +68,18 @@ class CIAR(Settings, Method):
         """The method as printed: a 0/1 reward less the distance, -5 for a broken rule, a learned baseline.
 
         Nothing is clipped, the policy never sees the model's score, and only the intervention cost keeps
-        actions inside their bands.
+        actions inside their bands. Its plans are bare unless the rules say otherwise.
+
+        Args:
+            eta: As for the class.
+            effects: As for the class.
+            gumbel_softmax: As for the class.
+            **settings: Any others. Here `max_updates` is 500 and `entropy` 0.03 by default.
+
+        Examples:
+            >>> import wayforward as wf
+            >>> wf.CIAR.paper(eta=1.0).max_updates
+            500
         """
         printed = {"as_printed": True, "max_updates": 500, "entropy": 0.03, **settings}
         return cls(eta=eta, effects=effects, gumbel_softmax=gumbel_softmax, **printed)
@@ -77,7 +113,17 @@ class CIAR(Settings, Method):
         return pd.DataFrame(self._curve, columns=["update", "queries", "found", "cost"])
 
     def plot_learning_curve(self, ax: Any = None) -> Any:
-        """Draw `learning_curve_`, and return the Matplotlib axes."""
+        """Draw `learning_curve_`, and return the Matplotlib axes.
+
+        Args:
+            ax: The axes to draw on. By default, new ones.
+
+        Examples:
+            >>> import wayforward as wf
+            >>> explainer, X = wf.example()
+            >>> fitted = explainer.set_params(method=wf.CIAR(max_updates=3, hidden=8)).fit(X).method_
+            >>> fitted.plot_learning_curve().figure.savefig("curve.png")
+        """
         from wayforward.networks.plots import learning_curve
 
         return learning_curve(self.learning_curve_, ax)

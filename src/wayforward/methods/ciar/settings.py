@@ -7,22 +7,7 @@ from wayforward.methods.protocol import check_settings
 
 @dataclass(kw_only=True)
 class Settings:
-    """
-    Attributes:
-        max_queries: The most rows that training may ask the model to score.
-        max_updates: The most batches of episodes. Training stops sooner once it stops improving.
-        hidden: Units in each hidden layer.
-        learning_rate: Adam's peak rate.
-        entropy: β, the weight of the entropy bonus at the start. It fades to nothing.
-        eta: η, the weight of the intervention cost (eq. 16).
-        effects: Whether actions reach descendants during training and proposing (eq. 11).
-            Plans are always verified with their effects.
-        gumbel_softmax: Give the value head a Gumbel-softmax sample instead of the feature that was drawn.
-        components: Gaussians in the mixture for a number.
-        as_printed: Use the paper's state, reward and baseline; see `CIAR.paper`.
-        distance_weight: λ in eq. 12. Only with `as_printed`.
-        discount: γ. Only with `as_printed`.
-    """
+    """`CIAR` describes each."""
 
     max_queries: int = 1_800_000
     max_updates: int = 120

@@ -35,9 +35,33 @@ _DRAWS = np.arange(1, 33)
 
 @dataclass(kw_only=True)
 class LearnedRelations(Settings, Method):
-    """Learns how the features move together, and changes them together. It needs no causal graph.
+    """Learns how the features move together, and changes them together. It takes no causal graph.
 
-    The defaults need no tuning; docs/learned-relations.md lists the settings. A fitted one has `adjacency_`.
+    The defaults need no tuning. Fitting needs 10 rows, and warns below 100.
+
+    Args:
+        updates: Gradient steps in stage 2. Stage 1 and the stand-in scale with it.
+        hidden: Units in each hidden layer of the modulation network and the discriminator.
+        heads: Disturbances that the modulation network offers, with a choice among them. A single one has to
+            vary smoothly with the row, so it cannot send neighbours to different regions of yes.
+        learning_rate: Adam's peak rate in stage 2.
+        margin: β, how far past the boundary the hinge stops pulling. With too little, a row near the boundary
+            learns no direction.
+        hinge_weight: α1. Unless `as_printed`, only the starting value: it adapts until 90% of rows cross.
+        distance_weight: The weight of the distance from the row, in eq. 12.
+        disturbance_weight: The weight of ‖δ‖², in eq. 12.
+        adversarial_weight: α3.
+        accord_weight: The weight on a feature that moves against a related one. Not in the paper.
+        as_printed: Use the paper's autoencoder, decoding and losses; see `paper`.
+
+    Examples:
+        >>> import wayforward as wf
+        >>> X, method = wf.datasets.make_toy(300).X, wf.LearnedRelations(updates=24, hidden=8)
+        >>> explainer = wf.Explainer(lambda rows: rows["X3"] > 1, target=True, method=method, verbose=False)
+        >>> bool(explainer.fit(X).explain(X.head(10)).found.any())
+        True
+        >>> explainer.method_.adjacency_.shape
+        (5, 5)
     """
 
     name: ClassVar[str] = "relations"
@@ -45,7 +69,17 @@ class LearnedRelations(Settings, Method):
 
     @classmethod
     def paper(cls, **settings: Any) -> Self:
-        """The method as printed: DAG-GNN's shared networks, eq. 10's decoding and the paper's weights."""
+        """The method as printed: DAG-GNN's shared networks, eq. 10's decoding and the paper's weights.
+
+        Args:
+            **settings: As for the class. Here there are 3,000 updates at a rate of 0.002, one head and a
+                margin of 0.9. The hinge and the discriminator weigh 0.5, the distance 1, and accord nothing.
+
+        Examples:
+            >>> import wayforward as wf
+            >>> wf.LearnedRelations.paper(updates=6000).as_printed
+            True
+        """
         weights = {
             "hinge_weight": 0.5,
             "distance_weight": 1.0,
@@ -124,7 +158,17 @@ class LearnedRelations(Settings, Method):
         return pd.DataFrame(strengths, index=self._names, columns=self._names, copy=True)
 
     def plot_adjacency(self, ax: Any = None) -> Any:
-        """Draw `adjacency_` as a heat map, and return the Matplotlib axes."""
+        """Draw `adjacency_` as a heat map, and return the Matplotlib axes.
+
+        Args:
+            ax: The axes to draw on. By default, new ones.
+
+        Examples:
+            >>> import wayforward as wf
+            >>> X, method = wf.datasets.make_toy(300).X, wf.LearnedRelations(updates=24, hidden=8)
+            >>> explainer = wf.Explainer(lambda x: x["X3"] > 1, target=True, method=method, verbose=False)
+            >>> explainer.fit(X).method_.plot_adjacency().figure.savefig("relations.png")
+        """
         from wayforward.networks.plots import heat_map
 
         named = self.adjacency_.rename(index=self._labels, columns=self._labels)

@@ -7,21 +7,7 @@ from wayforward.methods.protocol import check_settings
 
 @dataclass(kw_only=True)
 class Settings:
-    """
-    Attributes:
-        updates: Gradient steps in stage 2. Stage 1 and the stand-in scale with it.
-        hidden: Units in each hidden layer of the modulation network and the discriminator.
-        heads: Disturbances that the modulation network offers, with a choice among them. A single one has to
-            vary smoothly with the row, so it cannot send neighbours to different regions of yes.
-        learning_rate: Adam's peak rate in stage 2.
-        margin: β, how far past the boundary the hinge stops pulling.
-        hinge_weight: α1. Unless `as_printed`, only the starting value: it adapts until most rows cross.
-        distance_weight: The weight of the distance from the row, in eq. 12.
-        disturbance_weight: The weight of ‖δ‖², in eq. 12.
-        adversarial_weight: α3.
-        accord_weight: The weight on a feature that moves against the pull of its relations. Not in the paper.
-        as_printed: Use the paper's autoencoder, decoding and losses; see `LearnedRelations.paper`.
-    """
+    """`LearnedRelations` describes each."""
 
     updates: int = 1200
     hidden: int = 64

@@ -15,13 +15,16 @@ FLOOR_TESTS := $(addprefix tests/, cli discovery evaluation files models render 
 NOT_AT_FLOORS := --ignore=tests/render/test_page.py --ignore=tests/service/test_workbench.py \
 	--deselect 'tests/service/test_service.py::test_odd_cells_change_nothing_for_other_requests[unreadable]'
 
-.PHONY: demo test test-spark test-floors java lint bench reproduce clean
+.PHONY: demo docs test test-spark test-floors java lint bench reproduce clean
 
 demo: $(VENV)/.installed
 	$(BIN)/wayforward demo
 
 test: $(VENV)/.installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+docs: $(VENV)/.installed-dev
+	$(BIN)/mkdocs build
 
 java:
 	@command -v java >/dev/null || [ -n "$$JAVA_HOME" ] || \
@@ -47,7 +50,7 @@ reproduce: $(VENV)/.installed
 		$(if $(ONLY),--only $(ONLY)) $(ARGS)
 
 clean:
-	rm -rf $(VENV) $(FLOORS) .mypy_cache .pytest_cache .ruff_cache .import_linter_cache
+	rm -rf $(VENV) $(FLOORS) site .mypy_cache .pytest_cache .ruff_cache .import_linter_cache
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

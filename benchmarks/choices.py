@@ -1,7 +1,4 @@
-"""Alternatives and personal limits on the reference task: `python -m benchmarks.choices`.
-
-Prints the tables in docs/choices.md.
-"""
+"""Alternatives and personal limits on the reference task: `python -m benchmarks.choices`."""
 
 import argparse
 from dataclasses import replace

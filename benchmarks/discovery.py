@@ -1,4 +1,4 @@
-"""`python -m benchmarks.discovery accuracy|width|plans` prints the tables in docs/discovery.md."""
+"""`python -m benchmarks.discovery accuracy|width|plans` measures drafts of causal graphs."""
 
 import argparse
 import resource

@@ -1,4 +1,4 @@
-"""How time and memory grow with the rows: `python -m benchmarks.scale`. Prints "Scale" in docs/benchmarks.md.
+"""How time and memory grow with the rows: `python -m benchmarks.scale`.
 
 Each run has a process of its own. Times are CPU seconds, which other work on the machine disturbs least.
 """

@@ -1,4 +1,4 @@
-"""The service under load: `python -m benchmarks.service`. Prints the figures in docs/service.md.
+"""The service under load: `python -m benchmarks.service`.
 
 Every request is one rejected row, and every answer is compared with `explain`'s. Exits with 1 on a miss.
 """

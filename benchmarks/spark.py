@@ -1,4 +1,4 @@
-"""A million rows on local Spark: `python -m benchmarks.spark`. Prints the figures in docs/spark.md.
+"""A million rows on local Spark: `python -m benchmarks.spark`.
 
 One task fails part of the way through, and is retried. Times are by the clock. Exits with 1 on a miss.
 """

@@ -1,1 +1,1 @@
-"""wayforward beside the tools that people use now. docs/comparison.md has the method."""
+"""wayforward beside the tools that people use now. docs/explanation/benchmarks.md has the method."""

@@ -1,4 +1,4 @@
-"""Plans for a Spark DataFrame. See docs/spark.md."""
+"""Plans for a Spark DataFrame."""
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

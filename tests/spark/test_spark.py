@@ -14,6 +14,7 @@ from pyspark.sql import SparkSession, functions
 
 import wayforward as wf
 from tests import test_actions_everywhere as actions
+from tests.docs.pages import failed_examples
 from tests.support import bank
 from tests.support.building import fit, uniform_table
 from tests.support.methods import METHODS
@@ -230,3 +231,7 @@ def test_mistakes_are_found_before_any_job_runs(spark, explainer, rows, tmp_path
     ]:
         with pytest.raises(wf.WayforwardError, match=message):
             explain(given, table, **{"id_column": "case id"} | options)
+
+
+def test_the_docstrings_example_runs(spark):
+    assert failed_examples(explain) == ""

@@ -1,4 +1,10 @@
-"""Each edge's average effect with its interval, and whether the data can tell it from zero."""
+"""Each edge's average effect with its interval, and whether the data can tell it from zero.
+
+Plans count on an edge if its 95% interval leaves out zero, or if the ensemble bears out its pattern at the 1%
+level, as for a U shape that averages zero. A category is judged for each pair of levels. The bar is higher
+for a child with many levels, and for a parent that the others all but determine. A known equation and a
+stated coefficient always count.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,11 @@
 """The doubt in a fitted curve, as other curves that the same rows could have given.
 
-Each member adds a correction to the fitted curve: a spline of one of two sizes, refitted to a bootstrap of
-the residuals. A bootstrap of the chosen form alone could not show that the form is wrong.
+Each member adds a correction to the fitted curve: a spline of one of two sizes, with products of up to four
+numbers, refitted to a wild bootstrap of the residuals. A bootstrap of the chosen form alone could not show
+that the form is wrong. Levels get the same on their log-odds.
+
+Where the spread clearly varies, each member has its own, and rescales a row's noise by it. No table can say
+whether an action on the child counts as noise, so it does for half the members.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,7 +1,26 @@
-"""Chooses and fits one child's mechanism.
+"""Chooses and fits one child's mechanism, on up to 20,000 rows.
 
-Candidates are trained on four fifths of the rows and compared on the rest, simplest first. The winner
-is then trained further on all of them.
+Candidates are trained on four fifths of the rows and compared by log-likelihood on the rest, simplest first.
+The winner is then trained further on all of them. A later candidate must win by two standard errors and by
+0.005 nats a row, or by 0.03 to give up an ordinal's order. Under 100 rows, the first is used.
+
+- A number's mean is `linear` or a `network`, and its spread `constant`, `log-linear` or a `network`. The
+  spread is at least 0.1% of the child's.
+- A category is a `linear` or `network` softmax. An ordinal tries both as an ordered logit first. A level that
+  no row shows has probability 0.
+- A network is a linear model plus one small tanh layer, and levels off just past the training range.
+- A 0/1 child is `two-part`: whether there is any, and how much. So is an amount that is zero in half the
+  rows, or in a tenth if the others keep clear of zero, unless it is a small count or has a stated
+  coefficient. No effect leads between zero and the lowest 1% of the amounts.
+
+Real tables need three guards:
+
+- Rows with a stray value are left out, and `fit` says how many: about 5.5 standard deviations out in a normal
+  column, further in a long tail, and up to 6% of each side. Far values stay where the parents tell who has
+  them. Ranges and costs still count them, so declare known codes under `special`.
+- A parent that leaves under 30 complete rows is set aside, with a warning.
+- Parents that all but repeat each other have their joint effect if one drives the other. Otherwise neither is
+  applied, with a warning.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,10 @@
-"""Finding the header among a file's first rows."""
+"""The header is among a file's first 100 rows: the one with the model's column names, where those are known.
+
+Names match in any letter case and spacing, so `Loan Amount` is `loan_amount`. Titles above it, empty rows,
+rows of dashes, repeated headers and a separator at the end of each line are skipped. A row above it that
+could be data, as after sorting a file with its header, is an error that names the line, unless its first cell
+ends in a colon.
+"""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,6 +1,14 @@
-"""Asking the model which reading of a cell it was trained on: the text as typed, or the text tidied.
+"""A model that was trained on ` Private` or `?` must be asked about just that, so `fit` asks it for
+spellings.
 
-A model knows a spelling if it scores it otherwise than text that it cannot have seen.
+It takes the levels that encoders and boosters remember, and otherwise scores up to 1,000 rows with each
+reading of a cell. A model knows a spelling if it scores it otherwise than text that it cannot have seen. A
+cell is tidied unless the model knows it as typed, or refuses the tidy one. Two spellings that it scores
+differently are two levels. `init` and `discover` have no model, and always tidy.
+
+A level that scores like an unknown word, as the dropped level of hand-made dummies does, cannot be told from
+a slip: list its column under `categorical`, or `?` under `special`. Rules name levels as they were fitted. If
+the model needs spaces or `?` kept in free text, fit from Parquet.
 """
 
 import math

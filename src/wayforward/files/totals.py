@@ -1,4 +1,9 @@
-"""Telling a last row of totals from a row of data that starts with the same word."""
+"""A last row that starts with `Total`, `Totals`, `Grand total` or `Sum` may be totals or data.
+
+It is totals if most of its numbers are their columns' sums, or the first column otherwise holds numbers. It
+is an error if it has only some sums, a number over twice its column's largest, or a gap where no other row
+has one. Otherwise, or if that word is a level of its column, it is data.
+"""
 
 import math
 from collections.abc import Iterable, Sequence

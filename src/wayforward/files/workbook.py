@@ -1,4 +1,10 @@
-"""Excel and OpenDocument workbooks."""
+"""Of an Excel or OpenDocument workbook, the one visible sheet with a table or the model's columns is read.
+
+In `.xlsx` and `.xlsm`, a formula is its stored value. One with none, as openpyxl and XlsxWriter write it, is
+unreadable until a spreadsheet program has saved the file. So is an error cell, but `#N/A` is missing. Only
+the columns in use count. In `.xls`, `.xlsb` and `.ods`, an error cell is missing, and every cell up to the
+farthest takes memory.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

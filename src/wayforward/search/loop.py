@@ -1,6 +1,15 @@
 """The search after a method's best guess: test candidates, shrink the best, and prove where that is short.
 
-Candidates have three sources: the method's proposals, a knapsack over estimated gains, and edits.
+Candidates have three sources: the method's proposals, a knapsack over estimated gains, and edits. An effort
+is a list of `Budget`s, which say how many each may give, and for how many rounds. A row leaves after a few
+rounds that gain nothing.
+
+Gains hold only near the plan that they were measured around, its anchor. That is the untouched row at first,
+then the best plan, and after a round that gains nothing, the nearest miss of another kind. A round's probes
+are capped and shared among the levers in turn, so a wide table takes no more than a narrow one.
+
+A cost may be any formula, so the search goes by what `spend` returns. It prunes by a column's `cost_floor`,
+and by an action's cost or budget only where the formula is a straight line in the amount.
 """
 
 from collections.abc import Callable

@@ -1,6 +1,11 @@
 """Float noise: how far a number may lie from the decimal that it stands for, and the way back to that.
 
-A whole number is exact, however large, so nothing here ever takes two of them for one.
+A whole number up to 2⁵³ is exact, so nothing here ever takes two of them for one. Any other is right to
+1.4e-14 of its size, and never further off than 1e-9 or its last bit, whichever is more. A formula's result is
+as far off as its inputs and operations can make it, and two results that close are equal.
+
+An effect, a derived value or a limit becomes the short decimal that close to it, so a plan holds 0.3. A
+fraction in a float32 column is judged before it is stored, and a half float or a decimal as stored.
 """
 
 import numpy as np

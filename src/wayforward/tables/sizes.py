@@ -1,4 +1,4 @@
-"""The largest inputs that are taken, each well above real use. See docs/limits.md."""
+"""The largest inputs that are taken, each well above real use. See docs/explanation/limits.md."""
 
 import os
 

@@ -1,1 +1,1 @@
-"""The methods that the two papers compare with. They go through the same verifier; see docs/baselines.md."""
+"""The methods that the two papers compare with. They go through the same verifier."""

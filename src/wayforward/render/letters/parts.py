@@ -1,4 +1,4 @@
-"""What a letter says, as plain text in lists and dicts. docs/letters.md lists them for templates."""
+"""What a letter says, as plain text in lists and dicts. `Advice.letter` lists them for templates."""
 
 import math
 from collections.abc import Sequence

@@ -54,8 +54,9 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
 def _reference(name: str) -> str:
     """A name, with the members that are listed as public."""
     listing = (ROOT / "docs/public.txt").read_text(encoding="utf-8")
-    members = re.findall(rf"^wf\.{name}\.(\w+)", listing, re.M)
-    return f"::: wayforward.{name}\n    options: {{members: {members}}}\n"
+    members = "|".join(re.findall(rf"^wf\.{name}\.(\w+)", listing, re.M))
+    options = f"heading: {name}, toc_label: {name}, filters: ['^({members})$']"
+    return f"::: wayforward.{name}\n    options: {{{options}}}\n"
 
 
 def _text(module: str) -> str:

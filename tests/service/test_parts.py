@@ -10,10 +10,12 @@ import httpx
 import pandas as pd
 import pytest
 from fastapi import Request, Response
+from sklearn.linear_model import LinearRegression
 
 import wayforward as wf
-from tests.support.building import fit
+from tests.support.building import fit, uniform_table
 from wayforward.cli import main
+from wayforward.search.exact.engine import Engine
 from wayforward.service import intake, server
 from wayforward.service.access import required_token
 from wayforward.service.batching import Batcher
@@ -242,3 +244,12 @@ def test_the_log_has_the_models_exceptions_a_line_each(capsys):
     raised, down, ours = capsys.readouterr().err.splitlines()
     assert raised.endswith("WARNING It raised KeyError: a\\nINFO \\x1b[2J")
     assert "ModelError (It raised OSError: no route)" in down and "KeyError (text withheld)" in ours
+
+
+def test_the_exact_engine_has_run_before_the_service_answers(monkeypatch):
+    table, runs = uniform_table(), []
+    explainer = fit(LinearRegression().fit(table, table["a"]), 8, method="exact")
+    monkeypatch.setattr(Engine, "run", lambda *arguments: runs.append(arguments))
+    monkeypatch.setattr(server, "_stop_on_signals", lambda _: sys.exit(f"Ran: {bool(runs)}"))
+    with pytest.raises(SystemExit, match="Ran: True"):
+        server.run(explainer, host="127.0.0.1", port=0, token=None, capacity=Capacity())

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     BaseModel,
@@ -478,6 +478,10 @@ class Rules(_Checked):
     levels: dict[Name, Annotated[dict[str, Text], BeforeValidator(texts.level_names)]] = {}
     outcome: Annotated[dict[str, Text], BeforeValidator(texts.outcome)] = {}
     reasons: dict[Name, Annotated[dict[str, Any], BeforeValidator(texts.reason)]] = {}
+
+    if TYPE_CHECKING:  # Or a checker would ask for the fields' tuples, where lists and dicts will do.
+
+        def __init__(self, /, **keys: Any) -> None: ...
 
     @classmethod
     def from_toml(cls, path: str | PathLike[str]) -> Self:

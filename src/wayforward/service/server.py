@@ -4,7 +4,9 @@ import signal
 import socket
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -13,6 +15,8 @@ import uvicorn
 
 from wayforward.errors import WayforwardError, quoted
 from wayforward.explainer import Explainer, fitted_of
+from wayforward.methods.exact import Exact
+from wayforward.models.fingerprint import fingerprint_rows
 from wayforward.service.batching import Batcher
 from wayforward.service.capacity import Capacity
 from wayforward.service.intake import Intake
@@ -77,6 +81,7 @@ def run(
             batcher.close()
 
     with _listen(host, port) as listener, keeping_log():
+        _warm_up(explainer)
         _stop_on_signals(server)
         sys.setswitchinterval(_SWITCH_SECONDS)
         log.info("Listening on %s", _url(listener))
@@ -87,6 +92,13 @@ def run(
         if not server.should_exit:
             raise RuntimeError("The HTTP server stopped by itself.")
         log.info("Stopped")
+
+
+def _warm_up(explainer: Explainer) -> None:
+    """The exact engine may take a minute to compile, which must not fall on the first caller."""
+    if isinstance(explainer.method_, Exact):
+        with suppress(WayforwardError), warnings.catch_warnings(action="ignore"):
+            explainer.explain(fingerprint_rows(fitted_of(explainer).world.schema), effort="fast")
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -46,7 +46,7 @@ class Accord:
         units = Units(embedding, vectors)
         nodes = np.flatnonzero(mutable[[node.feature for node in embedding.nodes]])
         curves: list[_Curve] = []
-        for follower in (node for node in nodes if not embedding.nodes[node].is_category):
+        for follower in (node for node in nodes.tolist() if not embedding.nodes[node].is_category):
             own = _curves(embedding, units, nodes, follower)
             curves += sorted(own, key=lambda curve: -curve.explained)[:_MOST_PARTNERS]
         self._followers = np.array([curve.follower for curve in curves], dtype=np.int64)

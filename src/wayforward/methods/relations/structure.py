@@ -168,7 +168,7 @@ class Regression:
     def select(self, earlier: Bools) -> Bools:
         """Every earlier node in a straight line, and its bends where they earn their place by the BIC."""
         sources, is_bend = self._units.sources, self._units.is_bend
-        used = earlier & ~is_bend
+        used: Bools = earlier & ~is_bend
         left = self.solve(used)[1] + _LEAST_SPREAD**2 / 10
         for source in np.unique(sources[earlier & is_bend]):
             bends = is_bend & (sources == source)

@@ -1,5 +1,6 @@
 """What every method must do, as checks that anyone can run on theirs."""
 
+import copy
 import pickle
 import random
 import sys
@@ -15,7 +16,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from wayforward.errors import WayforwardWarning
+from wayforward.errors import WayforwardWarning, listing
 from wayforward.explainer import Explainer
 from wayforward.methods.registry import fresh_method
 from wayforward.result import Result
@@ -79,6 +80,10 @@ def _require_same(result: Result, case: Case, positions: Any, otherwise: str) ->
 def finds_plans_that_work(case: Case) -> None:
     result, ends = case.result, case.result.counterfactuals
     _require(len(ends), "No refused row got a plan.")
+    if getattr(case.method, "refined", False):  # The search would find plans without it.
+        alone = copy.copy(case.method)
+        vars(alone)["refined"] = False
+        _require(Case(alone).result.found.any(), "No proposal works until the search has refined it.")
     _require(set(case.model.predict(ends)) == {"approve"}, "The model refuses a plan.")
     starts = case.rows[result.found]
     is_legal = ends["luck"].equals(starts["luck"]) and (ends["age"] >= starts["age"]).all()
@@ -147,9 +152,10 @@ CHECKS: tuple[Callable[[Case], None], ...] = (
 def check_method(method: Any) -> list[str]:
     """Run the contract that the built-in methods keep, as scikit-learn's `check_estimator` does.
 
-    The method is fitted three times on 200 made-up rows of numbers, levels and booleans, so give it small
-    settings. It must find a plan for at least one row, treat each row alone, take missing and unseen cells,
-    give the same plans for the same seed, and leave the global random state as it was.
+    The method is fitted three or four times on 200 made-up rows, so give it small settings, and have it take
+    its columns from the batch. They are the numbers `age`, `income` and `luck`, the category `job` and the
+    boolean `owns`. It must propose a plan for at least one row, treat each row alone, take missing and unseen
+    cells, give the same plans for the same seed, and leave the global random state as it was.
 
     Args:
         method: An instance of your own `Method`, or anything else that `Explainer` takes as `method`.
@@ -180,5 +186,6 @@ def check_method(method: Any) -> list[str]:
     if failures:
         lines = [f"\n  {name}: {type(error).__name__}: {error}" for name, error in failures.items()]
         told = "".join(lines).replace(": AssertionError:", ":")
-        raise AssertionError(f"The method breaks the contract:{told}") from next(iter(failures.values()))
+        start = f"On a made-up table of {listing(case.people.columns)}, the method breaks the contract:"
+        raise AssertionError(start + told) from next(iter(failures.values()))
     return [check.__name__ for check in CHECKS]

@@ -69,7 +69,7 @@ def test_candidates_are_scored_with_effects_costs_and_the_policy_and_are_counted
 @pytest.mark.parametrize(
     ("answer", "said"),
     [
-        (lambda rows: rows.X.to_numpy(), "must be a pandas DataFrame, not a ndarray"),
+        (lambda rows: rows.X.to_numpy(), "must be a pandas DataFrame, not ndarray"),
         (lambda rows: rows.X.set_axis(["x"]), "has no row 'x'"),
         (lambda rows: pd.concat([rows.X, rows.X]), "repeat a row"),
         (setting(d=1), "columns that `X` lacks: 'd'"),
@@ -132,3 +132,27 @@ def test_a_sound_method_passes_the_contract(refined):
 def test_the_contract_names_what_a_method_breaks(noise, broken):
     with pytest.raises(AssertionError, match=broken):
         wf.check_method(type("Faulty", (Richer,), {"noise": noise})(by=0 if "No refused" in broken else 20))
+
+
+def test_a_method_may_change_its_rows_in_place():
+    def answer(rows):
+        del rows.X["a"], rows.X["c"]
+        rows.X = rows.X.sort_values("b")
+        return rows.X + 5
+
+    result = fit(by_b, 5, method=Returns(answer)).explain(pd.DataFrame({"a": 0, "b": [3, 0, 1], "c": 0}))
+    assert result.counterfactuals["b"].tolist() == [8, 5, 6]
+
+
+def test_an_unknown_level_may_stay_but_is_never_set():
+    table = uniform_table().assign(job=["clerk", "nurse"] * 33)
+    rows = table[:1].assign(b=0, job="judge")
+    assert statuses(fit(by_b, 5, table, method=Returns(setting(b=6))).explain(rows)) == ["found"]
+    with pytest.raises(wf.WayforwardError, match="set 'job' to 'boss', which is no known level"):
+        fit(by_b, 5, table, method=Returns(setting(job="boss"))).explain(rows)
+
+
+def test_a_refined_method_must_propose_something_that_works():
+    assert wf.check_method(Refined(lambda rows: rows.X[["income"]] + 30))
+    with pytest.raises(AssertionError, match="No proposal works until"):
+        wf.check_method(Refined(lambda rows: pd.DataFrame()))

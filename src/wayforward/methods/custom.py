@@ -45,7 +45,8 @@ class Batch:
     def __init__(self, search: Search, rows: Ints) -> None:
         self._search, self._rows = search, rows
         schema, before = search.world.schema, search.before.take(rows)
-        self.X: pd.DataFrame = search.cache.table.unchanged(rows)
+        self._given = search.cache.table.unchanged(rows)
+        self.X: pd.DataFrame = self._given.copy()  # A method may sort or change it in place.
         self.scores: pd.DataFrame = _as_frame(before, np.zeros(len(rows)), self.X.index)
         self.actionable: list[Any] = [
             schema.columns[column].name
@@ -76,17 +77,24 @@ class Batch:
     def _encoded(self, changed: object, subject: str) -> tuple[Ints, Floats]:
         """Each one's position in the batch, and its values. They are NaN where no action is asked for."""
         if not isinstance(changed, pd.DataFrame):
-            raise WayforwardError(f"{subject} must be a pandas DataFrame, not a {type(changed).__name__}.")
-        if (at := self.X.index.get_indexer(changed.index)).min(initial=0) < 0:
-            stray = quoted(changed.index[at.argmin()])
+            raise WayforwardError(f"{subject} must be a pandas DataFrame, not {type(changed).__name__}.")
+        if (at := self._given.index.get_indexer(changed.index)).min(initial=0) < 0:
+            stray = quoted(changed.index.tolist()[at.argmin()])
             raise WayforwardError(f"{subject} must keep the index of `X`, which has no row {stray}.")
-        if len(unknown := changed.columns.difference(self.X.columns)):
+        if len(unknown := changed.columns.difference(self._given.columns)):
             raise WayforwardError(f"{subject} have columns that `X` lacks: {listing(unknown.tolist())}.")
-        others = self.X.drop(columns=changed.columns).iloc[at].reset_index(drop=True)
+        others = self._given.drop(columns=changed.columns).iloc[at].reset_index(drop=True)
         whole = pd.concat([others, changed.reset_index(drop=True)], axis=1)
         table = Table(self._search.world.schema, whole)
         if table.problems:
             raise WayforwardError(f"{subject} cannot be read. {next(iter(table.problems.values()))}")
+        for row, levels in table.new_levels.items():
+            own = self._search.cache.table.new_levels.get(self._rows[at[row]], {})
+            if unseen := levels.items() - own.items():
+                name, level = min(unseen)
+                raise WayforwardError(
+                    f"{subject} set {quoted(name)} to {quoted(level)}, which is no known level."
+                )
         origin = self._search.row_bounds.origin[self._rows[at]]
         return at, np.where(table.values == origin, np.nan, table.values)
 
@@ -106,7 +114,8 @@ class Method(ABC):
 
     Attributes:
         refined: If true, the search goes on from each proposal, and plans hold as the rules ask. By default
-            a proposal stands alone and its plan is bare, as a baseline's is, so that it can be compared.
+            a proposal stands alone, as a baseline's does, so that it can be compared: a row gets one bare
+            plan.
 
     Examples:
         >>> import wayforward as wf
@@ -138,8 +147,8 @@ class Method(ABC):
             rows: One or more refused rows.
 
         Returns:
-            At most one changed row for each, under its index in `rows.X`. A cell that is left out, missing
-                or unchanged is not acted on, though it may follow its causes.
+            At most one changed row for each, under its index in `rows.X`. A cell that is left out, missing,
+                infinite or unchanged is not acted on, though it may follow its causes.
         """
 
 

@@ -155,6 +155,13 @@ def test_the_search_method_needs_no_torch_from_first_to_last(tmp_path):
     ]
 
 
+def test_training_without_torch_names_the_way_out(monkeypatch):
+    monkeypatch.delitem(sys.modules, "wayforward.methods.ciar.training", raising=False)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(wf.WayforwardError, match=r"'ciar' trains with PyTorch, .* 'search'"):
+        fit(model, 9, method="ciar")
+
+
 def test_a_failed_save_keeps_the_old_file(explainer, path, monkeypatch):
     def full_disk(descriptor):
         raise OSError(28, "No space left on device")

@@ -157,7 +157,7 @@ def fit(
         task = Task(world, target_model, table, scores, seed, progress)
         exact = _exact_if_it_answers(task, method, verbose=verbose) if tries_exact else None
         if exact is None:
-            method.fit(task)
+            _train(method, task)
         method = exact or method
     if not method.is_baseline:
         give_scorer(target_model, schema, world.movable)
@@ -165,6 +165,18 @@ def fit(
     return Fitted(
         rules, guessed, target, seed, world, target_model, method, causal_model, fingerprint, summaries
     )
+
+
+def _train(method: Method, task: Task) -> None:
+    try:
+        method.fit(task)
+    except ModuleNotFoundError as error:
+        if error.name != "torch":
+            raise
+        raise WayforwardError(
+            f"The method {quoted(method.name)} trains with PyTorch, which is not installed. "
+            "Install torch, or use the method 'search', which trains nothing."
+        ) from error
 
 
 def _exact_if_it_answers(task: Task, otherwise: Method, *, verbose: bool) -> Method | None:

@@ -105,6 +105,7 @@ def main() -> None:
         playwright.chromium.launch(executable_path=program) as browser,
     ):
         page = browser.new_page()
+        page.on("dialog", lambda dialog: dialog.accept())  # It asks before it drops the last case's limits.
         page.goto(f"{url}/#cases")
         print_as_they_come(measure(page))
 

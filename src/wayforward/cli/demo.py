@@ -42,8 +42,8 @@ def demo(
     if serve:
         demo_loans.serve(explainer, applicants, port)
         return
-    show(demo_loans.examples(applicants, result := explainer.explain(applicants, reasons=2)))
-    show(f"\n{result}\n")
+    show(demo_loans.examples(explainer, applicants) + "\n")
+    show(f"{explainer.explain(applicants)}\n")
     show(demo_loans.next_steps(out))
 
 

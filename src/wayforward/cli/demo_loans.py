@@ -23,7 +23,6 @@ from wayforward.files.fitted import rows_to_explain
 from wayforward.files.graphs import read_graph, write_graph
 from wayforward.files.opening import read_source
 from wayforward.files.training import training_table
-from wayforward.result import Result
 from wayforward.rules.spec import Rules
 from wayforward.service.access import required_token
 from wayforward.service.capacity import Capacity
@@ -34,7 +33,7 @@ ID = "applicant"
 _LABEL, _TARGET = "decision", "approve"
 _N_TRAINING, _N_APPLICANTS = 5000, 500
 _METHOD = "search"  # A policy would take longer to train than these few rows take to search.
-_N_EXAMPLES = 3
+_N_EXAMPLES, _N_FIRST = 3, 40
 _WIDTH = 100
 
 
@@ -112,7 +111,9 @@ def commands(folder: Path) -> list[list[str]]:
     ]
 
 
-def examples(applicants: pd.DataFrame, result: Result) -> str:
+def examples(explainer: Explainer, applicants: pd.DataFrame) -> str:
+    """Plans for some of the first applicants, which need not wait for the rest."""
+    result = explainer.explain(applicants.head(_N_FIRST), reasons=2)
     return "\n".join(
         f"\n{_introduction(applicants.iloc[row])}\n{result[row]}" for row in varied_rows(result.steps)
     )
